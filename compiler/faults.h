@@ -35,7 +35,10 @@ enum class Fault : uint8_t {
   WeakGuard,
   IgnoredViews,
   ReuseInLoop,
+  SmallBuffer,
   WrittenCat,
+  RoundedPartials,
+  DroppedCast,
 };
 
 inline constexpr auto kFaults = std::to_array<Named<Fault>>({
@@ -67,7 +70,10 @@ inline constexpr auto kFaults = std::to_array<Named<Fault>>({
     {Fault::WeakGuard, "F18-weak-guard", "a plan is used again for inputs that share storage in another way"},
     {Fault::IgnoredViews, "F19-ignored-views", "a buffer's lifetime ignores the reads through its views"},
     {Fault::ReuseInLoop, "F20-reuse-in-loop", "a buffer is reused in a loop whose next trip reads it"},
+    {Fault::SmallBuffer, "F22-small-buffer", "a result takes the buffer of an operand whose elements are narrower"},
     {Fault::WrittenCat, "F23-written-cat", "operands are built inside a cat that is written while they are live"},
+    {Fault::RoundedPartials, "F29-rounded-partials", "partial sums are rounded to f16 or bf16 before they meet"},
+    {Fault::DroppedCast, "F30-dropped-cast", "a cast to f16 or bf16 does not round what is computed from it"},
 });
 
 }  // namespace fuseproof

@@ -148,6 +148,15 @@ bool long_narrow_sum(Draft& draft, ValueId /*x*/) {
   return terms && draft.add(Op::Sum, {{*terms}});
 }
 
+/// The difference is just what the cast rounds away.
+bool narrow_and_widen(Draft& draft, ValueId x) {
+  const Value floats = draft.add(Op::To, {{x}, {DType::F32}});
+  const Value wide = floats ? draft.add(Op::Div, {{*floats}, integer(3)}) : floats;
+  if (!wide) return false;
+  const Value narrow = draft.add(Op::To, {{*wide}, {draft.choices().one_of({DType::F16, DType::BF16})}});
+  return narrow && draft.add(Op::Sub, {{*wide}, {*narrow}});
+}
+
 bool update_and_broadcast(Draft& draft, ValueId x) {
   const Value small = draft.pick(
       [&](ValueId v) { return element_count(draft.type_of(v).shape) < element_count(draft.type_of(x).shape); });
@@ -199,6 +208,7 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"keep a view", keep_a_view},
     {"reductions in a row", reductions_in_a_row},
     {"long narrow sum", long_narrow_sum},
+    {"narrow and widen", narrow_and_widen},
     {"update and broadcast", update_and_broadcast},
     {"write an expansion", write_an_expansion},
     {"observe a layout", observe_a_layout},

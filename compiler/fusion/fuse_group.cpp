@@ -153,7 +153,8 @@ class Walk {
       case Op::Clone:
       case Op::Contiguous:
         return explicitly_cast(element(node.self(), broadcast_index(node.self(), position, type.shape)),
-                               types_[node.self()].dtype, type.dtype);
+                               types_[node.self()].dtype,
+                               fault_ == Fault::DroppedCast ? arithmetic_dtype(type.dtype) : type.dtype);
       case Op::Flip: {
         const auto [layout, shift] = flipped(node, types_[node.self()]);
         return element(node.self(), through(position, layout) + (storages_.locations[node.self()].offset + shift));

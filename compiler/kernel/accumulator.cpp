@@ -55,9 +55,12 @@ void Accumulator::combine(const Partial& total, const Partial& other) const {
     return;
   }
   builder_.add({kernel::Compute{total[0], scalar_op(), {total[0], other[0]}}});
-  if (fault_ == Fault::F16Accumulation && is_half(reduction_.declared_dtype)) {
+  if (fault_ == Fault::F16Accumulation) narrow(total);
+}
+
+void Accumulator::narrow(const Partial& total) const {
+  if (is_half(reduction_.declared_dtype))
     builder_.assign(total[0], builder_.cast(builder_.cast(total[0], reduction_.declared_dtype), dtype_));
-  }
 }
 
 }  // namespace fuseproof

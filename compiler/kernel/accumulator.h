@@ -20,6 +20,9 @@ class Accumulator {
   /// Updates `total`. The outcome does not depend on which partial results meet first, rounding aside.
   void combine(const Partial& total, const Partial& other) const;
 
+  /// Rounds `total` to the dtype that the program declares, if that has 16 bits. Only planted faults do this.
+  void narrow(const Partial& total) const;
+
  private:
   bool wants_largest() const { return reduction_.combiner == Combiner::Max || reduction_.combiner == Combiner::Argmax; }
   kernel::ScalarOp scalar_op() const;

@@ -134,6 +134,9 @@ class Lowering {
     for (size_t lane = 0; lane < row_lanes_; ++lane) totals_.push_back(accumulator.identity());
     accumulate_serially(reduction, accumulator);
     combine_by_shuffles(accumulator);
+    for (const Partial& total : totals_) {
+      if (options_.fault == Fault::RoundedPartials && sharers() > 1) accumulator.narrow(total);
+    }
     const std::vector<kernel::BufferRef> scratch = publish_to_shared();
 
     const auto is_unbound = [&](const Fusion::Write& write) {

@@ -45,8 +45,9 @@ class Placer {
     const Storage& from = storages_[operand];
     const std::optional<Lifetime>& lifetime = timeline_.lifetimes[operand];
     if (from.is_input) return "it is an input";
+    const bool seems_to_fit = context_.has(Fault::SmallBuffer) && from.bytes() < storages_[write.storage].bytes();
     // The CUDA compiler may reorder a load and a store of different types, so equal sizes are not enough.
-    if (from.type.dtype != storages_[write.storage].type.dtype) return "the dtype changes";
+    if (from.type.dtype != storages_[write.storage].type.dtype && !seems_to_fit) return "the dtype changes";
     if (!lifetime || lifetime->last != now || from.escapes || operand > write.storage)
       return "it, or a view of it, is needed later";
     if (heirs_[operand] || std::ranges::count(kernel.writes, operand, &Fusion::Write::storage) > 0)

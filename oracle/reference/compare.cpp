@@ -51,7 +51,8 @@ class Comparer {
 
   Comparison run(const Function& graph) {
     if (expected_.outputs.size() != actual_.outputs.size()) {
-      fail(fmt::format("there are {} outputs, expected {}", actual_.outputs.size(), expected_.outputs.size()));
+      fail("wrong count",
+           fmt::format("there are {} outputs, expected {}", actual_.outputs.size(), expected_.outputs.size()));
       return result_;
     }
     const std::vector<size_t> numbers = storage_numbers(actual_);
@@ -61,7 +62,8 @@ class Comparer {
       result_.tallies.at(index_of(want.type.dtype)) += tensor(name, want, actual_.outputs[i]);
       const size_t number = numbers[actual_.inputs.size() + i];
       if (number != want.storage) {
-        fail(fmt::format("{} is in storage {}, expected {} (numbered in order of appearance, inputs first)", name,
+        fail("wrong sharing",
+             fmt::format("{} is in storage {}, expected {} (numbered in order of appearance, inputs first)", name,
                          number, want.storage));
       }
     }
@@ -79,7 +81,8 @@ class Comparer {
  private:
   void printed() {
     if (expected_.printed.size() != actual_.printed.size()) {
-      fail(fmt::format("{} values are printed, expected {}", actual_.printed.size(), expected_.printed.size()));
+      fail("wrong count",
+           fmt::format("{} values are printed, expected {}", actual_.printed.size(), expected_.printed.size()));
       return;
     }
     for (size_t i = 0; i < expected_.printed.size(); ++i) {
@@ -90,8 +93,10 @@ class Comparer {
     }
   }
 
-  void fail(std::string why) {
-    if (!result_.mismatch) result_.mismatch = std::move(why);
+  void fail(std::string_view kind, std::string why) {
+    if (result_.mismatch) return;
+    result_.kind = kind;
+    result_.mismatch = std::move(why);
   }
 
   Tally tensor(const std::string& name, const TensorRef& want, const TensorRef& got) {
@@ -102,7 +107,7 @@ class Comparer {
                const TensorRef& got) {
     const DType dtype = want.type.dtype;
     if (got.type.dtype != dtype || got.type.shape != want.type.shape) {
-      fail(fmt::format("{} is {}, expected {}", name, to_string(got.type), to_string(want.type)));
+      fail("wrong type", fmt::format("{} is {}, expected {}", name, to_string(got.type), to_string(want.type)));
       return {};
     }
     std::vector<Element> bounds;
@@ -123,7 +128,8 @@ class Comparer {
       }
     }
     if (!wrong.empty()) {
-      fail(fmt::format("{} at {} {}; wrong in {} of {} elements", name,
+      fail("wrong value",
+           fmt::format("{} at {} {}; wrong in {} of {} elements", name,
                        to_string(coordinates_of(wrong[0], want.type.shape)),
                        describe_miss(bounds[wrong[0]], dtype, values[wrong[0]]), wrong.size(), bounds.size()));
     }

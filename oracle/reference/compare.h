@@ -24,6 +24,7 @@ struct Tally {
 struct Comparison {
   /// The first thing that is wrong, in the user's terms.
   std::optional<std::string> mismatch;
+  std::string_view kind;  ///< Of that mismatch: "wrong value", "wrong type", "wrong sharing" or "wrong count".
   /// The elements of the outputs, by dtype. The inputs are compared too, but would only flatter these figures.
   std::array<Tally, kAllDTypes.size()> tallies;
 };

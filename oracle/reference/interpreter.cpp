@@ -28,7 +28,10 @@ class Interpreter {
         mode_(mode),
         is_certain_(is_certain) {}
 
-  std::vector<Tensor> run(const std::vector<Tensor>& arguments) { return block(function_.body, arguments); }
+  std::vector<Tensor> run(const std::vector<Tensor>& arguments, const Observer& observer = {}) {
+    observer_ = observer;
+    return block(function_.body, arguments);
+  }
 
  private:
   std::vector<Tensor> block(const Block& block, const std::vector<Tensor>& arguments) {
@@ -36,6 +39,7 @@ class Interpreter {
     for (const Node& node : block.nodes) {
       const std::vector<Tensor> results = located_at(node.loc, [&] { return statement(node); });
       for (size_t i = 0; i < node.results.size(); ++i) tensors_[node.results[i]] = results[i];
+      if (observer_) observer_(node, tensors_, call_);
     }
     return tensors_of(block.results);
   }
@@ -144,13 +148,14 @@ class Interpreter {
   Tensors tensors_;
   Evaluator values_;
   Mode mode_;
+  Observer observer_;
   /// False once a walk without values has passed a branch or skipped a trip, and so cannot tell which tensors really
   /// meet.
   bool is_certain_;
 };
 
-Call interpreted(const Function& function, Call call, Mode mode) {
-  call.outputs = Interpreter(function, call, mode).run(call.inputs);
+Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {}) {
+  call.outputs = Interpreter(function, call, mode).run(call.inputs, observer);
   return call;
 }
 
@@ -242,8 +247,8 @@ std::optional<std::string> check_layouts(const Function& graph, const Signature&
   return interpreted(graph, std::move(call), Mode::LayoutsOnly).broken_declaration;
 }
 
-Call run(const Function& graph, Call arguments) {
-  return compacted(interpreted(graph, std::move(arguments), Mode::Values));
+Call run(const Function& graph, Call arguments, const Observer& observer) {
+  return compacted(interpreted(graph, std::move(arguments), Mode::Values, observer));
 }
 
 }  // namespace fuseproof::reference

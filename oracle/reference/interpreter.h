@@ -3,6 +3,7 @@
 // The reference interpreter: the definition of right. It runs a verified program statement by statement, and gives
 // each element with the bound on what a correct compiler may return for it.
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,7 +50,11 @@ Signature signature_of(const Program& program, size_t call);
 /// Returns the first claim that a custom operator breaks.
 std::optional<std::string> check_layouts(const Function& graph, const Signature& signature);
 
+/// Is shown each statement of the graph once it has run, with where every value lies and the memory as it is then.
+/// It does not see into custom operators.
+using Observer = std::function<void(const Node& node, const IdVector<ValueId, TensorRef>& tensors, const Call& memory)>;
+
 /// Runs the graph. What the language calls an error is reported as bad input, at its statement.
-Call run(const Function& graph, Call arguments);
+Call run(const Function& graph, Call arguments, const Observer& observer = {});
 
 }  // namespace fuseproof::reference

@@ -36,7 +36,7 @@ TEST(Campaign, IsCleanWithoutAFault) {
   EXPECT_GE(summary.cases_by_feature.at("inputs that share storage"), 300);
   EXPECT_GE(summary.cases_by_feature.at("control flow"), 300);
   EXPECT_GE(summary.cases_by_feature.at("custom operators"), 200);
-  EXPECT_EQ(summary.cases_by_recipe.size(), 14);
+  EXPECT_EQ(summary.cases_by_recipe.size(), 15);
   for (const Named<Pass>& pass : kPasses) {
     if (pass.value != Pass::Reuse) {
       EXPECT_GT(summary.rewrites.at(std::string(pass.name)), 0) << pass.name;
