@@ -1,8 +1,7 @@
 #pragma once
 
-#include <string>
-
-#include "fuzz/campaign.h"
+#include "fuzz/campaign/campaign.h"
+#include "fuzz/corpus/corpus.h"
 
 namespace fuseproof::cli {
 
@@ -22,23 +21,39 @@ inline constexpr auto kStages = std::to_array<Named<Stage>>({
 /// The command line. Each command reads the parts that it has flags for.
 struct Request {
   std::string path;
-  std::string text;  ///< Of that file.
+  std::string text;   ///< Of that file.
+  std::string flags;  ///< Those of fuzz::setup_flags(), each after a space.
   bool json = false;
-  Options options;
+  fuzz::BackendKind backend = fuzz::BackendKind::Sim;
   Stage emit = Stage::Figures;
   bool explain = false;
   int architecture = 90;
+  std::filesystem::path dump_folder;
+  std::filesystem::path output;  ///< A file for the reduced case, or for JUnit XML.
+  std::vector<std::filesystem::path> folders;
   fuzz::CampaignSettings settings;
   std::optional<int64_t> max_unknown;
+  fuzz::Addition addition;
+
+  /// The options that the file carries, and then those of the command line.
+  fuzz::Setup setup() const { return fuzz::with_flags({}, fuzz::read_directives(text).flags + flags); }
 };
 
+// program_commands.cpp
 ExitStatus run_command(const Request& request);
 ExitStatus compile_command(const Request& request);
 ExitStatus verify_command(const Request& request);
 ExitStatus check_command(const Request& request);
 
+// fuzz_commands.cpp
 ExitStatus gen_command(const Request& request);
 ExitStatus fuzz_command(const Request& request);
+ExitStatus merge_command(const Request& request);
 ExitStatus faults_command(const Request& request);
+
+// case_commands.cpp
+ExitStatus reduce_command(const Request& request);
+ExitStatus replay_command(const Request& request);
+ExitStatus add_command(const Request& request);
 
 }  // namespace fuseproof::cli

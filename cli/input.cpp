@@ -54,7 +54,7 @@ std::string format_error(const Error& error, const std::string& path, const std:
                      loc.line != 0 ? excerpt(text, loc) : "");
 }
 
-std::chrono::duration<double> parse_duration(const std::string& text) {
+std::chrono::duration<double> parse_duration(const std::string& flag, const std::string& text) {
   double amount = 0;
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), amount);
   const std::string_view unit(end);
@@ -63,7 +63,7 @@ std::chrono::duration<double> parse_duration(const std::string& text) {
     if (unit == "m") return std::chrono::minutes(1) * amount;
     if (unit == "h") return std::chrono::hours(1) * amount;
   }
-  bad_input({}, "--time takes a duration such as 20s, 10m or 2h, not '{}'", text);
+  bad_input({}, "{} takes a duration such as 20s, 10m or 2h, not '{}'", flag, text);
 }
 
 std::pair<int64_t, int64_t> parse_shard(const std::string& text) {

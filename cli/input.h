@@ -15,7 +15,7 @@ std::string read_file(const std::string& path);
 std::string format_error(const Error& error, const std::string& path, const std::string& text);
 
 /// "90", "20s", "10m" or "1.5h".
-std::chrono::duration<double> parse_duration(const std::string& text);
+std::chrono::duration<double> parse_duration(const std::string& flag, const std::string& text);
 
 /// "I/N", where I is 0 to N - 1.
 std::pair<int64_t, int64_t> parse_shard(const std::string& text);

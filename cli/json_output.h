@@ -16,7 +16,7 @@ inline void print_json(const Json& json) {
 inline Json alarms_as_json(const std::vector<fuzz::Alarm>& alarms) {
   Json list = Json::array();
   for (const fuzz::Alarm& alarm : alarms)
-    list.push_back({{"oracle", name_of(alarm.oracle)}, {"message", alarm.message}});
+    list.push_back({{"oracle", name_of(alarm.oracle)}, {"message", alarm.message}, {"kind", alarm.kind}});
   return list;
 }
 

@@ -6,57 +6,69 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "fuzz/files.h"
 
 namespace fuseproof::cli {
 namespace {
 
-/// An option whose values are the names in `table`. It may be given several times.
-template <class Enum, size_t N, class Store>
-CLI::Option* add_choice(CLI::App& command, const std::string& flag, std::string help,
-                        const std::array<Named<Enum>, N>& table, const Store& store) {
+using Group = fuzz::Flag::Group;
+
+/// An option whose values are the names in `table`.
+template <class Enum, size_t N>
+void add_choice(CLI::App& command, const std::string& flag, std::string help, const std::array<Named<Enum>, N>& table,
+                Enum& target) {
   std::vector<std::string> names;
   for (const Named<Enum>& entry : table) {
     names.emplace_back(entry.name);
     help += fmt::format("\n  {}: {}", entry.name, entry.meaning);
   }
-  const auto store_all = [&table, store](const std::vector<std::string>& chosen) {
-    for (const std::string& name : chosen) store(std::ranges::find(table, name, &Named<Enum>::name)->value);
+  const auto store = [&](const std::string& name) {
+    target = std::ranges::find(table, name, &Named<Enum>::name)->value;
   };
-  return command.add_option_function<std::vector<std::string>>(flag, store_all, help)
+  command.add_option_function<std::string>(flag, store, help)
       ->check(CLI::IsMember(names).description(""))
       ->type_name("NAME")
-      ->allow_extra_args(false);
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
-template <class Enum>
-auto into(Enum& target) {
-  return [&target](Enum value) { target = value; };
-}
-
-void add_count(CLI::App& command, const std::string& flag, std::optional<int64_t>& target, const std::string& help,
-               int64_t least = 1) {
-  constexpr int64_t kMost = 1'000'000'000'000;
-  command.add_option_function<int64_t>(flag, into(target), help)
-      ->check(CLI::Range(least, kMost).description(""))
+template <class Count>
+void add_count(CLI::App& command, const std::string& flag, Count& target, const std::string& help, int64_t least = 1,
+               int64_t most = 1'000'000'000'000) {
+  command.add_option_function<int64_t>(
+             flag, [&target](int64_t count) { target = count; }, help)
+      ->check(CLI::Range(least, most).description(""))
       ->type_name("N");
+}
+
+template <class Duration>
+void add_duration(CLI::App& command, const std::string& flag, Duration& target, const std::string& help) {
+  const auto store = [&target, flag](const std::string& text) { target = parse_duration(flag, text); };
+  command.add_option_function<std::string>(flag, store, help)->type_name("TIME");
 }
 
 class Grammar {
  public:
   explicit Grammar(Request& request) : request_(request), settings_(request.settings) {
     settings_.jobs = std::max<int64_t>(std::thread::hardware_concurrency(), 1);
-    settings_.out = "findings";
+
     app_.set_version_flag("--version", "fuseproof " FUSEPROOF_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer(
         "Exit status: 0 fine, 1 a finding, 2 bad input or usage, 3 unknown, unsupported or a missing back end.");
 
-    add_backend(file_command("run", "Run a program's first call and print the result", run_command), "--backend");
+    add_choice(file_command("run", "Run a program's first call and print the result", run_command), "--backend",
+               "Where to run (default sim)", fuzz::kBackends, request_.backend);
     add_emit(file_command("compile", "Show a stage of the compiler, or the plan's figures", compile_command));
     add_solver(file_command("verify", "Prove the plan of a .fuse program, or a .json plan, safe", verify_command));
-    add_checking(file_command("check", "Compile, prove, run and compare with the reference", check_command));
-    add_generator(command("gen", "Print a random program", gen_command));
-    add_campaign(command("fuzz", "Generate and check many programs", fuzz_command));
+    CLI::App& check = file_command("check", "Compile, prove, run and compare with the reference", check_command);
+    add_solver(check);
+    add_setup_flags(check, {Group::Checking});
+    add_gen(command("gen", "Print a random program", gen_command));
+    add_campaign(command("fuzz", "Generate and check many programs, and reduce those that fail", fuzz_command));
+    add_merge(command("merge", "Join the folders of campaigns", merge_command));
+    add_reduce(file_command("reduce", "Shrink a failing program, and name the guilty pass", reduce_command));
+    add_replay(command("replay", "Check every case of a corpus", replay_command));
+    add_addition(command("add", "Add a finding or a case to a corpus", add_command));
     command("faults", "List the faults that --fault plants in the compiler", faults_command);
   }
 
@@ -85,47 +97,36 @@ class Grammar {
   }
 
   CLI::App& file_command(const std::string& name, const std::string& help, Command function) {
-    const std::string group = "Compiler options";
     CLI::App& added = command(name, help, function);
-    Options& options = request_.options;
     added.add_option("FILE", request_.path, "The file, or - for standard input")->required()->type_name("");
-    added.add_option("--max-threads", options.target.max_threads, "Threads in a block")
-        ->check(CLI::IsMember({32, 64, 128, 256, 512, 1024}))
-        ->group(group);
-    added.add_option("--vector-bytes", options.target.vector_bytes, "Bytes in one access")
-        ->check(CLI::IsMember({1, 2, 4, 8, 16}))
-        ->group(group);
-    added.add_option("--shared-bytes", options.target.shared_bytes, "Shared memory for a block")
-        ->check(CLI::Range(int64_t{512}, kernel::kMaxSharedBytes))
-        ->group(group);
-    added.add_flag("--keep-f32", options.keep_f32, "Do not round f16 and bf16 intermediates inside a kernel")
-        ->group(group);
-    add_choice(added, "--scheduler", "The scheduler of reductions", kReductionSchedulers, into(options.scheduler))
-        ->group(group);
-    add_choice(added, "--disable", "Switch a pass off", kPasses, [&options](Pass pass) {
-      options.disabled.insert(pass);
-    })->group(group);
-    add_fault(added)->group(group);
+    add_setup_flags(added, {Group::Compiler, Group::Fault});
     return added;
   }
 
-  CLI::Option* add_fault(CLI::App& to) {
-    const auto spell_out = [](const std::string& name) {
-      const auto* fault = std::ranges::find_if(
-          kFaults, [&](const Named<Fault>& entry) { return name.size() == 3 && entry.name.starts_with(name + "-"); });
-      return fault == kFaults.end() ? name : std::string(fault->name);
-    };
-    return add_choice(to, "--fault", "Plant a fault in the compiler; F01 is short for F01-stale-clone", kFaults,
-                      into(request_.options.fault))
-        ->transform(spell_out);
-  }
-
-  void add_backend(CLI::App& to, const std::string& flag) {
-    add_choice(to, flag, "Where to run (default sim)", fuzz::kBackends, into(settings_.target));
+  /// These are kept as text, because they apply on top of the options that a case carries.
+  void add_setup_flags(CLI::App& to, const std::set<Group>& groups) {
+    for (const fuzz::Flag& flag : fuzz::setup_flags()) {
+      if (!groups.contains(flag.group)) continue;
+      const auto store = [this, &flag](const std::vector<std::string>& values) {
+        for (const std::string& value : values) {
+          fuzz::Setup trial;
+          flag.apply(trial, value);
+          request_.flags += fmt::format(" {} {}", flag.name, value);
+        }
+      };
+      CLI::Option* option = flag.value_name.empty()
+                                ? to.add_flag_callback(
+                                      flag.name, [store] { store({""}); }, flag.help)
+                                : to.add_option_function<std::vector<std::string>>(flag.name, store, flag.help)
+                                      ->type_name(std::string(flag.value_name))
+                                      ->allow_extra_args(false);
+      if (flag.group == Group::Compiler || flag.group == Group::Fault) option->group("Compiler options");
+    }
+    if (groups.contains(Group::Checking)) to.get_option("--no-run")->excludes("--no-prove");
   }
 
   void add_emit(CLI::App& to) {
-    add_choice(to, "--emit", "The stage to show", kStages, into(request_.emit));
+    add_choice(to, "--emit", "The stage to show", kStages, request_.emit);
     to.add_flag("--explain", request_.explain, "With --emit graph: the alias sets, and each rewrite made or refused");
     const auto store = [this](const std::string& name) { request_.architecture = std::stoi(name.substr(3)); };
     to.add_option_function<std::string>("--arch", store, "The architecture for --emit ptx (default sm_90)")
@@ -133,18 +134,8 @@ class Grammar {
   }
 
   void add_solver(CLI::App& to) {
-    to.add_flag("--always-z3", settings_.solver.always_z3, "Ask Z3 even what is plain without it");
-    if (to.get_name() != "fuzz")
-      to.add_option("--dump-smt", settings_.solver.dump_folder, "Write each query to this folder as SMT-LIB")
-          ->type_name("DIR");
-  }
-
-  void add_checking(CLI::App& to) {
-    add_backend(to, "--target");
-    add_solver(to);
-    CLI::Option* no_prove =
-        to.add_flag_callback("--no-prove", [this] { settings_.stages.prove = false; }, "Only run and compare");
-    to.add_flag_callback("--no-run", [this] { settings_.stages.run = false; }, "Only prove")->excludes(no_prove);
+    add_setup_flags(to, {Group::Solver});
+    to.add_option("--dump-smt", request_.dump_folder, "Write each query to this folder as SMT-LIB")->type_name("DIR");
   }
 
   void add_generator(CLI::App& to) {
@@ -152,25 +143,89 @@ class Grammar {
     add_count(to, "--ops", settings_.statements, "Statements in a program (default: 2 to 16)");
   }
 
+  void add_gen(CLI::App& to) {
+    add_generator(to);
+    to.add_option("--bytes", request_.path, "Print the case that an input or a crash file of fuzz_pipeline stands for")
+        ->type_name("FILE")
+        ->excludes("--seed", "--ops");
+  }
+
+  /// For the commands that check programs in worker processes.
+  void add_workers(CLI::App& to) {
+    add_setup_flags(to, {Group::Checking, Group::Solver});
+    add_duration(to, "--case-time", settings_.limits.time, "A check that takes longer is a hang (default 60s)");
+    add_count(to, "--case-memory", settings_.limits.memory_mib, "The MiB that a worker may hold (default 4096)");
+  }
+
+  void add_jobs(CLI::App& to) {
+    add_count(to, "--jobs", settings_.jobs, "Cases checked at once (default: one for each core)", 1, 1024);
+  }
+
+  void add_reduce_time(CLI::App& to) {
+    add_duration(to, "--reduce-time", settings_.reduce_time, "Stop shrinking a case after this long (default 2m)");
+  }
+
+  /// For the commands that sum up findings.
+  void add_verdict(CLI::App& to) {
+    const auto store = [this](const std::string& file) {
+      settings_.known = fuzz::parse_known_causes(fuzz::read_file(file));
+    };
+    to.add_option_function<std::string>("--known", store, "Causes that do not make the exit status 1, one a line")
+        ->type_name("FILE");
+    add_count(to, "--max-unknown", request_.max_unknown, "Exit 3 if more cases than this are unknown", 0);
+  }
+
   void add_campaign(CLI::App& to) {
     add_generator(to);
     add_count(to, "--cases", settings_.cases, "Stop after this many cases (default 1000, unless --time is given)");
-    const auto store_time = [this](const std::string& text) { settings_.time = parse_duration(text); };
-    to.add_option_function<std::string>("--time", store_time, "Stop after this long, such as 20s, 10m or 2h")
-        ->type_name("TIME");
-    add_count(to, "--max-findings", settings_.max_findings, "Stop after this many findings");
-    add_count(to, "--max-unknown", request_.max_unknown, "Exit 3 if more cases than this are unknown", 0);
-    to.add_option("--jobs", settings_.jobs, "Cases checked at once (default: one for each core)")
-        ->check(CLI::Range(1, 1024).description(""))
-        ->type_name("N");
+    add_duration(to, "--time", settings_.time, "Stop after this long, such as 20s, 10m or 2h");
+    add_count(to, "--max-findings", settings_.max_findings, "Stop after this many findings that are not known");
+    add_verdict(to);
+    add_jobs(to);
     const auto store_shard = [this](const std::string& text) {
       std::tie(settings_.shard, settings_.shards) = parse_shard(text);
     };
     to.add_option_function<std::string>("--shard", store_shard, "Take only the I-th of every N cases, counting from 0")
         ->type_name("I/N");
-    to.add_option("--out", settings_.out, "Where failing cases are saved (default findings)")->type_name("DIR");
-    add_checking(to);
-    add_fault(to);
+    to.add_option("--out", settings_.out,
+                  "Keep findings and progress here, and resume from it (default: only findings, in ./findings)")
+        ->type_name("DIR");
+    to.add_flag_callback("--no-reduce", [this] { settings_.reduces = false; }, "Save failing cases as they are");
+    add_reduce_time(to);
+    add_workers(to);
+    add_setup_flags(to, {Group::Fault});
+  }
+
+  void add_merge(CLI::App& to) {
+    to.add_option("DIR", request_.folders, "The --out folders of campaigns")->required()->type_name("");
+    to.add_option("--out", settings_.out, "The folder that they are added to")->required()->type_name("DIR");
+    add_verdict(to);
+  }
+
+  void add_reduce(CLI::App& to) {
+    to.add_option("-o,--out", request_.output, "Also write the reduced case here")->type_name("FILE");
+    add_reduce_time(to);
+    add_workers(to);
+  }
+
+  void add_replay(CLI::App& to) {
+    request_.folders = {"corpus"};
+    to.add_option("PATH", request_.folders, "Folders and .fuse files (default corpus)")->type_name("");
+    to.add_option("--junit", request_.output, "Write the results here as JUnit XML")->type_name("FILE");
+    add_jobs(to);
+    add_workers(to);
+    add_setup_flags(to, {Group::Compiler, Group::Fault});
+  }
+
+  void add_addition(CLI::App& to) {
+    fuzz::Addition& addition = request_.addition;
+    to.add_option("FINDING", addition.source, "A finding's folder, or a .fuse file")->required()->type_name("");
+    to.add_option("--corpus", addition.corpus, "The folder to add it to (default corpus/regressions)")
+        ->type_name("DIR");
+    to.add_option("--name", addition.name, "The file's name (default: from the cause)")->type_name("NAME");
+    to.add_option("--fails-on", addition.fails_on, "Mark it as an expected failure on this target")
+        ->type_name("TARGET")
+        ->allow_extra_args(false);
   }
 
   CLI::App app_{"Finds and rules out silent wrong results in tensor compilers.", "fuseproof"};

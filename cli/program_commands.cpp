@@ -7,9 +7,7 @@
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/explain.h"
 #include "compiler/figures.h"
-#include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
 #include "compiler/pipeline.h"
 #include "compiler/plan/json.h"
 #include "compiler/plan/printer.h"
@@ -18,10 +16,11 @@
 namespace fuseproof::cli {
 namespace {
 
-Program load_program(const Request& request) {
-  Program program = parse_program(request.text);
-  verify_program(program);
-  return program;
+checker::Solver solver_for(const Request& request) {
+  checker::SolverOptions options;
+  options.always_z3 = request.setup().always_z3;
+  options.dump_folder = request.dump_folder;
+  return checker::Solver(options);
 }
 
 std::string stage_as_text(const Compilation& compilation, const Request& request) {
@@ -43,7 +42,7 @@ checker::Report prove_file(const Request& request, checker::Solver& solver) {
   const size_t first = request.text.find_first_not_of("\xEF\xBB\xBF \t\r\n");
   const bool is_plan = request.path.ends_with(".json") || (first != std::string::npos && request.text[first] == '{');
   if (is_plan) return checker::check_plan(plan::read_json(request.text), solver);
-  return fuzz::prove_program(load_program(request), request.options, solver);
+  return fuzz::prove_program(fuzz::read_program(request.text), request.setup().options, solver);
 }
 
 Json witness_as_json(const checker::Witness& witness) {
@@ -67,18 +66,18 @@ ExitStatus status_of(bool has_finding, bool is_unknown) {
 }  // namespace
 
 ExitStatus run_command(const Request& request) {
-  const Program program = load_program(request);
-  const fuzz::Backend backend(request.settings.target, runtime::default_cache_folder());
-  const CallData result = fuzz::run_first_call(program, request.options, backend);
+  const Program program = fuzz::read_program(request.text);
+  const fuzz::Backend backend(request.backend, runtime::default_cache_folder());
+  const CallData result = fuzz::run_first_call(program, request.setup().options, backend);
   fmt::print("{}", request.json ? result_as_json(result) : result_as_text(program.graph, result));
   return ExitStatus::Fine;
 }
 
 ExitStatus compile_command(const Request& request) {
   if (request.explain && request.emit != Stage::Graph) bad_input({}, "--explain goes with --emit graph");
-  const Program program = load_program(request);
+  const Program program = fuzz::read_program(request.text);
   reference::check_layouts(program.graph, reference::signature_of(program, 0));
-  const Compilation compilation = compile(program.graph, reference::signature_of(program, 0), request.options);
+  const Compilation compilation = compile(program.graph, reference::signature_of(program, 0), request.setup().options);
   if (request.emit != Stage::Figures) {
     fmt::print("{}{}", stage_as_text(compilation, request), request.explain ? explain(compilation) : "");
     return ExitStatus::Fine;
@@ -97,7 +96,7 @@ ExitStatus compile_command(const Request& request) {
 }
 
 ExitStatus verify_command(const Request& request) {
-  checker::Solver solver(request.settings.solver);
+  checker::Solver solver = solver_for(request);
   checker::Report report;
   const auto start = std::chrono::steady_clock::now();
   try {
@@ -123,11 +122,12 @@ ExitStatus verify_command(const Request& request) {
 }
 
 ExitStatus check_command(const Request& request) {
-  const Program program = load_program(request);
-  const fuzz::Backend backend(request.settings.target, runtime::default_cache_folder());
-  checker::Solver solver(request.settings.solver);
-  const fuzz::Outcome outcome = fuzz::check_program(program, fuzz::expected_results(program), request.options,
-                                                    request.settings.stages, backend, solver);
+  const Program program = fuzz::read_program(request.text);
+  const fuzz::Setup setup = request.setup();
+  const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
+  checker::Solver solver = solver_for(request);
+  const fuzz::Outcome outcome =
+      fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
   const reference::Tally total = outcome.total();
   if (request.json) {
     Json json = {{"verdict", outcome.verdict()},

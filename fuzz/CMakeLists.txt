@@ -1,1 +1,17 @@
-fuseproof_library(fuzz FOLDERS . USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_sim Threads::Threads)
+fuseproof_library(fuzz FOLDERS . generate reduce campaign corpus
+  USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_sim nlohmann_json::nlohmann_json)
+# A campaign resumes only what the same build began.
+target_link_options(fuseproof_fuzz PUBLIC LINKER:--build-id)
+
+# ci/build-fuzzers makes the instrumented targets. Any other clang build makes plain ones, which can replay inputs.
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  set(FUSEPROOF_FUZZING_ENGINE -fsanitize=fuzzer CACHE STRING "What supplies the main function of a fuzz target")
+  add_custom_target(fuseproof_fuzzers)
+  foreach(target fuzz_pipeline fuzz_parser fuzz_plan)
+    add_executable(${target} targets/${target}.cpp targets/support.cpp)
+    target_link_libraries(${target} PRIVATE fuseproof_fuzz ${FUSEPROOF_FUZZING_ENGINE})
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+    set_target_properties(${target} PROPERTIES BUILD_RPATH $ORIGIN/lib)
+    add_dependencies(fuseproof_fuzzers ${target})
+  endforeach()
+endif()

@@ -21,6 +21,8 @@ inline constexpr auto kBackends = std::to_array<Named<BackendKind>>({
     {BackendKind::Cuda, "cuda", "a GPU"},
 });
 
+constexpr std::string_view name_of(BackendKind kind) { return kBackends.at(static_cast<size_t>(kind)).name; }
+
 /// Where programs run. It belongs to the thread that made it.
 class Backend {
  public:

@@ -1,6 +1,7 @@
 #include "fuzz/harness.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "compiler/compiled_function.h"
 #include "compiler/pipeline.h"
@@ -38,6 +39,16 @@ checker::Report prove_group(const Program& program, const CallGroup& group, cons
   return group.fit.witness ? group.fit : prove_compilation(program.graph, *group.compilation, options, solver);
 }
 
+/// The message up to its first colon, without the words that vary from case to case.
+std::string gist_of(std::string_view message) {
+  std::istringstream words(std::string(message.substr(0, message.find_first_of(":\n"))));
+  std::string gist;
+  for (std::string word; words >> word;) {
+    if (word.find_first_of("%0123456789#") == std::string::npos) gist += (gist.empty() ? "" : " ") + word;
+  }
+  return gist;
+}
+
 class Check {
  public:
   Check(const Program& program, const std::vector<reference::Call>& expected, const Backend& backend)
@@ -47,7 +58,9 @@ class Check {
 
   /// Returns false if the plan is unsafe.
   bool record(const checker::Report& report) {
-    if (report.witness) outcome_.alarms.push_back({Oracle::Checker, describe(*report.witness)});
+    if (const auto& witness = report.witness)
+      outcome_.alarms.push_back(
+          {Oracle::Checker, describe(*witness), std::string(name_of(witness->hazard)), witness->pass});
     if (report.verdict == checker::Verdict::Unknown) outcome_.unknown_because = report.unknown_because;
     return !report.witness;
   }
@@ -79,7 +92,7 @@ class Check {
   /// For an unsafe plan that this call's own path ran without a report.
   void confirm_on_other_paths(const plan::Plan& plan, size_t call) {
     if (const auto report = sim::report_with_forced_branches(plan, reference::make_arguments(program_, call).to_data()))
-      outcome_.alarms.push_back({Oracle::Simulator, *report});
+      outcome_.alarms.push_back({Oracle::Simulator, *report, "on a forced path"});
   }
 
   void compare(size_t call, const CallData& actual) {
@@ -90,8 +103,8 @@ class Check {
     const reference::Comparison comparison = reference::compare(program_.graph, expected_[call], actual);
     for (size_t i = 0; i < comparison.tallies.size(); ++i) outcome_.tallies.at(i) += comparison.tallies.at(i);
     if (!comparison.mismatch) return;
-    outcome_.alarms.push_back({Oracle::Comparison, (expected_.size() > 1 ? fmt::format("in call {}, ", call + 1) : "") +
-                                                       *comparison.mismatch});
+    const std::string where = expected_.size() > 1 ? fmt::format("in call {}, ", call + 1) : "";
+    outcome_.alarms.push_back({Oracle::Comparison, where + *comparison.mismatch, std::string(comparison.kind)});
   }
 
   void record(const Error& error) {
@@ -100,10 +113,11 @@ class Check {
     if (error.kind() == ErrorKind::Unsupported) {
       outcome_.unknown_because = message;
     } else if (error.kind() == ErrorKind::Execution) {
-      outcome_.alarms.push_back({backend_.kind() == BackendKind::Sim ? Oracle::Simulator : Oracle::Backend, message});
+      outcome_.alarms.push_back(
+          {backend_.kind() == BackendKind::Sim ? Oracle::Simulator : Oracle::Backend, message, gist_of(error.what())});
     } else {
       // The reference has run the program, so a complaint about it is the compiler's mistake.
-      outcome_.alarms.push_back({Oracle::Compiler, message});
+      outcome_.alarms.push_back({Oracle::Compiler, message, gist_of(error.what())});
     }
   }
 
@@ -116,9 +130,9 @@ class Check {
 
 }  // namespace
 
-std::string_view name_of(Oracle oracle) {
-  constexpr std::array kNames = {"checker", "simulator", "comparison", "backend", "compiler", "declaration"};
-  return kNames.at(index_of(oracle));
+std::optional<Oracle> oracle_named(std::string_view name) {
+  const auto* found = std::ranges::find(kOracleNames, name);
+  return found == kOracleNames.end() ? std::nullopt : std::optional(static_cast<Oracle>(found - kOracleNames.begin()));
 }
 
 std::string_view Outcome::verdict() const {
@@ -147,7 +161,7 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
                       Stages stages, const Backend& backend, checker::Solver& solver) {
   Check check(program, expected, backend);
   for (const reference::Call& call : expected) {
-    if (call.broken_declaration) return {.alarms = {{Oracle::Declaration, *call.broken_declaration}}};
+    if (call.broken_declaration) return {.alarms = {{Oracle::Declaration, *call.broken_declaration, "broken claim"}}};
   }
   try {
     CompiledFunction function(program.graph, options);
@@ -166,10 +180,18 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
   } catch (const Error& error) {
     check.record(error);
   } catch (const std::logic_error& error) {
-    check.outcome().alarms.push_back({Oracle::Compiler, error.what()});
+    check.outcome().alarms.push_back({Oracle::Compiler, error.what(), "exception"});
   }
 
   return std::move(check.outcome());
+}
+
+Outcome Harness::check(const Program& program, const std::vector<reference::Call>& expected, const Setup& setup) {
+  const Backend& backend = backends_.try_emplace(setup.target, setup.target, cache_folder_).first->second;
+  checker::SolverOptions solving;
+  solving.always_z3 = setup.always_z3;
+  checker::Solver& solver = solvers_.try_emplace(setup.always_z3, solving).first->second;
+  return check_program(program, expected, setup.options, setup.stages, backend, solver);
 }
 
 CallData run_first_call(const Program& program, const Options& options, const Backend& backend) {

@@ -4,9 +4,9 @@ include(GoogleTest)
 
 set(test_environment FUSEPROOF_CACHE=${PROJECT_BINARY_DIR}/kernel-cache)
 
-file(GLOB tests CONFIGURE_DEPENDS *.cpp compiler/*.cpp oracle/*.cpp fuzz/*.cpp)
+file(GLOB tests CONFIGURE_DEPENDS *.cpp compiler/*.cpp oracle/*.cpp fuzz/*.cpp properties/*.cpp)
 add_executable(fuseproof_tests ${tests})
-target_link_libraries(fuseproof_tests PRIVATE fuseproof_fuzz GTest::gtest rapidcheck)
+target_link_libraries(fuseproof_tests PRIVATE fuseproof_fuzz GTest::gtest_main rapidcheck)
 target_include_directories(fuseproof_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 gtest_discover_tests(fuseproof_tests PROPERTIES ENVIRONMENT ${test_environment} DISCOVERY_TIMEOUT 60)
 
@@ -17,6 +17,12 @@ function(script_test name)
 endfunction()
 
 script_test(Commands ${CMAKE_CURRENT_SOURCE_DIR}/cli/commands_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.Campaigns ${CMAKE_CURRENT_SOURCE_DIR}/cli/campaigns_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.Corpus ${CMAKE_CURRENT_SOURCE_DIR}/cli/corpus_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.FailingProperties ${CMAKE_CURRENT_SOURCE_DIR}/cli/properties_test $<TARGET_FILE:fuseproof>)
+if(TARGET fuseproof_fuzzers)
+  script_test(Commands.FuzzTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/targets_test $<TARGET_FILE:fuseproof>)
+endif()
 
 add_executable(fuseproof_conformance conformance/runner.cpp)
 target_link_libraries(fuseproof_conformance PRIVATE fuseproof_fuzz nlohmann_json::nlohmann_json)
@@ -33,11 +39,13 @@ foreach(file functional mutation control edges reported)
   endforeach()
 endforeach()
 
-# Each case that once failed, with the exit status of `check` that its first line gives.
-file(GLOB regressions CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/corpus/regressions/*.fuse)
-foreach(file ${regressions})
-  cmake_path(GET file STEM name)
-  script_test(Regression.${name} ${CMAKE_CURRENT_SOURCE_DIR}/cli/check_case $<TARGET_FILE:fuseproof> ${file})
+# Each case of the corpus, as Corpus.FOLDER.NAME.
+file(GLOB_RECURSE corpus CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/corpus ${PROJECT_SOURCE_DIR}/corpus/*.fuse)
+foreach(file ${corpus})
+  string(REGEX REPLACE "\\.fuse$" "" name ${file})
+  string(REPLACE / . name Corpus.${name})
+  script_test(${name} fuseproof replay ${PROJECT_SOURCE_DIR}/corpus/${file})
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped: ")
 endforeach()
 
 # Instrumented binaries are too large for the bundle.

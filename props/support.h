@@ -5,7 +5,7 @@
 
 #include "compiler/figures.h"
 #include "compiler/pipeline.h"
-#include "fuzz/generator.h"
+#include "fuzz/generate/generator.h"
 #include "fuzz/harness.h"
 
 namespace fuseproof::test {

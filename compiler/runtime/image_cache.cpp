@@ -12,12 +12,7 @@ namespace {
 
 constexpr size_t kDigestLength = 16;
 
-/// FNV-1a, which is the same in every build.
-std::string digest(std::string_view bytes) {
-  uint64_t hash = 0xCBF29CE484222325;
-  for (char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
-  return fmt::format("{:016x}", hash);
-}
+std::string digest(std::string_view bytes) { return fmt::format("{:016x}", digest_of(bytes)); }
 
 /// The cache only saves time, so a folder that cannot be written is no error.
 void store(const std::filesystem::path& file, const std::string& entry) {
@@ -32,6 +27,12 @@ void store(const std::filesystem::path& file, const std::string& entry) {
 }
 
 }  // namespace
+
+uint64_t digest_of(std::string_view bytes) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+  return hash;
+}
 
 std::filesystem::path default_cache_folder() {
   if (const char* folder = std::getenv("FUSEPROOF_CACHE")) return folder;

@@ -6,6 +6,9 @@
 
 namespace fuseproof::runtime {
 
+/// FNV-1a, which is the same in every build.
+uint64_t digest_of(std::string_view bytes);
+
 /// $FUSEPROOF_CACHE, else fuseproof under $XDG_CACHE_HOME or ~/.cache. Empty where there is none.
 std::filesystem::path default_cache_folder();
 

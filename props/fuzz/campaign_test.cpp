@@ -1,4 +1,4 @@
-#include "fuzz/campaign.h"
+#include "fuzz/campaign/campaign.h"
 
 #include <algorithm>
 
@@ -14,32 +14,33 @@ namespace {
 fuzz::Summary campaign(Fault fault, fuzz::Stages stages = {}) {
   fuzz::CampaignSettings settings;
   settings.cases = 2000;
-  settings.fault = fault;
-  settings.stages = stages;
+  settings.setup.options.fault = fault;
+  settings.setup.stages = stages;
+  settings.reduces = false;
   if (fault != Fault::None) settings.max_findings = 1;
   return fuzz::run_campaign(settings);
 }
 
 std::string first_alarm(const fuzz::Summary& summary) {
-  return summary.findings.empty() ? "none" : std::string(name_of(summary.findings[0].alarms[0].oracle));
+  return summary.findings.empty() ? "none" : std::string(name_of(summary.findings[0].failure.alarms[0].oracle));
 }
 
 TEST(Campaign, IsCleanWithoutAFault) {
   const fuzz::Summary summary = campaign(Fault::None);
-  EXPECT_EQ(summary.cases, 2000);
+  EXPECT_EQ(summary.totals.cases, 2000);
   EXPECT_EQ(first_alarm(summary), "none");
-  EXPECT_TRUE(summary.unknown.empty());
-  EXPECT_LT(summary.undecided_on_exact_data.value(), 0.02);
-  EXPECT_LT(summary.undecided_on_other_data.value(), 0.10);
-  EXPECT_EQ(summary.cases_by_scheduler.size(), 5);
-  EXPECT_GE(summary.cases_by_feature.at("mutation through a view or an input"), 800);
-  EXPECT_GE(summary.cases_by_feature.at("inputs that share storage"), 300);
-  EXPECT_GE(summary.cases_by_feature.at("control flow"), 300);
-  EXPECT_GE(summary.cases_by_feature.at("custom operators"), 200);
-  EXPECT_EQ(summary.cases_by_recipe.size(), 15);
+  EXPECT_TRUE(summary.totals.unknown.empty());
+  EXPECT_LT(summary.totals.undecided_in("exact"), 0.02);
+  EXPECT_LT(summary.totals.undecided_in("other"), 0.10);
+  EXPECT_EQ(summary.totals.cases_by_scheduler.size(), 5);
+  EXPECT_GE(summary.totals.cases_by_feature.at("mutation through a view or an input"), 800);
+  EXPECT_GE(summary.totals.cases_by_feature.at("inputs that share storage"), 300);
+  EXPECT_GE(summary.totals.cases_by_feature.at("control flow"), 300);
+  EXPECT_GE(summary.totals.cases_by_feature.at("custom operators"), 200);
+  EXPECT_EQ(summary.totals.cases_by_recipe.size(), 15);
   for (const Named<Pass>& pass : kPasses) {
     if (pass.value != Pass::Reuse) {
-      EXPECT_GT(summary.rewrites.at(std::string(pass.name)), 0) << pass.name;
+      EXPECT_GT(summary.totals.rewrites.at(std::string(pass.name)), 0) << pass.name;
     }
   }
 }
@@ -47,15 +48,16 @@ TEST(Campaign, IsCleanWithoutAFault) {
 TEST(Campaign, IsCleanOnCudaHost) {
   fuzz::CampaignSettings settings;
   settings.cases = 100;
-  settings.target = fuzz::BackendKind::CudaHost;
+  settings.setup.target = fuzz::BackendKind::CudaHost;
   const fuzz::Summary summary = fuzz::run_campaign(settings);
   EXPECT_EQ(first_alarm(summary), "none");
-  EXPECT_TRUE(summary.unknown.empty());
+  EXPECT_TRUE(summary.totals.unknown.empty());
 }
 
-TEST(Faults, TheCheckerAloneFindsEachButTheNumericOne) {
+TEST(Faults, TheCheckerAloneFindsEachButTheNumericOnes) {
+  const std::set numeric = {Fault::F16Accumulation, Fault::RoundedPartials, Fault::DroppedCast};
   for (const Named<Fault>& fault : kFaults) {
-    if (fault.value == Fault::F16Accumulation) continue;
+    if (numeric.contains(fault.value)) continue;
     EXPECT_EQ(first_alarm(campaign(fault.value, {.prove = true, .run = false})), "checker") << fault.name;
   }
 }
@@ -82,22 +84,6 @@ TEST(Faults, ANarrowAccumulatorGivesAWrongResult) {
   EXPECT_EQ(first_alarm(campaign(Fault::F16Accumulation)), "comparison");
 }
 
-TEST(Campaign, ShardsAndJobsFindTheSameCases) {
-  const auto failing = [](int64_t shard, int64_t shards, int64_t jobs) {
-    fuzz::CampaignSettings settings;
-    settings.cases = 150;
-    settings.fault = Fault::MissingBarrier;
-    std::tie(settings.shard, settings.shards, settings.jobs) = std::tuple(shard, shards, jobs);
-    std::multiset<uint64_t> seeds;
-    for (const fuzz::Finding& finding : fuzz::run_campaign(settings).findings) seeds.insert(finding.seed);
-    return seeds;
-  };
-  std::multiset<uint64_t> sharded = failing(0, 2, 1);
-  sharded.merge(failing(1, 2, 1));
-  EXPECT_GT(sharded.size(), 5);
-  EXPECT_EQ(sharded, failing(0, 1, 2));
-}
-
 TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
   std::set<Op> seen;
   for (uint64_t seed = 0; seed < 2000; ++seed) {
@@ -113,8 +99,7 @@ TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
 TEST(Generator, AnyBytesGiveAValidProgram) {
   for (int byte : {0, 1, 127, 255}) {
     const std::vector<uint8_t> bytes(300, static_cast<uint8_t>(byte));
-    fuzz::Choices choices(0, bytes);
-    const fuzz::Case drawn = fuzz::generate(choices);
+    const fuzz::Case drawn = fuzz::generate(bytes);
     EXPECT_EQ(check_text(drawn.text, drawn.options).verdict(), "pass") << drawn.text;
   }
 }

@@ -1,7 +1,6 @@
 // Obligation 1, on pairs of graphs that no compiler of ours made.
 
 #include <gtest/gtest.h>
-#include <rapidcheck.h>
 
 #include <algorithm>
 
@@ -12,6 +11,7 @@
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/compare.h"
 #include "props/matchers.h"
+#include "props/property.h"
 #include "props/support.h"
 
 namespace fuseproof::test {
@@ -91,13 +91,10 @@ TEST(Rewrites, TooManyLiveChoicesAreUnknownAndNotSafe) {
   EXPECT_EQ(verdict_on("%x: f32[4], %y: f32[4], %p: bool[]", body, body), "unknown");
 }
 
-/// Whether the reference's results for `other` are within the bounds of its results for the drawn program.
-testing::AssertionResult gives_the_results_of(const fuzz::Case& drawn, const Function& other) {
-  const reference::Call result = reference::run(other, reference::make_arguments(drawn.program, 0));
-  const auto mismatch = reference::compare(drawn.program.graph, drawn.expected[0], result.to_data()).mismatch;
-  return mismatch ? testing::AssertionFailure() << *mismatch << "\n"
-                                                << drawn.text << print_graph(other)
-                  : testing::AssertionSuccess();
+/// How the reference's results for `other` leave the bounds of its results for the program, or "".
+std::string difference(const Program& program, const reference::Call& expected, const Function& other) {
+  const reference::Call result = reference::run(other, reference::make_arguments(program, 0));
+  return reference::compare(program.graph, expected, result.to_data()).mismatch.value_or("");
 }
 
 /// Replaces each statement of the outermost block to which an identity applies by its right-hand side.
@@ -125,7 +122,7 @@ TEST(Identities, EachAgreesWithTheReference) {
   std::set<const checker::Identity*> applied;
   for (uint64_t seed = 0; seed < 4000; ++seed) {
     const fuzz::Case drawn = case_of(seed);
-    ASSERT_TRUE(gives_the_results_of(drawn, with_identities_applied(drawn, applied)));
+    ASSERT_EQ(difference(drawn.program, drawn.expected[0], with_identities_applied(drawn, applied)), "") << drawn.text;
   }
   for (const checker::Identity& identity : checker::identities())
     EXPECT_TRUE(applied.contains(&identity)) << identity.name;
@@ -170,26 +167,27 @@ void damage(Function& graph, fuzz::Choices& choices) {
 
 TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
   std::map<Verdict, int> verdicts;
-  EXPECT_TRUE(rc::check([&] {
-    fuzz::Choices choices(*rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>()));
-    const fuzz::Case drawn = fuzz::generate(choices);
-    const Signature signature = drawn.expected[0].signature();
+  const bool is_sampled = for_all_programs([&](const Subject& subject) {
+    fuzz::Choices choices = subject.choices();
+    const Signature signature = subject.signature();
     for (int attempt = 0; attempt < 20; ++attempt) {
-      Function other = drawn.program.graph;
+      Function other = subject.program.graph;
       damage(other, choices);
       const auto is_valid = [&] {
         verify_function(other, signature.types());
         reference::check_layouts(other, signature);
-        reference::run(other, reference::make_arguments(drawn.program, 0));
+        reference::run(other, reference::make_arguments(subject.program, 0));
       };
-      if (print_graph(other) == print_graph(drawn.program.graph) || !error_of(ErrorKind::BadInput, is_valid).empty())
+      if (print_graph(other) == print_graph(subject.program.graph) || !error_of(ErrorKind::BadInput, is_valid).empty())
         continue;
-      const Verdict verdict = checker::check_rewrites(drawn.program.graph, other, signature).verdict;
+      const Verdict verdict = checker::check_rewrites(subject.program.graph, other, signature).verdict;
       ++verdicts[verdict];
-      if (const auto same = gives_the_results_of(drawn, other); verdict == Verdict::Safe && !same)
-        RC_FAIL(same.message());
+      const std::string why = difference(subject.program, subject.expected[0], other);
+      if (verdict == Verdict::Safe && !why.empty())
+        falsified("this is called the same, but {}:\n{}", why, print_graph(other));
     }
-  }));
+  });
+  if (!is_sampled) return;
   fmt::print("{} safe, {} unsafe, {} unknown\n", verdicts[Verdict::Safe], verdicts[Verdict::Unsafe],
              verdicts[Verdict::Unknown]);
   EXPECT_GT(verdicts[Verdict::Safe], verdicts[Verdict::Unsafe] / 4);

@@ -1,0 +1,53 @@
+#pragma once
+
+// A campaign checks case 0, 1, 2, ... of a seed in worker processes, and reduces those that fail.
+//
+//   this process ─┬─ job ── checker               generates and checks one case after another
+//    (saves and   │      └─ reducer ── sandbox    made afresh for each failure, while the checker waits
+//     counts)     └─ job ── ...
+//
+// Results are counted and saved in the order of their cases, whichever worker is done first. So what a campaign finds
+// depends on neither the number of jobs nor timing, and one number says where a killed campaign goes on.
+
+#include "fuzz/campaign/finding.h"
+#include "fuzz/campaign/totals.h"
+
+namespace fuseproof::fuzz {
+
+struct CampaignSettings {
+  uint64_t seed = 1;
+  std::optional<int64_t> cases;  ///< Across all shards.
+  std::optional<Seconds> time;
+  std::optional<int64_t> max_findings;  ///< Known ones do not count.
+  std::optional<int64_t> statements;
+  int64_t jobs = 1;
+  int64_t shard = 0;  ///< It takes the cases whose number leaves this remainder, divided by `shards`.
+  int64_t shards = 1;
+  Setup setup;  ///< Each case draws its own compiler options, all but the fault.
+  Limits limits;
+  bool reduces = true;
+  Seconds reduce_time{120};  ///< For each finding.
+  KnownCauses known;
+  std::filesystem::path out;  ///< Where findings are saved. If empty, they are not.
+  bool resumes = false;       ///< Whether progress is kept in `out` too.
+};
+
+struct Summary {
+  Totals totals;
+  std::vector<Finding> findings;  ///< By case number.
+  double seconds = 0;
+  int64_t resumed_cases = 0;  ///< Those of the totals that an earlier run checked.
+};
+
+/// The seed of one case of a campaign.
+uint64_t case_seed(uint64_t campaign_seed, int64_t number);
+
+/// Generates and checks cases until a limit is reached. `progress` is called several times a second, and stops the
+/// campaign by returning false. The cases that have started are finished first.
+Summary run_campaign(const CampaignSettings& settings, const std::function<bool(const Summary&)>& progress = {});
+
+/// Copies the findings and the progress of campaign folders to `out`, and sums up all that is then in it. What is there
+/// already is not added again.
+Summary merge_campaigns(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& out);
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,198 @@
+#include "fuzz/campaign/folder.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <sstream>
+
+#include "compiler/runtime/image_cache.h"
+#include "fuzz/records.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+template <class Decode>
+auto load(const fs::path& file, const Decode& decode) {
+  const std::string text = read_file(file);
+  try {
+    return decode(text);
+  } catch (const Error& error) {
+    bad_input({}, "cannot use {}: {}", file.string(), error.what());
+  }
+}
+
+std::vector<fs::path> visible_entries(const fs::path& folder) {
+  std::error_code error;
+  std::vector<fs::path> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (!entry.path().filename().string().starts_with('.')) entries.push_back(entry.path());
+  }
+  if (error) bad_input({}, "cannot read the folder {}: {}", folder.string(), error.message());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+/// `finding.txt` is the alarms, an empty line, and a command whose last path is that of the case.
+Finding finding_from_report(const fs::path& folder, const std::string& report) {
+  const size_t command = report.rfind("\n\nfuseproof check ");
+  const size_t flags = report.find_first_of(" \n", report.rfind("case.fuse"));
+  if (command == std::string::npos || flags < command)
+    bad_input({}, "it does not end with a `fuseproof check` command");
+  const Setup setup = with_flags({}, report.substr(std::min(flags, report.size())));
+
+  std::vector<Alarm> alarms;
+  std::istringstream lines(report.substr(0, command));
+  for (std::string line; std::getline(lines, line);) {
+    const size_t colon = line.find(": ");
+    if (const auto oracle = oracle_named(line.substr(0, colon)); oracle && colon != std::string::npos) {
+      alarms.push_back({*oracle, line.substr(colon + 2)});
+    } else if (!alarms.empty()) {
+      alarms.back().message += "\n" + line;
+    }
+  }
+  if (alarms.empty()) bad_input({}, "it has no alarm");
+
+  // The options go last, so that the alarms' lines stay true.
+  std::string text = read_file(folder / "case.fuse");
+  if (read_directives(text).flags.empty()) text += options_directive(setup);
+  Finding finding{-1, 0, unreduced(text, setup, std::move(alarms)), text, "it was not reduced"};
+  const std::string name = fs::weakly_canonical(folder).filename();
+  if (name.starts_with("seed-")) std::from_chars(&name[5], name.data() + name.size(), finding.seed);
+  return finding;
+}
+
+std::string report_of(const Finding& finding) {
+  return fmt::format("{}{}cause: {}\n\n{}\n", explain(finding.failure),
+                     finding.note.empty() ? "" : "note: " + finding.note + "\n", finding.failure.cause,
+                     finding.replay());
+}
+
+/// The same case can fail with other words: which of many bytes a proof names is up to the solver.
+bool holds(const fs::path& folder, const Finding& finding) {
+  try {
+    const Finding saved = load_finding(folder);
+    return saved.failure.text == finding.failure.text && saved.failure.cause == finding.failure.cause &&
+           to_flags(saved.failure.setup) == to_flags(finding.failure.setup) && saved.original == finding.original;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+fs::path progress_file(const fs::path& folder, const std::string& identity) {
+  return folder / fmt::format("progress-{:016x}.json", runtime::digest_of(identity));
+}
+
+}  // namespace
+
+bool is_finding(const fs::path& folder) {
+  return is_there(folder / "finding.json") || is_there(folder / "finding.txt");
+}
+
+Finding load_finding(const fs::path& folder) {
+  Finding finding = is_there(folder / "finding.json") ? load(folder / "finding.json", decode_finding)
+                                                      : load(folder / "finding.txt", [&](const std::string& report) {
+                                                          return finding_from_report(folder, report);
+                                                        });
+  finding.folder = folder;
+  return finding;
+}
+
+std::vector<Finding> load_findings(const fs::path& campaign) {
+  std::vector<Finding> findings;
+  for (const fs::path& entry : visible_entries(campaign)) {
+    if (is_finding(entry)) findings.push_back(load_finding(entry));
+  }
+  return findings;
+}
+
+std::vector<Progress> load_progress(const fs::path& campaign) {
+  std::vector<Progress> all;
+  for (const fs::path& entry : visible_entries(campaign)) {
+    if (entry.filename().string().starts_with("progress-") && entry.extension() == ".json")
+      all.push_back(load(entry, decode_progress));
+  }
+  return all;
+}
+
+// These locks belong to the process: a worker does not inherit them, and they end with it however it ends.
+bool CampaignFolder::lock(off_t byte, int16_t type, Wait wait) {
+  if (!locks_.is_open()) {
+    make_folder(path_);
+    locks_ = Descriptor(open((path_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (!locks_.is_open()) bad_input({}, "cannot write in {}: {}", path_.string(), std::strerror(errno));
+  }
+  flock range{};
+  range.l_type = type;
+  range.l_start = byte;
+  range.l_len = 1;
+  while (fcntl(locks_.number(), wait == Wait::Yes ? F_SETLKW : F_SETLK, &range) != 0) {
+    // Some clusters' file systems have no locks, and that must not stop a campaign.
+    if (errno != EINTR) return errno != EACCES && errno != EAGAIN;
+  }
+  return true;
+}
+
+Progress CampaignFolder::claim(const std::string& identity) {
+  if (!lock(1 + static_cast<off_t>(runtime::digest_of(identity) >> 34), F_WRLCK, Wait::No))
+    bad_input({}, "the same campaign is already running in {}; give this one another --seed or --shard",
+              path_.string());
+  const fs::path file = progress_file(path_, identity);
+  return is_there(file) ? load(file, decode_progress) : Progress{identity};
+}
+
+void CampaignFolder::save(const Progress& progress) {
+  write_file(progress_file(path_, progress.identity), encode(progress));
+}
+
+void CampaignFolder::save_while_locked(Finding& finding) const {
+  for (int copy = 1;; ++copy) {
+    finding.folder = path_ / fmt::format("seed-{}{}", finding.seed, copy > 1 ? fmt::format("-{}", copy) : "");
+    if (!is_there(finding.folder)) break;
+    if (holds(finding.folder, finding)) return;
+  }
+  const fs::path partial = path_ / (".partial-" + finding.folder.filename().string());
+  make_folder(partial);
+  write_file(partial / "finding.json", encode(finding));
+  write_file(partial / "finding.txt", report_of(finding));
+  if (!finding.failure.text.empty()) {
+    write_file(partial / "case.fuse", finding.failure.text);
+    write_file(partial / "original.fuse", finding.original);
+  }
+  std::error_code error;
+  fs::rename(partial, finding.folder, error);
+  if (error) bad_input({}, "cannot make {}: {}", finding.folder.string(), error.message());
+}
+
+void CampaignFolder::save(Finding& finding) {
+  try {
+    lock(0, F_WRLCK, Wait::Yes);
+    save_while_locked(finding);
+    lock(0, F_UNLCK, Wait::No);
+  } catch (const Error& error) {
+    bad_input({}, "{}; the failing case is `fuseproof gen --seed {}`", error.what(), finding.seed);
+  }
+}
+
+void CampaignFolder::save_index(const std::vector<Finding>& findings) {
+  if (findings.empty()) return;
+  std::string text;
+  for (const Group& group : group_by_cause(findings, {})) {
+    text += group.cause + "\n";
+    for (const Finding* finding : group.findings)
+      text += fmt::format("  # {}, operators: {}\n", finding->folder.filename().string(), finding->failure.operators);
+  }
+  lock(0, F_WRLCK, Wait::Yes);
+  write_file(path_ / "groups.txt", text);
+  lock(0, F_UNLCK, Wait::No);
+}
+
+}  // namespace fuseproof::fuzz

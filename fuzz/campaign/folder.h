@@ -1,0 +1,52 @@
+#pragma once
+
+// A campaign's folder. Several campaigns may share one, even at the same time.
+//
+//   seed-N/case.fuse       the reduced case, with its options
+//          original.fuse   the case as it was generated
+//          finding.txt     the alarms, the guilty pass and the command that repeats it
+//          finding.json    all of that, for programs
+//   progress-X.json        how far one campaign has come
+//   groups.txt             the findings by cause
+//
+// A finding is written under another name and then renamed, so whenever the process dies it is whole or absent.
+
+#include "fuzz/campaign/finding.h"
+#include "fuzz/campaign/totals.h"
+
+namespace fuseproof::fuzz {
+
+bool is_finding(const std::filesystem::path& folder);
+
+/// Also reads a folder that has only `case.fuse` and `finding.txt`.
+Finding load_finding(const std::filesystem::path& folder);
+
+/// In the order of their names.
+std::vector<Finding> load_findings(const std::filesystem::path& campaign);
+std::vector<Progress> load_progress(const std::filesystem::path& campaign);
+
+/// For writing. The folder is made when something is first stored.
+class CampaignFolder {
+ public:
+  explicit CampaignFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  /// Takes charge of one campaign's progress until the object goes, and returns what is stored of it.
+  Progress claim(const std::string& identity);
+  void save(const Progress& progress);
+
+  /// Fills in its `folder`. Saving it again changes nothing, and a different finding is never overwritten.
+  void save(Finding& finding);
+
+  void save_index(const std::vector<Finding>& findings);
+
+ private:
+  enum class Wait : uint8_t { Yes, No };
+
+  bool lock(off_t byte, int16_t type, Wait wait);
+  void save_while_locked(Finding& finding) const;
+
+  std::filesystem::path path_;
+  Descriptor locks_;  ///< Byte 0 is locked while a finding or the index is saved, and one other for each claim.
+};
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "fuzz/generate/generator.h"
+#include "fuzz/harness.h"
+
+namespace fuseproof::fuzz {
+
+struct Mean {
+  double total = 0;
+  int64_t count = 0;
+
+  double value() const { return count == 0 ? 0 : total / static_cast<double>(count); }
+  Mean& operator+=(const Mean& other) {
+    total += other.total;
+    count += other.count;
+    return *this;
+  }
+};
+
+struct UnknownCase {
+  uint64_t seed = 0;
+  std::string reason;
+};
+
+/// What a campaign counts, over one case or many.
+struct Totals {
+  int64_t cases = 0;
+  std::vector<UnknownCase> unknown;
+  /// The share of a case's output elements that are undecided, as a mean over the cases that have any such elements.
+  /// The keys are "all", "exact" and "other" for the kind of data, and the names of the dtypes.
+  std::map<std::string, Mean> undecided;
+  std::map<std::string, int64_t> cases_by_scheduler;
+  std::map<std::string, int64_t> cases_by_feature;
+  std::map<std::string, int64_t> cases_by_recipe;
+  std::map<std::string, int64_t> rewrites;  ///< How many each pass made.
+
+  double undecided_in(const std::string& key) const { return undecided.contains(key) ? undecided.at(key).value() : 0; }
+  Totals& operator+=(const Totals& other);
+};
+
+Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome);
+
+/// What a worker says of one case.
+struct CaseReport {
+  Totals totals;
+  std::vector<Alarm> alarms;
+};
+
+/// How far a campaign has come. Cases are counted in order, so `totals.cases` says which of them are done.
+struct Progress {
+  std::string identity;  ///< All that decides what the cases are and what comes of them.
+  double seconds = 0;
+  Totals totals = {};
+  std::vector<std::string> findings = {};  ///< The names of their folders.
+};
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,95 @@
+#include "fuzz/corpus/corpus.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "fuzz/campaign/folder.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+void add_cases_under(const fs::path& folder, std::set<fs::path>& cases) {
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.') || (name == "original.fuse" && is_finding(folder))) continue;
+    std::error_code ignored;
+    if (!entry.is_directory(ignored)) {
+      if (name.ends_with(".fuse")) cases.insert(entry.path());
+    } else if (!entry.is_symlink(ignored)) {
+      add_cases_under(entry.path(), cases);
+    }
+  }
+  if (error) bad_input({}, "cannot read the folder {}: {}", folder.string(), error.message());
+}
+
+bool is_case_of_finding(const fs::path& file) {
+  return file.filename() == "case.fuse" && is_finding(file.parent_path());
+}
+
+/// "checker: race, in fuse" gives "checker-race-in-fuse".
+std::string slug_of(std::string_view text) {
+  constexpr size_t kLongest = 60;
+  std::string slug;
+  for (const char c : text.substr(0, kLongest)) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0) {
+      slug += c;
+    } else if (!slug.empty() && slug.back() != '-') {
+      slug += '-';
+    }
+  }
+  return slug;
+}
+
+}  // namespace
+
+std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {
+  std::set<fs::path> cases;
+  for (const fs::path& path : paths) {
+    std::error_code error;
+    const bool is_folder = fs::is_directory(path, error);
+    if (error) bad_input({}, "cannot read {}: {}", path.string(), error.message());
+    if (is_folder) add_cases_under(path, cases);
+    if (!is_folder) cases.insert(path);
+  }
+  return {cases.begin(), cases.end()};
+}
+
+std::string read_case(const fs::path& file) {
+  const bool has_only_a_report = is_case_of_finding(file) && !fs::exists(file.parent_path() / "finding.json");
+  return has_only_a_report ? load_finding(file.parent_path()).failure.text : read_file(file);
+}
+
+fs::path add_to_corpus(const Addition& addition) {
+  const fs::path source = is_finding(addition.source) ? addition.source / "case.fuse" : addition.source;
+  std::string text = read_case(source);
+  try {
+    if (read_corpus_directives(text).expectations.empty()) read_program(text);
+  } catch (const Error& error) {
+    bad_input({}, "{}:{}:{}: {}", source.string(), error.loc().line, error.loc().column, error.what());
+  }
+
+  std::string name = source.stem();
+  if (is_case_of_finding(source)) {
+    const Finding finding = load_finding(source.parent_path());
+    name = slug_of(finding.failure.cause) + fmt::format("-{}", finding.seed);
+    text.insert(0, fmt::format("# It failed with \"{}\".\n",
+                               finding.failure.cause.substr(0, finding.failure.cause.find('\n'))));
+  }
+  if (!text.ends_with('\n')) text += '\n';
+  for (const std::string& target : addition.fails_on) text += failure_directive(target);
+
+  if (!addition.name.empty()) name = addition.name;
+  if (name.find('/') != std::string::npos || name.starts_with('.'))
+    bad_input({}, "a case's name has no '/' and does not start with '.', unlike '{}'", name);
+  fs::path file = addition.corpus / (name.ends_with(".fuse") ? name : name + ".fuse");
+  make_folder(addition.corpus);
+  if (fs::exists(file) && read_file(file) != text)
+    bad_input({}, "{} is another case; choose another --name", file.string());
+  write_file(file, text);
+  return file;
+}
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,99 @@
+#include "fuzz/corpus/replay.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "fuzz/corpus/corpus.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+using Status = Replayed::Status;
+
+std::string located(const std::filesystem::path& file, SourceLoc loc, std::string_view cause) {
+  return loc.line == 0 ? std::string(cause) : fmt::format("{}:{}:{}: {}", file.string(), loc.line, loc.column, cause);
+}
+
+Status status_of(Result result, Result expected) {
+  if (result == expected) return result == Result::Pass ? Status::Passed : Status::Expected;
+  if (result == Result::Error) return Status::Invalid;
+  return result == Result::Unknown ? Status::Unknown : Status::Failed;
+}
+
+/// One sandbox, and the case that it is checking.
+class Lane {
+ public:
+  explicit Lane(const ReplaySettings& settings)
+      : settings_(settings), sandbox_(settings.limits, settings.cache_folder) {}
+
+  const Worker& worker() const { return sandbox_.worker(); }
+
+  void start(Replayed& entry) {
+    entry_ = &entry;
+    started_at_ = Clock::now();
+    guarded([&] {
+      const std::string text = read_case(entry.file);
+      const Directives directives = read_corpus_directives(text);
+      const Setup setup = with_flags({}, directives.flags + settings_.flags);
+      expected_ = directives.expected_on(name_of(setup.target));
+      sandbox_.start(text, setup);
+    });
+  }
+
+  void poll() {
+    guarded([&] {
+      const std::optional<Judgement> judgement = sandbox_.poll();
+      if (!judgement) return;
+      std::string message = located(entry_->file, judgement->loc, judgement->reason);
+      for (const Alarm& alarm : judgement->alarms)
+        message += fmt::format("{}{}: {}", message.empty() ? "" : "\n", name_of(alarm.oracle), alarm.message);
+      if (judgement->result == Result::Pass && expected_ != Result::Pass)
+        message = fmt::format("it passes, but expects '{}'; if that is a fix, remove the mark", name_of(expected_));
+      finish(status_of(judgement->result, expected_), std::move(message));
+    });
+  }
+
+ private:
+  /// One file that cannot be checked does not stop the others.
+  void guarded(const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      finish(error.kind() == ErrorKind::Unsupported ? Status::Skipped : Status::Invalid,
+             located(entry_->file, error.loc(), error.what()));
+    }
+  }
+
+  void finish(Status status, std::string message) {
+    entry_->status = status;
+    entry_->message = std::move(message);
+    entry_->seconds = Seconds(Clock::now() - started_at_).count();
+  }
+
+  const ReplaySettings& settings_;
+  Sandbox sandbox_;
+  Replayed* entry_ = nullptr;
+  Result expected_ = Result::Pass;
+  Clock::time_point started_at_;
+};
+
+}  // namespace
+
+std::vector<Replayed> replay(const std::vector<std::filesystem::path>& files, const ReplaySettings& settings) {
+  std::vector<Replayed> results;
+  for (const std::filesystem::path& file : files) results.push_back({file});
+  std::deque<Lane> lanes;
+  std::vector<const Worker*> workers;
+  for (int64_t job = 0; job < settings.jobs; ++job) workers.push_back(&lanes.emplace_back(settings).worker());
+
+  for (auto next = results.begin(); next != results.end() || std::ranges::any_of(workers, &Worker::is_busy);) {
+    for (Lane& lane : lanes) {
+      if (!lane.worker().is_busy() && next != results.end()) lane.start(*next++);
+    }
+    Worker::wait_for_any(workers);
+    for (Lane& lane : lanes) lane.poll();
+  }
+  return results;
+}
+
+}  // namespace fuseproof::fuzz

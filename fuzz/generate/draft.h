@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+
+#include "compiler/alias/region.h"
+#include "compiler/ir/infer.h"
+#include "fuzz/generate/swarm.h"
+
+namespace fuseproof::fuzz {
+
+/// A function that is being generated. It takes only statements that type inference accepts, so a proposal may be a
+/// guess.
+class Draft {
+ public:
+  using Value = std::optional<ValueId>;
+
+  Draft(Choices& choices, const Swarm& swarm, std::string prefix)
+      : choices_(choices), swarm_(swarm), prefix_(std::move(prefix)) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  Choices& choices() { return choices_; }
+  const Swarm& swarm() const { return swarm_; }
+  Function& function() { return function_; }
+  TensorType type_of(ValueId value) const { return types_[value]; }
+  int64_t statements() const { return statements_; }
+  const std::vector<ValueId>& visible() const { return visible_; }
+  bool is_used(ValueId value) const { return used_.contains(value); }
+
+  /// A value that no statement defines, and where it may be: a parameter, or the result of an `if` or `for`.
+  ValueId declare(const TensorType& type, std::vector<Region> regions);
+  /// One in a storage of its own.
+  ValueId declare_fresh(const TensorType& type);
+
+  /// Adds the statement and gives its first result, unless it is invalid or too large.
+  Value add(Op op, ArgumentList args, std::vector<Keyword> keywords = {});
+  /// Clones each source that may overlap the destination in a way that the language forbids.
+  bool add_in_place(Op op, ArgumentList args);
+  Value add_call(std::shared_ptr<const CustomOp> callee, ArgumentList args);
+  void add_control(Node node);
+  /// Runs `fill` with a new block as the place for statements. What it declares is visible only there.
+  Block nested(const std::function<void(Block&)>& fill);
+  size_t depth() const { return depth_; }
+
+  /// A visible value, most often a recent one.
+  ValueId pick();
+  Value pick(const std::function<bool(ValueId)>& suits);
+  /// One whose shape broadcasts to `shape`.
+  Value pick_broadcasting_to(const Shape& shape);
+
+  /// One with that dtype, shape and strides.
+  Value pick_like(const TensorType& type);
+  /// One that may be in the same storage.
+  ValueId pick_alias_of(ValueId value);
+
+  const std::vector<Region>& regions_of(ValueId value) const { return regions_[value]; }
+  /// The whole of each storage that the values may be in.
+  std::vector<Region> storages_of(const std::vector<ValueId>& values) const;
+  bool may_share_storage(ValueId a, ValueId b) const;
+  bool may_be_written(ValueId value) const;
+  bool has_side_effects() const { return has_side_effects_; }
+
+  /// The names of the combinations that were woven in.
+  std::set<std::string_view>& recipes() { return recipes_; }
+
+ private:
+  Value add_node(Node node);
+  bool may_overlap(ValueId a, ValueId b) const;
+  std::optional<std::vector<std::vector<Region>>> regions_of_results(const Node& node,
+                                                                     const std::vector<TensorType>& types) const;
+
+  Choices& choices_;
+  const Swarm& swarm_;
+  std::string prefix_;
+  Function function_;
+  Block* block_ = &function_.body;
+  size_t depth_ = 0;
+  TypeTable types_;
+  IdVector<ValueId, std::vector<Region>> regions_;  ///< A storage has the number of its first value.
+  std::vector<ValueId> visible_;
+  std::set<ValueId> used_;
+  std::set<StorageId> written_;
+  std::set<std::string_view> recipes_;
+  bool has_side_effects_ = false;
+  int64_t statements_ = 0;
+};
+
+inline Argument integer(int64_t number) { return {number}; }
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "compiler/options.h"
+#include "fuzz/generate/choices.h"
+#include "oracle/reference/interpreter.h"
+
+namespace fuseproof::fuzz {
+
+/// A valid program, with the options to compile it with.
+struct Case {
+  std::string text;
+  Program program;  ///< Parsed from `text`, so its lines are those of the text.
+  Options options;
+  bool exact_data = false;
+  std::set<std::string_view> recipes;     ///< The combinations that were woven in on purpose.
+  std::vector<reference::Call> expected;  ///< The reference's result of each call.
+};
+
+/// Draws a case of about `statements` statements, or of a random, small number.
+///
+/// Types are right by construction. What depends on the data, such as a division by zero or a condition that rounding
+/// could flip, is found by running the reference, and makes the generator draw again.
+Case generate(Choices& choices, std::optional<int64_t> statements = std::nullopt);
+
+/// The case that an input of libFuzzer stands for. Any bytes give a valid one.
+Case generate(std::span<const uint8_t> bytes);
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,54 @@
+#include "fuzz/generate/proposals.h"
+
+#include <algorithm>
+
+namespace fuseproof::fuzz {
+namespace {
+
+void propose_move(Draft& draft) { propose_move_of(draft, draft.pick()); }
+
+void propose_indexed(Draft& draft) {
+  const ValueId x = draft.pick();
+  if (draft.choices().percent(50)) {
+    propose_gather_from(draft, x);
+  } else {
+    propose_scatter_to(draft, x, false);
+  }
+}
+
+void propose_print(Draft& draft) { draft.add(Op::Print, {{draft.pick()}}); }
+
+struct Proposal {
+  std::optional<Feature> needs;
+  int64_t weight;
+  void (*propose)(Draft&);
+};
+
+constexpr auto kProposals = std::to_array<Proposal>({
+    {std::nullopt, 8, propose_arithmetic},       {Feature::MathFunctions, 4, propose_math},
+    {Feature::Division, 3, propose_division},    {Feature::Rounding, 2, propose_rounding},
+    {Feature::Logic, 4, propose_logic},          {Feature::Casts, 3, propose_cast},
+    {Feature::Creators, 2, propose_creator},     {Feature::Views, 8, propose_view},
+    {Feature::Reductions, 5, propose_reduction}, {Feature::Scans, 3, propose_scan},
+    {Feature::Composites, 4, propose_composite}, {Feature::Matmuls, 4, propose_matmul},
+    {Feature::Moves, 6, propose_move},           {Feature::Indexed, 4, propose_indexed},
+    {Feature::Prints, 4, propose_print},         {Feature::Writes, 12, propose_write},
+    {Feature::ControlFlow, 12, propose_control}, {Feature::CustomOps, 12, propose_custom_op},
+    {Feature::Recipes, 12, propose_recipe},
+});
+
+}  // namespace
+
+void propose_statement(Draft& draft) {
+  const auto weight_of = [&](const Proposal& proposal) {
+    return !proposal.needs || draft.swarm().has(*proposal.needs) ? proposal.weight : 0;
+  };
+  int64_t total = 0;
+  for (const Proposal& proposal : kProposals) total += weight_of(proposal);
+  int64_t ticket = draft.choices().between(1, total);
+  std::ranges::find_if(kProposals, [&](const Proposal& proposal) {
+    return (ticket -= weight_of(proposal)) <= 0;
+  })->propose(draft);
+}
+
+}  // namespace fuseproof::fuzz

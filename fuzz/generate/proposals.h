@@ -1,0 +1,63 @@
+#pragma once
+
+// Each function tries to add one statement, or the few that one needs. It may add nothing.
+
+#include "fuzz/generate/draft.h"
+
+namespace fuseproof::fuzz {
+
+/// Of any kind that the swarm allows.
+void propose_statement(Draft& draft);
+
+void propose_arithmetic(Draft& draft);
+void propose_math(Draft& draft);
+void propose_division(Draft& draft);
+void propose_rounding(Draft& draft);
+void propose_logic(Draft& draft);
+void propose_cast(Draft& draft);
+void propose_creator(Draft& draft);
+void propose_view(Draft& draft);
+void propose_reduction(Draft& draft);
+void propose_scan(Draft& draft);
+void propose_composite(Draft& draft);
+void propose_matmul(Draft& draft);
+
+Draft::Value propose_view_of(Draft& draft, ValueId value);
+Draft::Value propose_dtype_view_of(Draft& draft, ValueId value);
+Draft::Value propose_move_of(Draft& draft, ValueId value);
+Draft::Value propose_gather_from(Draft& draft, ValueId value);
+Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place);
+/// A pointwise write or a fill.
+bool propose_write_to(Draft& draft, ValueId target);
+void propose_write(Draft& draft);
+void propose_control(Draft& draft);
+void propose_custom_op(Draft& draft);
+/// One of the combinations of statements that have broken real compilers.
+void propose_recipe(Draft& draft);
+
+/// The `inputs` blocks. It declares the graph's parameters too.
+std::vector<Function> draw_calls(Draft& graph);
+
+/// An `if` that yields one of two tensors of the same layout.
+Draft::Value add_choice_between(Draft& draft, ValueId a, ValueId b);
+
+/// A loop over `initial`. `fill` is given the counter and the carried values, and returns what a trip yields.
+using TripBuilder = std::function<std::vector<ValueId>(ValueId counter, const std::vector<ValueId>& carried)>;
+void add_loop(Draft& draft, int64_t trips, const std::vector<ValueId>& initial, const TripBuilder& fill);
+
+/// A fresh tensor of the dtype and shape of `like`, which depends on it.
+ValueId add_successor(Draft& draft, ValueId like);
+
+/// A tensor of just that dtype and shape: one that exists, or a new one.
+Draft::Value find_or_make(Draft& draft, DType dtype, const Shape& shape);
+
+/// A number that suits a tensor of `dtype`.
+Argument draw_number(Draft& draft, DType dtype);
+
+/// An axis of a tensor of that rank, sometimes counted from the end.
+Argument draw_axis(Draft& draft, size_t rank);
+
+/// A `tensor(...)` with drawn numbers.
+Draft::Value add_literal_tensor(Draft& draft, DType dtype, const Shape& shape);
+
+}  // namespace fuseproof::fuzz

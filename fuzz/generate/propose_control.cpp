@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "fuzz/generate/proposals.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+using Value = Draft::Value;
+
+constexpr size_t kDeepestNesting = 2;
+
+void fill_block(Draft& draft) {
+  for (int64_t count = draft.choices().between(0, 3); count > 0; --count) propose_statement(draft);
+}
+
+/// Something with the layout of `like`: a fresh tensor, or by reference one that exists.
+ValueId draw_yield(Draft& draft, ValueId like) {
+  const TensorType type = draft.type_of(like);
+  if (is_contiguous(type.shape, type.strides) && draft.choices().percent(50)) return add_successor(draft, like);
+  return draft.pick_like(type).value_or(like);
+}
+
+Value draw_condition(Draft& draft) {
+  Choices& choices = draft.choices();
+  const Value known = draft.pick([&](ValueId value) {
+    return draft.type_of(value).dtype == DType::Bool && element_count(draft.type_of(value).shape) == 1;
+  });
+  if (known && choices.percent(50)) return known;
+  const Value total = draft.add(Op::Sum, {{draft.pick()}});
+  return total ? draft.add(Op::Gt, {{*total}, integer(choices.between(-1, 20))}) : std::nullopt;
+}
+
+/// `fill` is given the number of the arm, and returns what it yields.
+Value add_branch(Draft& draft, const std::function<std::vector<ValueId>(size_t)>& fill) {
+  const Value condition = draw_condition(draft);
+  if (!condition) return std::nullopt;
+  Node node = make_node(Op::If, {{*condition}});
+  for (size_t arm = 0; arm < 2; ++arm)
+    node.blocks.push_back(draft.nested([&](Block& block) { block.results = fill(arm); }));
+  for (size_t i = 0; i < node.blocks[0].results.size(); ++i) {
+    const ValueId first = node.blocks[0].results[i];
+    node.results.push_back(draft.declare(draft.type_of(first), draft.storages_of({first, node.blocks[1].results[i]})));
+  }
+  const Value result = node.results.empty() ? std::nullopt : Value(node.results[0]);
+  draft.add_control(std::move(node));
+  return result;
+}
+
+std::vector<ValueId> draw_yields(Draft& draft, std::vector<ValueId> likes) {
+  fill_block(draft);
+  for (ValueId& value : likes) value = draw_yield(draft, value);
+  return likes;
+}
+
+}  // namespace
+
+ValueId add_successor(Draft& draft, ValueId like) {
+  const TensorType type = draft.type_of(like);
+  const Op op = draft.choices().one_of({Op::Add, Op::Add, Op::Mul, Op::Maximum});
+  const ValueId other = draft.pick_broadcasting_to(type.shape).value_or(like);
+  const Value mixed =
+      is_float(type.dtype) || !is_float(draft.type_of(other).dtype) ? draft.add(op, {{like}, {other}}) : std::nullopt;
+  if (mixed && draft.type_of(*mixed).dtype == type.dtype) return *mixed;
+  return draft.add(Op::To, {{mixed.value_or(like)}, {type.dtype}, {false}, {true}}).value_or(like);
+}
+
+Draft::Value add_choice_between(Draft& draft, ValueId a, ValueId b) {
+  return add_branch(draft, [&](size_t arm) { return std::vector{arm == 0 ? a : b}; });
+}
+
+void add_loop(Draft& draft, int64_t trips, const std::vector<ValueId>& initial, const TripBuilder& fill) {
+  Node node = make_node(Op::For, {integer(trips)});
+  node.blocks.push_back(draft.nested([&](Block& block) {
+    // What a later trip yields is not known yet, so a carried value may be anything older of its dtype.
+    for (ValueId value : initial) {
+      std::vector<ValueId> suspects = draft.visible();
+      std::erase_if(suspects, [&](ValueId other) { return draft.type_of(other).dtype != draft.type_of(value).dtype; });
+      node.args.push_back({value});
+      block.params.push_back(draft.declare(draft.type_of(value), draft.storages_of(suspects)));
+    }
+    const ValueId counter = draft.declare_fresh({DType::I64, {}, {}});
+    block.results = fill(counter, block.params);
+    block.params.insert(block.params.begin(), counter);
+  }));
+  std::vector<ValueId> suspects = node.blocks[0].results;
+  if (trips == 0) suspects = initial;
+  for (ValueId value : initial)
+    node.results.push_back(draft.declare(draft.type_of(value), draft.storages_of(suspects)));
+  draft.add_control(std::move(node));
+}
+
+void propose_control(Draft& draft) {
+  Choices& choices = draft.choices();
+  if (draft.depth() >= kDeepestNesting) return;
+  std::vector<ValueId> likes(choices.one_of<size_t>({0, 1, 1, 1, 2, 2, 3}));
+  for (ValueId& like : likes) like = draft.pick();
+  if (choices.percent(50)) {
+    add_branch(draft, [&](size_t /*arm*/) { return draw_yields(draft, likes); });
+  } else {
+    add_loop(draft, choices.one_of<int64_t>({0, 1, 2, 2, 3, 3, 4, 5}), likes,
+             [&](ValueId /*counter*/, const std::vector<ValueId>& carried) { return draw_yields(draft, carried); });
+  }
+}
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,67 @@
+#include "fuzz/generate/proposals.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+using Value = Draft::Value;
+
+/// Often another view of the target's own storage.
+Argument draw_source(Draft& draft, ValueId target, int64_t tensor_chance) {
+  const TensorType type = draft.type_of(target);
+  Value source = draft.choices().percent(tensor_chance) ? draft.pick_broadcasting_to(type.shape) : std::nullopt;
+  if (source == target) source = draft.pick_broadcasting_to(type.shape);
+  // An integer might not hold a float.
+  if (source && !is_float(type.dtype) && is_float(draft.type_of(*source).dtype)) source.reset();
+  return source ? Argument{*source} : draw_number(draft, type.dtype);
+}
+
+/// Any pointwise operator's in-place form, with arguments that may not suit it.
+bool propose_rare_write(Draft& draft, ValueId target) {
+  std::vector<const OpInfo*> forms;
+  for (const OpInfo& info : all_ops()) {
+    if (info.has_in_place_form && info.family == Family::Pointwise) forms.push_back(&info);
+  }
+  const OpInfo& info = *draft.choices().one_of(forms);
+  const TensorType type = draft.type_of(target);
+  ArgumentList args = {{target}};
+  if (info.op == Op::MaskedFill) {
+    const Value mask = draft.add(Op::Gt, {{target}, integer(1)});
+    return mask && draft.add_in_place(info.op, {{target}, {*mask}, draw_number(draft, type.dtype)});
+  }
+  if (info.op == Op::Div || info.op == Op::Remainder || info.op == Op::FloorDivide || info.op == Op::Pow) {
+    args.push_back(integer(draft.choices().between(1, 3)));
+  } else if (info.params.size() > 1 && info.params[1].kind == ParamKind::Operand) {
+    args.push_back(draw_source(draft, target, 50));
+  } else if (info.params.size() > 1 && info.params[1].kind == ParamKind::Tensor) {
+    args.push_back({draft.pick_broadcasting_to(type.shape).value_or(target)});
+  }
+  return draft.add_in_place(info.op, std::move(args));
+}
+
+}  // namespace
+
+bool propose_write_to(Draft& draft, ValueId target) {
+  Choices& choices = draft.choices();
+  if (choices.percent(15)) return propose_rare_write(draft, target);
+  const Op op = choices.one_of(
+      {Op::Add, Op::Add, Op::Add, Op::Mul, Op::Sub, Op::Copy, Op::Copy, Op::Fill, Op::Zero, Op::Neg, Op::Relu});
+  ArgumentList args = {{target}};
+  if (info_of(op).params.size() > 1) args.push_back(draw_source(draft, target, op == Op::Fill ? 10 : 75));
+  if (op == Op::Copy && !args[1].is_value()) args[1] = {add_successor(draft, target)};
+  return draft.add_in_place(op, std::move(args)) || draft.add_in_place(Op::Fill, {{target}, integer(1)});
+}
+
+void propose_write(Draft& draft) {
+  Choices& choices = draft.choices();
+  ValueId target =
+      choices.percent(25) ? draft.visible()[choices.index_below(draft.function().body.params.size())] : draft.pick();
+  if (choices.percent(30)) target = draft.pick_alias_of(target);
+  if (choices.percent(50)) target = propose_view_of(draft, target).value_or(target);
+  if (draft.swarm().has(Feature::Indexed) && choices.percent(30)) {
+    propose_scatter_to(draft, target, true);
+  } else {
+    for (bool again = true; again && propose_write_to(draft, target);) again = choices.percent(25);
+  }
+}
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,74 @@
+#include "fuzz/generate/swarm.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+/// The percentage of cases that have each feature.
+constexpr std::array<std::pair<Feature, int64_t>, 23> kFeatureChances = {{
+    {Feature::MathFunctions, 40}, {Feature::Division, 40},      {Feature::Rounding, 30},
+    {Feature::Logic, 40},         {Feature::Casts, 55},         {Feature::Creators, 30},
+    {Feature::Views, 75},         {Feature::Reductions, 70},    {Feature::Scans, 25},
+    {Feature::Composites, 25},    {Feature::Matmuls, 25},       {Feature::Moves, 35},
+    {Feature::Indexed, 30},       {Feature::DtypeViews, 12},    {Feature::Prints, 10},
+    {Feature::Writes, 60},        {Feature::ControlFlow, 33},   {Feature::CustomOps, 22},
+    {Feature::Recipes, 50},       {Feature::StridedInputs, 45}, {Feature::SharedInputs, 25},
+    {Feature::SpecialValues, 10}, {Feature::SeveralCalls, 20},
+}};
+
+/// Sizes gather round the edges of vectors, warps and blocks.
+int64_t draw_size(Choices& choices, int64_t most) {
+  if (choices.percent(1)) return 0;
+  int64_t size = choices.between(1, 6);
+  if (choices.percent(55)) {
+    size = choices.one_of<int64_t>({4, 8, 8, 12, 16, 16, 24, 32, 32, 64, 128, 256, 512, 1024, 2048, 4096});
+    if (choices.percent(30)) size += choices.one_of<int64_t>({-1, 1});
+  }
+  return size <= most ? size : choices.between(1, std::min<int64_t>(most, 8));
+}
+
+Shape draw_shape(Choices& choices, bool allows_long_axes) {
+  const auto rank = choices.one_of<size_t>({0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4});
+  int64_t room = allows_long_axes ? choices.one_of<int64_t>({128, 1024, 4200, 4200, 16400})
+                                  : choices.one_of<int64_t>({64, 512, 1100});
+  Shape shape;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    // Equal sizes let a tensor meet its own transpose.
+    const bool repeats = !shape.empty() && shape[0] <= room && choices.percent(25);
+    const int64_t size =
+        repeats ? shape[0] : draw_size(choices, allows_long_axes ? room : std::min<int64_t>(room, 129));
+    shape.insert(shape.begin() + static_cast<ptrdiff_t>(choices.index_below(axis + 1)), size);
+    room /= std::max<int64_t>(size, 1);
+  }
+  return shape;
+}
+
+}  // namespace
+
+Swarm draw_swarm(Choices& choices) {
+  Swarm swarm;
+  for (const auto& [feature, chance] : kFeatureChances) {
+    if (choices.percent(chance)) swarm.features.insert(feature);
+  }
+  swarm.exact_data = choices.percent(50);
+  for (int64_t count = choices.between(1, 3); count > 0; --count) {
+    swarm.dtypes.push_back(choices.percent(45) ? choices.one_of({DType::F32, DType::F16, DType::BF16})
+                                               : choices.one_of(kAllDTypes));
+  }
+  swarm.base_shape = draw_shape(choices, swarm.exact_data);
+  return swarm;
+}
+
+Options draw_options(Choices& choices) {
+  Options options;
+  if (choices.percent(50)) options.target.max_threads = choices.one_of<int64_t>({32, 64, 64, 128});
+  if (choices.percent(15)) options.target.vector_bytes = choices.one_of<int64_t>({1, 4, 8});
+  if (choices.percent(15)) options.target.shared_bytes = choices.one_of<int64_t>({512, 2048});
+  if (choices.percent(25)) options.scheduler = choices.one_of({ReductionScheduler::Inner, ReductionScheduler::Outer});
+  options.keep_f32 = choices.percent(30);
+  for (const Named<Pass>& pass : kPasses) {
+    if (choices.percent(pass.value == Pass::Fuse ? 12 : 4)) options.disabled.insert(pass.value);
+  }
+  return options;
+}
+
+}  // namespace fuseproof::fuzz

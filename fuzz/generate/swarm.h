@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <set>
+#include <string_view>
+
+#include "compiler/ir/shape.h"
+#include "compiler/options.h"
+#include "fuzz/generate/choices.h"
+
+namespace fuseproof::fuzz {
+
+enum class Feature : uint8_t {
+  MathFunctions,
+  Division,
+  Rounding,
+  Logic,
+  Casts,
+  Creators,
+  Views,
+  Reductions,
+  Scans,
+  Composites,
+  Matmuls,
+  Moves,
+  Indexed,
+  DtypeViews,
+  Prints,
+  Writes,
+  ControlFlow,
+  CustomOps,
+  Recipes,
+  StridedInputs,
+  SharedInputs,
+  SpecialValues,
+  SeveralCalls,
+};
+
+/// What one case may contain. Each case switches on a random subset of the features, so that a rare combination is not
+/// crowded out by everything else.
+struct Swarm {
+  std::set<Feature> features;
+  /// The data are small integers, whose sums are exact in any order. Long reductions occur only then.
+  bool exact_data = false;
+  std::vector<DType> dtypes;
+  /// The case's shapes are all made of these sizes, so that its tensors broadcast against each other.
+  Shape base_shape;
+
+  bool has(Feature feature) const { return features.contains(feature); }
+};
+
+Swarm draw_swarm(Choices& choices);
+
+/// A small target, a forced scheduler or a pass switched off sends small tensors down the rarer paths.
+Options draw_options(Choices& choices);
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,28 @@
+#pragma once
+
+// The JSON form of what workers send and of what a campaign's folder stores (docs/campaigns.md).
+// Text that is not such a record is bad input.
+
+#include <string>
+
+namespace fuseproof::fuzz {
+
+struct CaseReport;
+struct Finding;
+struct Judgement;
+struct Progress;
+
+/// Of `finding.json` and of the progress files.
+inline constexpr int kCampaignFormatVersion = 1;
+
+std::string encode(const Judgement& judgement);
+std::string encode(const CaseReport& report);
+std::string encode(const Finding& finding);
+std::string encode(const Progress& progress);
+
+Judgement decode_judgement(const std::string& text);
+CaseReport decode_case_report(const std::string& text);
+Finding decode_finding(const std::string& text);
+Progress decode_progress(const std::string& text);
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "fuzz/sandbox.h"
+
+namespace fuseproof::fuzz {
+
+/// A failing case, and what is known of why it fails.
+struct Failure {
+  std::string text;           ///< With its options in a directive.
+  Setup setup;                ///< With the fault too, if one is planted.
+  std::vector<Alarm> alarms;  ///< Their lines are those of `text`.
+  int64_t operators = 0;      ///< Statements in the graph and in the custom operators that it calls.
+  std::string guilty_pass = {};
+  std::vector<std::string> cures = {};  ///< The passes with any one of which switched off, the case passes.
+  /// The same for failures that look like one bug, such as "checker: overwritten, in reuse".
+  std::string cause = {};
+};
+
+/// The failure as it is, with a cause that only its first alarm gives.
+Failure unreduced(std::string text, const Setup& setup, std::vector<Alarm> alarms);
+
+struct Reduction {
+  Failure failure;
+  int64_t checks = 0;
+  bool ran_out_of_time = false;
+};
+
+using Judge = std::function<Judgement(const std::string& text, const Setup& setup)>;
+
+/// Makes a program that raises these alarms as simple as it can, and then switches passes off to find the guilty one.
+///
+/// A simpler program has the same failure if its first alarm has the same oracle, kind and pass, and every oracle that
+/// objected to the original objects to it too. After `time` no more steps are tried. Short of that, the result depends
+/// only on the judge's answers.
+Reduction reduce(const std::string& text, const Setup& setup, const std::vector<Alarm>& alarms, const Judge& judge,
+                 Seconds time);
+
+/// The alarms, a line each, and then which pass is to blame.
+std::string explain(const Failure& failure);
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,28 @@
+// The bytes are a plan in JSON. It is refused with a message, or else it is written back the same and gets a verdict.
+
+#include "compiler/plan/json.h"
+#include "fuzz/targets/support.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+void test_one(const std::string& text) {
+  plan::Plan plan;
+  if (!is_accepted([&] { plan = plan::read_json(text); })) return;
+  require_round_trip(plan);
+
+  // Any verdict will do here, so a hard query is given up early.
+  checker::SolverOptions options;
+  options.resource_limit = 20'000;
+  options.enumeration_budget = 20'000;
+  static checker::Solver solver(options);
+  is_accepted([&] { checker::check_plan(plan, solver); });
+}
+
+}  // namespace
+}  // namespace fuseproof::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  fuseproof::fuzz::test_one({data, data + size});
+  return 0;
+}
