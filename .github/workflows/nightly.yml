@@ -1,0 +1,97 @@
+# One build, a campaign in shards on many machines, and a job that merges them into the nightly report.
+name: nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  CCACHE_DIR: /tmp/ccache
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/build fuseproof
+      - uses: actions/upload-artifact@v4
+        with:
+          name: fuseproof
+          path: build/release/bin/fuseproof
+
+  shard:
+    needs: build
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [0, 1, 2, 3, 4, 5, 6, 7]
+    env:
+      SHARD: ${{ matrix.shard }}
+      SHARDS: ${{ strategy.job-total }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: fuseproof
+          path: bin
+      - run: ci/install libz3-dev libfmt-dev libboost-context-dev
+      - name: Fuzz
+        # Findings fail the merge job, which knows which of them are new.
+        run: |
+          chmod +x bin/fuseproof
+          bin/fuseproof fuzz --seed "$GITHUB_RUN_ID" --shard "$SHARD/$SHARDS" --time 1h --max-findings 200 \
+            --known corpus/known.txt --out "shard-$SHARD" || (($? == 1))
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: shard-${{ matrix.shard }}
+          path: shard-${{ matrix.shard }}
+
+  merge:
+    needs: [build, shard]
+    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 240
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          path: shards
+      - uses: actions/cache/restore@v4
+        with:
+          path: |
+            /tmp/ccache
+            build/nightly/corpus
+          key: nightly-${{ github.run_id }}
+          restore-keys: nightly-
+      - name: Merge the shards and run the other stages
+        run: ci/nightly --time 2h --known corpus/known.txt --out report --shards shards/*
+      - if: always()
+        run: cat report/summary.md >>"$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: report
+          path: report
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: |
+            /tmp/ccache
+            build/nightly/corpus
+          key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
