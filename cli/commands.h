@@ -7,7 +7,7 @@ namespace fuseproof::cli {
 
 enum class ExitStatus : uint8_t { Fine = 0, Finding = 1, BadInput = 2, Unknown = 3 };
 
-enum class Stage : uint8_t { Figures, Graph, Lowered, Kernels, Plan, Cuda, Ptx };
+enum class Stage : uint8_t { Figures, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Torch };
 
 inline constexpr auto kStages = std::to_array<Named<Stage>>({
     {Stage::Graph, "graph", "the graph after the optimising passes"},
@@ -16,6 +16,7 @@ inline constexpr auto kStages = std::to_array<Named<Stage>>({
     {Stage::Plan, "plan", "the plan as JSON"},
     {Stage::Cuda, "cuda", "CUDA C++"},
     {Stage::Ptx, "ptx", "NVRTC's PTX"},
+    {Stage::Torch, "torch", "a script that holds torch.compile to eager PyTorch on this case"},
 });
 
 /// The command line. Each command reads the parts that it has flags for.
@@ -33,6 +34,8 @@ struct Request {
   std::vector<std::filesystem::path> folders;
   fuzz::CampaignSettings settings;
   std::optional<int64_t> max_unknown;
+  std::optional<int64_t> batch;
+  std::optional<fuzz::Focus> focus;
   fuzz::Addition addition;
 
   /// The options that the file carries, and then those of the command line.

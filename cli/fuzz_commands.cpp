@@ -15,6 +15,7 @@ namespace fuseproof::cli {
 namespace {
 
 constexpr int64_t kDefaultCases = 1000;
+constexpr int64_t kDefaultBatch = 16;
 
 volatile std::sig_atomic_t interrupted = 0;
 
@@ -64,7 +65,9 @@ ExitStatus gen_command(const Request& request) {
   const bool is_from_bytes = !request.path.empty();
   const std::vector<uint8_t> bytes(request.text.begin(), request.text.end());
   fuzz::Choices choices(request.settings.seed);
-  const fuzz::Case drawn = is_from_bytes ? fuzz::generate(bytes) : fuzz::generate(choices, request.settings.statements);
+  const fuzz::Case drawn =
+      is_from_bytes ? fuzz::generate(bytes)
+                    : fuzz::generate(choices, request.settings.statements, request.focus.value_or(fuzz::Focus::All));
   const std::string flags = to_flags(drawn.options);
   if (request.json) {
     print_json({{"program", drawn.text},
@@ -81,6 +84,10 @@ ExitStatus gen_command(const Request& request) {
 ExitStatus fuzz_command(const Request& request) {
   fuzz::CampaignSettings settings = request.settings;
   settings.setup = request.setup();
+  const bool is_slow = settings.setup.outside.is_slow();
+  settings.focus = request.focus.value_or(is_slow ? fuzz::Focus::Aliasing : fuzz::Focus::All);
+  if (settings.setup.outside.is_torch() && !is_slow) settings.reduces_lookalikes = true;
+  settings.batch = request.batch.value_or(is_slow ? kDefaultBatch : 1);
   if (!settings.cases && !settings.time) settings.cases = kDefaultCases;
   settings.resumes = !settings.out.empty();
   if (!settings.resumes) settings.out = "findings";

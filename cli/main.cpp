@@ -14,9 +14,9 @@ namespace {
 using Group = fuzz::Flag::Group;
 
 /// An option whose values are the names in `table`.
-template <class Enum, size_t N>
+template <class Enum, size_t N, class Target>
 void add_choice(CLI::App& command, const std::string& flag, std::string help, const std::array<Named<Enum>, N>& table,
-                Enum& target) {
+                Target& target) {
   std::vector<std::string> names;
   for (const Named<Enum>& entry : table) {
     names.emplace_back(entry.name);
@@ -62,7 +62,8 @@ class Grammar {
     add_solver(file_command("verify", "Prove the plan of a .fuse program, or a .json plan, safe", verify_command));
     CLI::App& check = file_command("check", "Compile, prove, run and compare with the reference", check_command);
     add_solver(check);
-    add_setup_flags(check, {Group::Checking});
+    add_setup_flags(check, {Group::Target, Group::Checking});
+    add_limits(check, "For an outside compiler: ");
     add_gen(command("gen", "Print a random program", gen_command));
     add_campaign(command("fuzz", "Generate and check many programs, and reduce those that fail", fuzz_command));
     add_merge(command("merge", "Join the folders of campaigns", merge_command));
@@ -111,7 +112,7 @@ class Grammar {
         for (const std::string& value : values) {
           fuzz::Setup trial;
           flag.apply(trial, value);
-          request_.flags += fmt::format(" {} {}", flag.name, value);
+          request_.flags += fmt::format(" {} {}", flag.name, value.empty() ? "" : fuzz::shell_quoted(value));
         }
       };
       CLI::Option* option = flag.value_name.empty()
@@ -127,6 +128,7 @@ class Grammar {
 
   void add_emit(CLI::App& to) {
     add_choice(to, "--emit", "The stage to show", kStages, request_.emit);
+    add_setup_flags(to, {Group::Target});
     to.add_flag("--explain", request_.explain, "With --emit graph: the alias sets, and each rewrite made or refused");
     const auto store = [this](const std::string& name) { request_.architecture = std::stoi(name.substr(3)); };
     to.add_option_function<std::string>("--arch", store, "The architecture for --emit ptx (default sm_90)")
@@ -141,20 +143,27 @@ class Grammar {
   void add_generator(CLI::App& to) {
     to.add_option("--seed", settings_.seed, "One seed gives the same programs everywhere (default 1)")->type_name("N");
     add_count(to, "--ops", settings_.statements, "Statements in a program (default: 2 to 16)");
+    add_choice(to, "--focus", "What programs are made of (default all, but aliasing for a slow outside compiler)",
+               fuzz::kFocuses, request_.focus);
   }
 
   void add_gen(CLI::App& to) {
     add_generator(to);
     to.add_option("--bytes", request_.path, "Print the case that an input or a crash file of fuzz_pipeline stands for")
         ->type_name("FILE")
-        ->excludes("--seed", "--ops");
+        ->excludes("--seed", "--ops", "--focus");
+  }
+
+  void add_limits(CLI::App& to, const std::string& scope) {
+    add_duration(to, "--case-time", settings_.limits.time, scope + "A check that takes longer is a hang (default 60s)");
+    add_count(to, "--case-memory", settings_.limits.memory_mib,
+              scope + "The MiB that a worker may hold (default 4096)");
   }
 
   /// For the commands that check programs in worker processes.
   void add_workers(CLI::App& to) {
-    add_setup_flags(to, {Group::Checking, Group::Solver});
-    add_duration(to, "--case-time", settings_.limits.time, "A check that takes longer is a hang (default 60s)");
-    add_count(to, "--case-memory", settings_.limits.memory_mib, "The MiB that a worker may hold (default 4096)");
+    add_setup_flags(to, {Group::Target, Group::Checking, Group::Solver});
+    add_limits(to, "");
   }
 
   void add_jobs(CLI::App& to) {
@@ -191,6 +200,11 @@ class Grammar {
                   "Keep findings and progress here, and resume from it (default: only findings, in ./findings)")
         ->type_name("DIR");
     to.add_flag_callback("--no-reduce", [this] { settings_.reduces = false; }, "Save failing cases as they are");
+    to.add_flag("--reduce-all", settings_.reduces_lookalikes,
+                "For an outside compiler: also reduce the failures that look like an earlier one");
+    add_count(to, "--batch", request_.batch,
+              "For an outside compiler: cases that it is given at once (default 16 for torch.compile, else 1)", 1,
+              1024);
     add_reduce_time(to);
     add_workers(to);
     add_setup_flags(to, {Group::Fault});

@@ -58,6 +58,14 @@ Json witness_as_json(const checker::Witness& witness) {
   return json;
 }
 
+fuzz::Outcome check_on_target(const Request& request, const Program& program, const fuzz::Setup& setup) {
+  if (setup.is_outside())
+    return fuzz::Harness({}, request.settings.limits).check(program, fuzz::expected_results(program), setup);
+  const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
+  checker::Solver solver = solver_for(request);
+  return fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
+}
+
 ExitStatus status_of(bool has_finding, bool is_unknown) {
   if (has_finding) return ExitStatus::Finding;
   return is_unknown ? ExitStatus::Unknown : ExitStatus::Fine;
@@ -76,6 +84,12 @@ ExitStatus run_command(const Request& request) {
 ExitStatus compile_command(const Request& request) {
   if (request.explain && request.emit != Stage::Graph) bad_input({}, "--explain goes with --emit graph");
   const Program program = fuzz::read_program(request.text);
+  if (request.emit == Stage::Torch) {
+    fuzz::Setup setup = request.setup();
+    if (!setup.outside.is_torch()) setup.outside.name = "torch";
+    fmt::print("{}", fuzz::script_for(setup.outside, {&program, setup.spelling}));
+    return ExitStatus::Fine;
+  }
   reference::check_layouts(program.graph, reference::signature_of(program, 0));
   const Compilation compilation = compile(program.graph, reference::signature_of(program, 0), request.setup().options);
   if (request.emit != Stage::Figures) {
@@ -124,21 +138,22 @@ ExitStatus verify_command(const Request& request) {
 ExitStatus check_command(const Request& request) {
   const Program program = fuzz::read_program(request.text);
   const fuzz::Setup setup = request.setup();
-  const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
-  checker::Solver solver = solver_for(request);
-  const fuzz::Outcome outcome =
-      fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
+  const fuzz::Outcome outcome = check_on_target(request, program, setup);
   const reference::Tally total = outcome.total();
+  const std::string stage = setup.is_outside() && !outcome.alarms.empty() ? outcome.alarms[0].pass : "";
   if (request.json) {
     Json json = {{"verdict", outcome.verdict()},
                  {"alarms", alarms_as_json(outcome.alarms)},
                  {"elements", total.elements},
                  {"undecided_fraction", total.fraction()}};
     if (outcome.unknown_because) json["reason"] = *outcome.unknown_because;
+    if (setup.is_outside()) json["refused"] = outcome.refusal.has_value();
+    if (!stage.empty()) json["first_wrong_stage"] = stage;
     print_json(json);
   } else {
     fmt::print("{}\n", outcome.verdict());
     for (const fuzz::Alarm& alarm : outcome.alarms) fmt::print("  {}: {}\n", name_of(alarm.oracle), alarm.message);
+    if (!stage.empty()) fmt::print("  first wrong stage: {}\n", stage);
     if (outcome.unknown_because) fmt::print("  {}\n", *outcome.unknown_because);
     if (total.elements > 0)
       fmt::print("  {} output elements compared, {} of them undecided\n", total.elements, total.undecided);

@@ -34,6 +34,8 @@ void print_group(const fuzz::Group& group, bool in_full) {
     if (std::ranges::count(text, '\n') <= kLongestCaseShown) fmt::print("\n{}\n", indented(text, "    "));
     fmt::print("{}{}", indented(explain(finding.failure), "  "), indented(finding.note, "  note: "));
   }
+  if (const std::string& script = finding.failure.script.name; !script.empty())
+    fmt::print("  script: {}\n", (finding.folder / script).string());
   fmt::print("  {}\n\n", finding.replay());
 }
 
@@ -74,9 +76,10 @@ Json finding_as_json(const fuzz::Finding& finding) {
 
 std::string counts_of(const fuzz::Summary& summary) {
   const fuzz::Totals& totals = summary.totals;
-  return fmt::format("{} cases in {:.1f} s ({:.0f} a second), {} findings, {} unknown", totals.cases, summary.seconds,
+  return fmt::format("{} cases in {:.1f} s ({:.0f} a second), {} findings, {} unknown{}", totals.cases, summary.seconds,
                      static_cast<double>(totals.cases) / std::max(summary.seconds, 1e-3), summary.findings.size(),
-                     totals.unknown.size());
+                     totals.unknown.size(),
+                     totals.refusals.empty() ? "" : fmt::format(", {} refused", totals.refused()));
 }
 
 void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups) {
@@ -84,6 +87,8 @@ void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>&
   const std::vector<fuzz::UnknownCase>& unknown = summary.totals.unknown;
   for (size_t i = 0; i < std::min(unknown.size(), kUnknownShown); ++i)
     fmt::print("unknown: {} (fuseproof gen --seed {})\n", unknown[i].reason, unknown[i].seed);
+  for (const auto& [reason, count] : summary.totals.refusals)
+    fmt::print("refused: {} ({})\n", reason, counted(count, "case"));
   fmt::print("{}\n", counts_of(summary));
   if (summary.resumed_cases > 0)
     fmt::print("{} of these cases were checked before the campaign was resumed\n", summary.resumed_cases);
@@ -111,6 +116,8 @@ void print_summary_as_json(const fuzz::Summary& summary, const std::vector<fuzz:
               {"groups", causes},
               {"unknown", totals.unknown.size()},
               {"unknown_cases", unknown},
+              {"refused", totals.refused()},
+              {"refusals", totals.refusals},
               {"undecided_fraction", totals.undecided_in("all")},
               {"undecided_by_data", {{"exact", totals.undecided_in("exact")}, {"other", totals.undecided_in("other")}}},
               {"undecided_by_dtype", by_dtype},

@@ -1,4 +1,4 @@
-fuseproof_library(fuzz FOLDERS . generate reduce campaign corpus
+fuseproof_library(fuzz FOLDERS . generate reduce campaign corpus outside
   USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_sim nlohmann_json::nlohmann_json)
 # A campaign resumes only what the same build began.
 target_link_options(fuseproof_fuzz PUBLIC LINKER:--build-id)
@@ -15,3 +15,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
     add_dependencies(fuseproof_fuzzers ${target})
   endforeach()
 endif()
+
+# The binary looks for its Python package here, as it would once installed.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/fuseproof)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/fuseproof/python SYMBOLIC)

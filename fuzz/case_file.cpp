@@ -5,6 +5,7 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/verifier.h"
+#include "fuzz/files.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -28,7 +29,8 @@ std::vector<std::string> comment_words(std::string line) {
 
 void add_flags(Directives& directives, std::span<const std::string> words) {
   for (const std::string& word : words) directives.flags += " " + word;
-  with_flags({}, directives.flags);
+  if (with_flags({}, directives.flags).outside.is_path())
+    bad_input({}, "a case cannot name a program to run; give this --target on the command line");
 }
 
 void add_expectations(Directives& directives, std::span<const std::string> words) {
@@ -81,7 +83,11 @@ Directives read_corpus_directives(std::string_view text) {
 
 std::string options_directive(Setup setup) {
   setup.options.fault = Fault::None;
-  const std::string flags = to_flags(setup);
+  std::string flags = to_flags(setup);
+  if (setup.outside.is_path()) {
+    const std::string target = " --target " + shell_quoted(setup.outside.name);
+    flags.erase(flags.find(target), target.size());
+  }
   return flags.empty() ? "" : fmt::format("# fuseproof options:{}\n", flags);
 }
 

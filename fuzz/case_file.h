@@ -38,7 +38,8 @@ Directives read_directives(std::string_view text);
 Directives read_corpus_directives(std::string_view text);
 
 /// The line that carries the setup, or "" for the usual one. A planted fault is left out: it stands for a bug in the
-/// compiler, and a case must pass once that is gone.
+/// compiler, and a case must pass once that is gone. So is the path of a worker: opening a case must not run a program
+/// that the case chooses.
 std::string options_directive(Setup setup);
 
 /// The line that marks an expected failure. The target must be one word.

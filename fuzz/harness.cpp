@@ -1,7 +1,6 @@
 #include "fuzz/harness.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "compiler/compiled_function.h"
 #include "compiler/pipeline.h"
@@ -37,16 +36,6 @@ std::vector<CallGroup> compile_calls(const Program& program, CompiledFunction& f
 checker::Report prove_group(const Program& program, const CallGroup& group, const Options& options,
                             checker::Solver& solver) {
   return group.fit.witness ? group.fit : prove_compilation(program.graph, *group.compilation, options, solver);
-}
-
-/// The message up to its first colon, without the words that vary from case to case.
-std::string gist_of(std::string_view message) {
-  std::istringstream words(std::string(message.substr(0, message.find_first_of(":\n"))));
-  std::string gist;
-  for (std::string word; words >> word;) {
-    if (word.find_first_of("%0123456789#") == std::string::npos) gist += (gist.empty() ? "" : " ") + word;
-  }
-  return gist;
 }
 
 class Check {
@@ -86,25 +75,13 @@ class Check {
       outcome_.unknown_because = expected_[*undecided].undecided_because;
       return;
     }
-    for (size_t i = 0; i < calls.size(); ++i) compare(calls[i], data[i]);
+    for (size_t i = 0; i < calls.size(); ++i) outcome_.compare(program_.graph, expected_, calls[i], data[i]);
   }
 
   /// For an unsafe plan that this call's own path ran without a report.
   void confirm_on_other_paths(const plan::Plan& plan, size_t call) {
     if (const auto report = sim::report_with_forced_branches(plan, reference::make_arguments(program_, call).to_data()))
       outcome_.alarms.push_back({Oracle::Simulator, *report, "on a forced path"});
-  }
-
-  void compare(size_t call, const CallData& actual) {
-    if (expected_[call].undecided_because) {
-      outcome_.unknown_because = expected_[call].undecided_because;
-      return;
-    }
-    const reference::Comparison comparison = reference::compare(program_.graph, expected_[call], actual);
-    for (size_t i = 0; i < comparison.tallies.size(); ++i) outcome_.tallies.at(i) += comparison.tallies.at(i);
-    if (!comparison.mismatch) return;
-    const std::string where = expected_.size() > 1 ? fmt::format("in call {}, ", call + 1) : "";
-    outcome_.alarms.push_back({Oracle::Comparison, where + *comparison.mismatch, std::string(comparison.kind)});
   }
 
   void record(const Error& error) {
@@ -130,38 +107,11 @@ class Check {
 
 }  // namespace
 
-std::optional<Oracle> oracle_named(std::string_view name) {
-  const auto* found = std::ranges::find(kOracleNames, name);
-  return found == kOracleNames.end() ? std::nullopt : std::optional(static_cast<Oracle>(found - kOracleNames.begin()));
-}
-
-std::string_view Outcome::verdict() const {
-  if (!alarms.empty()) return "fail";
-  return unknown_because ? "unknown" : "pass";
-}
-
-reference::Tally Outcome::total() const {
-  reference::Tally sum;
-  for (const reference::Tally& tally : tallies) sum += tally;
-  return sum;
-}
-
-std::vector<reference::Call> expected_results(const Program& program) {
-  std::vector<reference::Call> results;
-  results.reserve(reference::call_count(program));
-  for (size_t call = 0; call < reference::call_count(program); ++call) {
-    reference::Call arguments = reference::make_arguments(program, call);
-    arguments.broken_declaration = reference::check_layouts(program.graph, arguments.signature());
-    results.push_back(reference::run(program.graph, std::move(arguments)));
-  }
-  return results;
-}
-
 Outcome check_program(const Program& program, const std::vector<reference::Call>& expected, const Options& options,
                       Stages stages, const Backend& backend, checker::Solver& solver) {
   Check check(program, expected, backend);
   for (const reference::Call& call : expected) {
-    if (call.broken_declaration) return {.alarms = {{Oracle::Declaration, *call.broken_declaration, "broken claim"}}};
+    if (call.broken_declaration) return {{alarm_of_broken_claim(*call.broken_declaration)}};
   }
   try {
     CompiledFunction function(program.graph, options);
@@ -170,7 +120,8 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
       const bool may_be_safe = !stages.prove || check.record(prove_group(program, group, options, solver));
       if (!stages.run) continue;
       if (backend.kind() == BackendKind::Ref) {
-        for (size_t call : group.calls) check.compare(call, expected[call].to_data());
+        for (size_t call : group.calls)
+          check.outcome().compare(program.graph, expected, call, expected[call].to_data());
       } else if (may_be_safe || backend.kind() == BackendKind::Sim) {
         // Only the simulator can run an unsafe plan without harm.
         check.run(group.compilation->plan, group.calls);
@@ -187,11 +138,27 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
 }
 
 Outcome Harness::check(const Program& program, const std::vector<reference::Call>& expected, const Setup& setup) {
+  if (setup.is_outside()) return check_together(std::array{OutsideCase{&program, setup.spelling}}, setup)[0];
   const Backend& backend = backends_.try_emplace(setup.target, setup.target, cache_folder_).first->second;
   checker::SolverOptions solving;
   solving.always_z3 = setup.always_z3;
   checker::Solver& solver = solvers_.try_emplace(setup.always_z3, solving).first->second;
   return check_program(program, expected, setup.options, setup.stages, backend, solver);
+}
+
+std::vector<Outcome> Harness::check_together(std::span<const OutsideCase> cases, const Setup& setup) {
+  // Each holds a whole compiler in memory.
+  constexpr size_t kMostConnections = 3;
+  if (setup.options.fault != Fault::None)
+    bad_input({}, "--fault plants a bug in our own compiler, not in {}", setup.outside.name);
+  if (!setup.stages.run) bad_input({}, "{} has no plan to prove, so --no-run leaves nothing to do", setup.outside.name);
+  if (!connections_.contains(setup.outside) && connections_.size() >= kMostConnections) connections_.clear();
+  return judge_outside(connections_.try_emplace(setup.outside, setup.outside, limits_).first->second, cases);
+}
+
+Seconds extra_time_for(const Setup& setup, const Limits& limits, size_t cases) {
+  constexpr int kMostRequestsForACase = 8;
+  return setup.is_outside() ? (kTimeToStart + limits.time) * kMostRequestsForACase * cases : Seconds(0);
 }
 
 CallData run_first_call(const Program& program, const Options& options, const Backend& backend) {

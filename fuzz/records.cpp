@@ -28,9 +28,10 @@ void from_json(const Json& json, Setup& setup) { setup = with_flags({}, json.get
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Alarm, oracle, message, kind, pass)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mean, total, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnknownCase, seed, reason)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, cases, unknown, undecided, cases_by_scheduler, cases_by_feature,
-                                   cases_by_recipe, rewrites)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms)
+                                   cases_by_recipe, rewrites, refusals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms, traits, script)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, identity, seconds, totals, findings)
 
 namespace {
@@ -63,13 +64,13 @@ auto read_stored(const std::string& text, const std::string& format, const Read&
 }  // namespace
 
 std::string encode(const Judgement& judgement) {
-  return dumped(
-      Json::array({judgement.result, judgement.alarms, judgement.reason, judgement.loc.line, judgement.loc.column}));
+  return dumped(Json::array({judgement.result, judgement.alarms, judgement.reason, judgement.loc.line,
+                             judgement.loc.column, judgement.script}));
 }
 
 Judgement decode_judgement(const std::string& text) {
   const Json json = Json::parse(text);
-  return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}};
+  return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}, json.at(5)};
 }
 
 std::string encode(const CaseReport& report) { return dumped(report); }
@@ -87,6 +88,7 @@ std::string encode(const Finding& finding) {
                  {"guilty_pass", failure.guilty_pass},
                  {"cures", failure.cures},
                  {"cause", failure.cause},
+                 {"script", failure.script},
                  {"original", finding.original},
                  {"note", finding.note}},
                 "fuseproof-finding");
@@ -95,10 +97,12 @@ std::string encode(const Finding& finding) {
 Finding decode_finding(const std::string& text) {
   return read_stored(text, "fuseproof-finding", [](const Json& json) {
     if (json.at("alarms").empty()) bad_input({}, "it has no alarm");
+    const Script script = json.value("script", Script{});
+    if (!script.name.empty() && !is_script_name(script.name)) bad_input({}, "its script has a bad name");
     return Finding{json.at("case"),
                    json.at("seed"),
                    {json.at("program"), json.at("flags"), json.at("alarms"), json.at("operators"),
-                    json.at("guilty_pass"), json.at("cures"), json.at("cause")},
+                    json.at("guilty_pass"), json.at("cures"), json.at("cause"), script},
                    json.at("original"),
                    json.at("note")};
   });
@@ -107,7 +111,8 @@ Finding decode_finding(const std::string& text) {
 std::string encode(const Progress& progress) { return stored(progress, "fuseproof-progress"); }
 
 Progress decode_progress(const std::string& text) {
-  return read_stored(text, "fuseproof-progress", [](const Json& json) {
+  return read_stored(text, "fuseproof-progress", [](Json json) {
+    json.at("totals").emplace("refusals", Json::object());
     auto progress = json.get<Progress>();
     if (progress.totals.cases < 0) bad_input({}, "its count of cases is negative");
     const auto is_path = [](const std::string& name) { return name.find('/') != std::string::npos; };

@@ -12,9 +12,8 @@ struct Judgement {
   std::vector<Alarm> alarms = {};
   std::string reason = {};  ///< Of an error, or of "unknown".
   SourceLoc loc = {};       ///< Of an error.
+  Script script = {};
 };
-
-Alarm alarm_of(const Death& death);
 
 /// Checks programs in a worker process, where a crash, a hang or a blow-up of memory is an alarm like any other.
 /// A target that this machine lacks is thrown as "unsupported".
@@ -30,6 +29,7 @@ class Sandbox {
   const Worker& worker() const { return worker_; }
 
  private:
+  Limits limits_;
   Worker worker_;
 };
 

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <charconv>
-#include <sstream>
 
 #include "compiler/ir/error.h"
 #include "compiler/plan/kernel.h"
+#include "fuzz/files.h"
 
 namespace fuseproof::fuzz {
 namespace {
 
-using enum Flag::Group;
+using Group = Flag::Group;
 
 /// "F01" is short for "F01-stale-clone".
 bool abbreviates(std::string_view word, std::string_view name) {
@@ -19,7 +20,7 @@ bool abbreviates(std::string_view word, std::string_view name) {
 }
 
 template <class Enum, size_t N, class Store>
-Flag choice(const std::string& name, Flag::Group group, std::string help, const std::array<Named<Enum>, N>& table,
+Flag choice(const std::string& name, Group group, std::string help, const std::array<Named<Enum>, N>& table,
             Store store) {
   std::string names;
   for (const Named<Enum>& entry : table) {
@@ -40,7 +41,7 @@ Flag limit(const std::string& name, const std::string& what, int64_t Target::* f
            Steps steps) {
   const std::string range =
       fmt::format("{} from {} to {}", steps == Steps::Any ? "a number" : "a power of two", least, most);
-  return {name, Compiler, "N", what + ": " + range, [=](Setup& setup, std::string_view word) {
+  return {name, Group::Compiler, "N", what + ": " + range, [=](Setup& setup, std::string_view word) {
             int64_t number = 0;
             const auto [end, status] = std::from_chars(word.begin(), word.end(), number);
             if (status != std::errc{} || end != word.end() || number < least || number > most ||
@@ -50,11 +51,77 @@ Flag limit(const std::string& name, const std::string& what, int64_t Target::* f
           }};
 }
 
-Flag toggle(const std::string& name, Flag::Group group, const std::string& help, void (*set)(Setup&)) {
+Flag toggle(const std::string& name, Group group, const std::string& help, void (*set)(Setup&)) {
   return {name, group, "", help, [set](Setup& setup, std::string_view /*value*/) { set(setup); }};
 }
 
+/// A case may carry these words, and they end up in commands and scripts.
+bool is_plain(std::string_view word) {
+  return !word.empty() && std::ranges::all_of(word, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-';
+  });
+}
+
+Flag target_flag() {
+  constexpr std::string_view kTorch = "torch:";
+  const Flag own = choice("--target", Group::Target, "Where to run (default sim)", kBackends,
+                          [](Setup& setup, BackendKind target) { setup.target = target; });
+  Flag flag = own;
+  flag.help +=
+      "\n  torch: torch.compile with Inductor\n  torch:eager, torch:script, torch:BACKEND: other ways to run PyTorch"
+      "\n  ./PATH: a worker that speaks the target protocol";
+  flag.apply = [=](Setup& setup, std::string_view word) {
+    setup.target = BackendKind::Sim;
+    setup.outside.name = word == "torch:inductor" ? "torch" : word;
+    if (word == "torch" || setup.outside.is_path() ||
+        (word.starts_with(kTorch) && is_plain(word.substr(kTorch.size()))))
+      return;
+    setup.outside.name.clear();
+    try {
+      own.apply(setup, word);
+    } catch (const Error& error) {
+      bad_input({}, "{}. An outside compiler is torch, torch:BACKEND, or a path such as ./worker", error.what());
+    }
+  };
+  return flag;
+}
+
+void set_target_option(Setup& setup, std::string_view word) {
+  const size_t equals = std::min(word.find('='), word.size());
+  const std::string_view value = word.substr(std::min(equals + 1, word.size()));
+  if (!is_plain(word.substr(0, equals)) || word.starts_with('-') || !is_plain(value))
+    bad_input({}, "--target-option takes KEY=VALUE, of letters, digits, '_', '.' and '-', not '{}'", word);
+  setup.outside.options[std::string(word.substr(0, equals))] = value;
+}
+
+void set_spelling(Setup& setup, std::string_view word) {
+  const auto [end, status] = std::from_chars(word.begin(), word.end(), setup.spelling);
+  if (status != std::errc{} || end != word.end()) bad_input({}, "--spelling takes a number from 0 up, not '{}'", word);
+}
+
+/// Undoes `shell_quoted`.
+std::vector<std::string> words_of(std::string_view text) {
+  std::vector<std::string> words = {""};
+  bool is_quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\'') {
+      is_quoted = !is_quoted;
+    } else if (!is_quoted && std::isspace(static_cast<unsigned char>(text[i])) != 0) {
+      words.emplace_back();
+    } else {
+      words.back() += !is_quoted && text.substr(i).starts_with("\\'") ? text[++i] : text[i];
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
 }  // namespace
+
+std::string Setup::target_name() const {
+  if (outside.is_path()) return std::filesystem::path(outside.name).stem();
+  return is_outside() ? outside.name : std::string(name_of(target));
+}
 
 std::span<const Flag> setup_flags() {
   static const std::array flags = {
@@ -62,33 +129,41 @@ std::span<const Flag> setup_flags() {
       limit("--vector-bytes", "Bytes in one access", &Target::vector_bytes, 1, 16, Steps::PowersOfTwo),
       limit("--shared-bytes", "Shared memory for a block", &Target::shared_bytes, 512, kernel::kMaxSharedBytes,
             Steps::Any),
-      toggle("--keep-f32", Compiler, "Do not round f16 and bf16 intermediates inside a kernel",
+      toggle("--keep-f32", Group::Compiler, "Do not round f16 and bf16 intermediates inside a kernel",
              [](Setup& setup) { setup.options.keep_f32 = true; }),
-      choice("--scheduler", Compiler, "The scheduler of reductions", kReductionSchedulers,
+      choice("--scheduler", Group::Compiler, "The scheduler of reductions", kReductionSchedulers,
              [](Setup& setup, ReductionScheduler scheduler) { setup.options.scheduler = scheduler; }),
-      choice("--disable", Compiler, "Switch a pass off", kPasses,
+      choice("--disable", Group::Compiler, "Switch a pass off", kPasses,
              [](Setup& setup, Pass pass) { setup.options.disabled.insert(pass); }),
-      choice("--fault", Fault, "Plant a fault in the compiler; F01 is short for F01-stale-clone", kFaults,
-             [](Setup& setup, fuseproof::Fault fault) { setup.options.fault = fault; }),
-      toggle("--always-z3", Solver, "Ask Z3 even what is plain without it",
+      choice("--fault", Group::Fault, "Plant a fault in the compiler; F01 is short for F01-stale-clone", kFaults,
+             [](Setup& setup, Fault fault) { setup.options.fault = fault; }),
+      toggle("--always-z3", Group::Solver, "Ask Z3 even what is plain without it",
              [](Setup& setup) { setup.always_z3 = true; }),
-      choice("--target", Checking, "Where to run (default sim)", kBackends,
-             [](Setup& setup, BackendKind target) { setup.target = target; }),
-      toggle("--no-prove", Checking, "Only run and compare", [](Setup& setup) { setup.stages = {false, true}; }),
-      toggle("--no-run", Checking, "Only prove", [](Setup& setup) { setup.stages = {true, false}; }),
+      target_flag(),
+      Flag{"--target-option", Group::Target, "KEY=VALUE",
+           "For an outside compiler, such as device=cuda, dynamic=true or inductor.max_fusion_size=1",
+           set_target_option},
+      Flag{"--spelling", Group::Target, "N",
+           "Which of the ways to write the program for an outside compiler (default 0, the plainest)", set_spelling},
+      toggle("--no-prove", Group::Checking, "Only run and compare", [](Setup& setup) { setup.stages = {false, true}; }),
+      toggle("--no-run", Group::Checking, "Only prove", [](Setup& setup) { setup.stages = {true, false}; }),
   };
   return flags;
 }
 
 Setup with_flags(Setup setup, std::string_view flags) {
-  std::istringstream words{std::string(flags)};
-  for (std::string word; words >> word;) {
+  const std::vector<std::string> words = words_of(flags);
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
     const size_t equals = word.find('=');
     const auto flag = std::ranges::find(setup_flags(), word.substr(0, equals), &Flag::name);
     if (flag == setup_flags().end()) bad_input({}, "'{}' is not an option of check", word);
     std::string value = equals == std::string::npos ? "" : word.substr(equals + 1);
     if (flag->value_name.empty() && equals != std::string::npos) bad_input({}, "{} takes no value", flag->name);
-    if (!flag->value_name.empty() && value.empty() && !(words >> value)) bad_input({}, "{} needs a value", flag->name);
+    if (!flag->value_name.empty() && value.empty()) {
+      if (++i == words.size()) bad_input({}, "{} needs a value", flag->name);
+      value = words[i];
+    }
     flag->apply(setup, value);
   }
   return setup;
@@ -97,6 +172,11 @@ Setup with_flags(Setup setup, std::string_view flags) {
 std::string to_flags(const Setup& setup) {
   std::string flags = to_flags(setup.options);
   if (setup.target != BackendKind::Sim) flags += fmt::format(" --target {}", name_of(setup.target));
+  if (setup.is_outside()) {
+    flags += " --target " + (setup.outside.is_path() ? shell_quoted(setup.outside.name) : setup.outside.name);
+    for (const auto& [key, value] : setup.outside.options) flags += fmt::format(" --target-option {}={}", key, value);
+    if (setup.spelling != 0) flags += fmt::format(" --spelling {}", setup.spelling);
+  }
   if (!setup.stages.prove) flags += " --no-prove";
   if (!setup.stages.run) flags += " --no-run";
   return flags + (setup.always_z3 ? " --always-z3" : "");

@@ -8,6 +8,7 @@
 
 #include "compiler/options.h"
 #include "fuzz/backend.h"
+#include "fuzz/outside/spec.h"
 
 namespace fuseproof::fuzz {
 
@@ -21,10 +22,16 @@ struct Setup {
   BackendKind target = BackendKind::Sim;
   Stages stages = {};
   bool always_z3 = false;
+  OutsideSpec outside = {};
+  uint64_t spelling = 0;  ///< Picks among the ways in which a worker can write one program. 0 is the plainest.
+
+  bool is_outside() const { return !outside.name.empty(); }
+  /// As a case names it in an expectation. That of a worker is its file's stem.
+  std::string target_name() const;
 };
 
 struct Flag {
-  enum class Group : uint8_t { Compiler, Fault, Solver, Checking };
+  enum class Group : uint8_t { Compiler, Fault, Solver, Target, Checking };
 
   std::string name;
   Group group;
@@ -36,10 +43,11 @@ struct Flag {
 
 std::span<const Flag> setup_flags();
 
-/// Applies flags that are separated by white space. Of two that disagree, the later one wins.
+/// Applies flags that are separated by white space, and perhaps quoted as `to_flags` does. Of two that disagree, the
+/// later one wins.
 Setup with_flags(Setup setup, std::string_view flags);
 
-/// The flags that select this setup, each after a space.
+/// The flags that select this setup, each after a space, as a shell would read them.
 std::string to_flags(const Setup& setup);
 
 }  // namespace fuseproof::fuzz

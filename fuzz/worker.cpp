@@ -1,26 +1,16 @@
 #include "fuzz/worker.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <fstream>
-#include <sstream>
 
 #include "compiler/ir/error.h"
 
 namespace fuseproof::fuzz {
 namespace {
-
-constexpr std::chrono::milliseconds kWatchInterval{20};
 
 // A message is its length, one of these tags, and its body.
 constexpr char kData = 'd';
@@ -71,122 +61,37 @@ std::pair<char, std::string> answer(const Worker::Handler& handler, const std::s
   }
 }
 
-/// It must never return or throw into the code of the parent that it is a copy of.
-[[noreturn]] void serve(const Worker::Handler& handler, const Descriptor& socket, const Descriptor& log,
-                        pid_t parent) noexcept {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(0);
-  // A terminal or a scheduler signals every process of a job. The parent decides what happens then, and a child that
-  // died of it would look like a crash.
-  setpgid(0, 0);
-  for (int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
-  const rlimit no_core_file{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core_file);
-  dup2(log.number(), STDOUT_FILENO);
-  dup2(log.number(), STDERR_FILENO);
-
+void serve(const Worker::Handler& handler, const Descriptor& socket) {
   for (std::string received; receive_message(socket, received, 0) == Inbox::Complete; received.clear()) {
     const auto [tag, body] = answer(handler, received.substr(kHeaderBytes));
     send_message(socket, tag, body);
   }
-  _exit(0);
 }
-
-/// A sanitizer's summary, or else the last line.
-std::string last_words(const Descriptor& log) {
-  constexpr off_t kTailBytes = 16384;
-  std::string tail(kTailBytes, '\0');
-  const off_t start = std::max<off_t>(lseek(log.number(), 0, SEEK_END) - kTailBytes, 0);
-  tail.resize(static_cast<size_t>(std::max<ssize_t>(pread(log.number(), tail.data(), tail.size(), start), 0)));
-  std::istringstream lines(tail);
-  std::string words;
-  for (std::string line; std::getline(lines, line) && !words.starts_with("SUMMARY: ");) {
-    if (!line.empty()) words = line;
-  }
-  return words.empty() ? "" : ": " + words;
-}
-
-std::string name_of_signal(int signal) {
-  switch (signal) {
-    case SIGSEGV: return "SIGSEGV";
-    case SIGABRT: return "SIGABRT";
-    case SIGFPE: return "SIGFPE";
-    case SIGILL: return "SIGILL";
-    case SIGBUS: return "SIGBUS";
-    case SIGKILL: return "SIGKILL";
-    default: return fmt::format("signal {}", signal);
-  }
-}
-
-int64_t resident_mib(pid_t process) {
-  int64_t total = 0;
-  int64_t resident = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", process)) >> total >> resident;
-  return (resident * sysconf(_SC_PAGESIZE)) >> 20;
-}
-
-[[noreturn]] void cannot_start() { unsupported({}, "cannot start a worker process: {}", std::strerror(errno)); }
 
 }  // namespace
 
 void Worker::start() {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) cannot_start();
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) cannot_start_process();
   socket_ = Descriptor(ends[0]);
   const Descriptor far_end(ends[1]);
-  log_ = Descriptor(memfd_create("fuseproof-worker", MFD_CLOEXEC));
-  if (!log_.is_open() || fcntl(log_.number(), F_SETFL, O_APPEND) != 0) cannot_start();
-
-  const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) cannot_start();
-  if (child == 0) serve(handler_, far_end, log_, parent);
-  setpgid(child, child);
-  child_ = child;
-}
-
-int Worker::reap() {
-  int status = 0;
-  while (waitpid(child_, &status, 0) < 0 && errno == EINTR) {
-  }
-  child_ = 0;
-  is_busy_ = false;
-  return status;
+  child_.start([&] { serve(handler_, far_end); });
 }
 
 void Worker::stop() {
-  if (child_ == 0) return;
   // An idle child ends by itself, which a tool such as compute-sanitizer needs. A busy one may have started a compiler.
-  shutdown(socket_.number(), SHUT_RDWR);
-  kill(-child_, is_busy_ ? SIGKILL : SIGCONT);
-  reap();
+  if (socket_.is_open()) shutdown(socket_.number(), SHUT_RDWR);
+  child_.end(std::exchange(is_busy_, false) ? SIGKILL : SIGCONT);
 }
 
-void Worker::send(const std::string& request) {
+void Worker::send(const std::string& request, Seconds extra_time) {
   // A child that was killed while it had nothing to do says nothing about this request.
-  if (child_ != 0 && waitpid(child_, nullptr, WNOHANG) != 0) child_ = 0;
-  if (child_ == 0) start();
-  if (ftruncate(log_.number(), 0) != 0) cannot_start();
+  if (!child_.is_alive()) start();
+  child_.begin_request();
+  extra_time_ = extra_time;
   received_.clear();
   is_busy_ = true;
-  sent_at_ = measured_at_ = Clock::now();
   send_message(socket_, kData, request);
-}
-
-Death Worker::death_by(int status) const {
-  const std::string cause =
-      WIFSIGNALED(status) ? name_of_signal(WTERMSIG(status)) : fmt::format("exit status {}", WEXITSTATUS(status));
-  return {Death::Kind::Crash, cause, fmt::format("the process ended with {}{}", cause, last_words(log_))};
-}
-
-std::optional<Death> Worker::broken_limit() {
-  const Clock::time_point now = Clock::now();
-  if (now - sent_at_ > limits_.time)
-    return Death{Death::Kind::Hang, "no answer", fmt::format("no answer in {:g} s", limits_.time.count())};
-  if (now - measured_at_ < kWatchInterval) return std::nullopt;
-  measured_at_ = now;
-  if (resident_mib(child_) <= limits_.memory_mib) return std::nullopt;
-  return Death{Death::Kind::Memory, "too much", fmt::format("the process grew past {} MiB", limits_.memory_mib)};
 }
 
 Worker::Reply Worker::unpack(char tag, std::string body) {
@@ -201,17 +106,17 @@ std::optional<Worker::Reply> Worker::poll() {
   if (!is_busy_) return std::nullopt;
   switch (receive_message(socket_, received_, MSG_DONTWAIT)) {
     case Inbox::Complete: is_busy_ = false; return unpack(received_[kHeaderBytes - 1], received_.substr(kHeaderBytes));
-    case Inbox::Closed: kill(-child_, SIGKILL); return death_by(reap());
+    case Inbox::Closed: is_busy_ = false; return child_.end(SIGKILL);
     case Inbox::Incomplete: break;
   }
-  std::optional<Death> death = broken_limit();
+  std::optional<Death> death = child_.broken_limit({limits_.time + extra_time_, limits_.memory_mib});
   if (!death) return std::nullopt;
   stop();
   return std::move(*death);
 }
 
-Worker::Reply Worker::ask(const std::string& request) {
-  send(request);
+Worker::Reply Worker::ask(const std::string& request, Seconds extra_time) {
+  send(request, extra_time);
   while (true) {
     wait_for_any({this});
     if (std::optional<Reply> reply = poll()) return std::move(*reply);

@@ -123,8 +123,8 @@ def summary_of(trials: list[Trial]) -> str:
     sizes = [size for trial in trials for size in trial.operators]
     return (
         f"{len(faults - missed)} of {len(faults)} faults found on every seed, after a median of {median(cases)} cases "
-        f"and at most {max(cases, default=0)}. The median reduced case has {median(sizes)} operators, and the median "
-        f"fault {median([len(trial.causes) for trial in trials if trial.cases])} groups. "
+        f"and at most {max(cases, default=0)}. Median operators in a reduced case: {median(sizes)}. "
+        f"Median groups of a fault: {median([len(trial.causes) for trial in trials if trial.cases])}. "
         f"{sum(trial.false_alarms for trial in trials)} of {len(sizes)} reduced cases do not pass without their fault."
     )
 

@@ -32,7 +32,10 @@ def by_cause(results: dict[str, Result]) -> list[tuple[Finding, dict[str, int]]]
                 shortest[finding.cause] = finding
             by_stage = counts.setdefault(finding.cause, {})
             by_stage[stage] = by_stage.get(stage, 0) + finding.count
-    return sorted(((finding, counts[cause]) for cause, finding in shortest.items()), key=lambda pair: pair[0].is_known)
+    return sorted(
+        ((finding, counts[cause]) for cause, finding in shortest.items()),
+        key=lambda pair: (pair[0].is_known, -sum(pair[1].values())),
+    )
 
 
 def verdict_of(results: dict[str, Result]) -> str:

@@ -16,16 +16,17 @@ constexpr Seconds kBetweenSaves{1};
 /// Another build is another compiler, so what this one has passed says nothing of it. The number of cases, the time
 /// and the jobs are not part of it: they decide only how far and how fast the campaign goes.
 std::string identity_of(const CampaignSettings& settings) {
-  return fmt::format("build {}: --seed {} --shard {}/{}{}{}{}", build_id(), settings.seed, settings.shard,
+  return fmt::format("build {}: --seed {} --shard {}/{}{}{}{}{}", build_id(), settings.seed, settings.shard,
                      settings.shards, settings.statements ? fmt::format(" --ops {}", *settings.statements) : "",
-                     to_flags(settings.setup), settings.reduces ? "" : " --no-reduce");
+                     settings.focus == Focus::All ? "" : " --focus aliasing", to_flags(settings.setup),
+                     settings.reduces ? "" : " --no-reduce");
 }
 
 class Campaign {
  public:
   explicit Campaign(const CampaignSettings& settings) : settings_(settings), folder_(settings.out) {
     if (settings.resumes) resume();
-    for (int64_t job = 0; job < settings.jobs; ++job) jobs_.emplace_back(settings);
+    for (int64_t job = 0; job < settings.jobs; ++job) jobs_.emplace_back(settings, triage_);
     next_ = first_uncounted();
   }
 
@@ -54,7 +55,9 @@ class Campaign {
     summary_ = {progress_.totals, {}, progress_.seconds, progress_.totals.cases};
     // A folder that is gone has been dealt with.
     for (const std::string& name : progress_.findings) {
-      if (is_finding(settings_.out / name)) add(load_finding(settings_.out / name));
+      if (!is_finding(settings_.out / name)) continue;
+      add(load_finding(settings_.out / name));
+      triage_.learn(summary_.findings.back());
     }
   }
 
@@ -82,7 +85,10 @@ class Campaign {
   bool start_cases() {
     if (has_enough(new_findings_)) return false;
     for (Job& job : jobs_) {
-      if (!job.is_busy() && wants_another_case()) job.start(std::exchange(next_, next_ + settings_.shards));
+      std::deque<int64_t> numbers;
+      while (!job.is_busy() && std::ssize(numbers) < settings_.batch && wants_another_case())
+        numbers.push_back(std::exchange(next_, next_ + settings_.shards));
+      if (!numbers.empty()) job.start(std::move(numbers));
     }
     return std::ranges::any_of(jobs_, &Job::is_busy);
   }
@@ -114,6 +120,7 @@ class Campaign {
   CampaignFolder folder_;
   Progress progress_;  ///< As it was when this run began.
   Summary summary_;
+  Triage triage_;
   std::deque<Job> jobs_;
   std::map<int64_t, CaseResult> waiting_;  ///< Results that came before that of an earlier case.
   int64_t waiting_findings_ = 0;

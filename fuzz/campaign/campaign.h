@@ -7,7 +7,8 @@
 //     counts)     └─ job ── ...
 //
 // Results are counted and saved in the order of their cases, whichever worker is done first. So what a campaign finds
-// depends on neither the number of jobs nor timing, and one number says where a killed campaign goes on.
+// depends on neither the number of jobs nor timing, and one number says where a killed campaign goes on. With an
+// outside compiler, which of the findings are reduced does depend on timing (triage.h).
 
 #include "fuzz/campaign/finding.h"
 #include "fuzz/campaign/totals.h"
@@ -20,13 +21,16 @@ struct CampaignSettings {
   std::optional<Seconds> time;
   std::optional<int64_t> max_findings;  ///< Known ones do not count.
   std::optional<int64_t> statements;
+  Focus focus = Focus::All;
+  int64_t batch = 1;  ///< Cases that an outside compiler is given at once.
   int64_t jobs = 1;
   int64_t shard = 0;  ///< It takes the cases whose number leaves this remainder, divided by `shards`.
   int64_t shards = 1;
   Setup setup;  ///< Each case draws its own compiler options, all but the fault.
   Limits limits;
   bool reduces = true;
-  Seconds reduce_time{120};  ///< For each finding.
+  bool reduces_lookalikes = false;  ///< See triage.h.
+  Seconds reduce_time{120};         ///< For each finding.
   KnownCauses known;
   std::filesystem::path out;  ///< Where findings are saved. If empty, they are not.
   bool resumes = false;       ///< Whether progress is kept in `out` too.

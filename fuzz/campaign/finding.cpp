@@ -30,7 +30,8 @@ std::vector<Group> group_by_cause(const std::vector<Finding>& findings, const Kn
   std::vector<Group> groups;
   for (auto& [key, group] : members) {
     std::ranges::sort(group, {}, [](const Finding* finding) {
-      return std::tuple(finding->failure.operators, finding->failure.text.size(), finding->number, finding->seed);
+      return std::tuple(!finding->note.empty(), finding->failure.operators, finding->failure.text.size(),
+                        finding->number, finding->seed);
     });
     groups.push_back({key.second, key.first, std::move(group)});
   }

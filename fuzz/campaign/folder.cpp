@@ -167,6 +167,8 @@ void CampaignFolder::save_while_locked(Finding& finding) const {
     write_file(partial / "case.fuse", finding.failure.text);
     write_file(partial / "original.fuse", finding.original);
   }
+  if (const Script& script = finding.failure.script; !script.name.empty())
+    write_file(partial / script.name, script.text);
   std::error_code error;
   fs::rename(partial, finding.folder, error);
   if (error) bad_input({}, "cannot make {}: {}", finding.folder.string(), error.message());

@@ -1,5 +1,8 @@
 #include "fuzz/campaign/job.h"
 
+#include <iterator>
+#include <sstream>
+
 #include "fuzz/records.h"
 
 namespace fuseproof::fuzz {
@@ -14,40 +17,76 @@ DrawnCase draw_case(const CampaignSettings& settings, uint64_t seed) {
   Choices choices(seed);
   DrawnCase result{{}, settings.setup};
   try {
-    result.drawn = generate(choices, settings.statements);
+    result.drawn = generate(choices, settings.statements, settings.focus);
   } catch (const Error& error) {
     internal_error("the generator failed: {}", error.what());
   }
-  result.setup.options = result.drawn.options;
+  constexpr int64_t kSpellings = 100;
+  if (!settings.setup.is_outside()) result.setup.options = result.drawn.options;
+  if (settings.setup.is_outside() && settings.setup.spelling == 0) result.setup.spelling = seed % kSpellings;
   result.setup.options.fault = settings.setup.options.fault;
   return result;
 }
 
-CaseReport check_case(const CampaignSettings& settings, Harness& harness, uint64_t seed) {
-  const auto [drawn, setup] = draw_case(settings, seed);
-  const Outcome outcome = harness.check(drawn.program, drawn.expected, setup);
-  return {totals_of(seed, drawn, outcome), outcome.alarms};
-}
+/// Lives in a worker process. A request is the seed whose report is wanted, and then those that will be next.
+class Checker {
+ public:
+  // No case comes twice, so a kernel cache would only fill the disk.
+  explicit Checker(const CampaignSettings& settings) : settings_(settings), harness_({}, settings.limits) {}
 
-/// Gives a finding that has only its alarms its case, and reduces that.
-Finding investigate(const CampaignSettings& settings, Finding finding) {
+  CaseReport report_on(const std::string& request) {
+    std::istringstream words(request);
+    const std::vector<uint64_t> seeds(std::istream_iterator<uint64_t>(words), {});
+    if (settings_.setup.is_outside()) {
+      if (!ahead_.contains(seeds[0])) check_together(seeds);
+      return std::move(ahead_.extract(seeds[0]).mapped());
+    }
+    const auto [drawn, setup] = draw_case(settings_, seeds[0]);
+    const Outcome outcome = harness_.check(drawn.program, drawn.expected, setup);
+    return {totals_of(seeds[0], drawn, outcome), outcome.alarms};
+  }
+
+ private:
+  void check_together(const std::vector<uint64_t>& seeds) {
+    std::deque<DrawnCase> drawn;
+    std::vector<OutsideCase> cases;
+    for (uint64_t seed : seeds) {
+      const DrawnCase& one = drawn.emplace_back(draw_case(settings_, seed));
+      cases.push_back({&one.drawn.program, one.setup.spelling});
+    }
+    const std::vector<Outcome> outcomes = harness_.check_together(cases, settings_.setup);
+    for (size_t i = 0; i < seeds.size(); ++i) {
+      const Outcome& outcome = outcomes[i];
+      ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome), outcome.alarms,
+                          outcome.alarms.empty() ? Traits{} : traits_of(*cases[i].program), outcome.script};
+    }
+  }
+
+  const CampaignSettings& settings_;
+  Harness harness_;
+  std::map<uint64_t, CaseReport> ahead_;
+};
+
+/// Gives a finding that has only its alarms its case, and reduces that unless a note says why not.
+Finding investigate(const CampaignSettings& settings, Sandbox& sandbox, Finding finding) {
   const auto [drawn, setup] = draw_case(settings, finding.seed);
   // The options go last, so that the alarms' lines stay true.
   finding.original = drawn.text + options_directive(setup);
-  finding.failure = unreduced(finding.original, setup, finding.failure.alarms);
-  finding.note = "it was not reduced";
-  if (!settings.reduces) return finding;
+  const Failure bare = std::exchange(finding.failure, unreduced(finding.original, setup, finding.failure.alarms));
+  finding.failure.script = bare.script;
+  finding.failure.cause = bare.cause;
+  if (!finding.note.empty()) return finding;
 
-  Sandbox sandbox(settings.limits);
   const Judge judge = [&](const std::string& text, const Setup& under) { return sandbox.judge(text, under); };
   const Judgement again = judge(finding.original, setup);
   if (again.result != Result::Fail) {
-    finding.note = "it did not happen again in a fresh process, so it may depend on timing or on earlier cases";
+    finding.note = "it did not happen again in another process, so it may depend on timing or on earlier cases";
     finding.failure.cause += ", not repeated";
     return finding;
   }
   Reduction reduction = reduce(finding.original, setup, again.alarms, judge, settings.reduce_time);
   finding.failure = std::move(reduction.failure);
+  if (finding.failure.script.name.empty()) finding.failure.script = again.script;
   finding.note = reduction.ran_out_of_time ? "its reduction ran out of time" : "";
   return finding;
 }
@@ -62,22 +101,40 @@ Limits reducer_limits(const CampaignSettings& settings) {
 
 }  // namespace
 
-// No case comes twice, so a kernel cache would only fill the disk.
-Job::Job(const CampaignSettings& settings)
+Job::Job(const CampaignSettings& settings, Triage& triage)
     : settings_(settings),
-      checker_([&settings, harness = std::make_shared<Harness>()](
-                   const std::string& seed) { return encode(check_case(settings, *harness, std::stoull(seed))); },
+      triage_(triage),
+      checker_([checker = std::make_shared<Checker>(settings)](
+                   const std::string& seeds) { return encode(checker->report_on(seeds)); },
                settings.limits),
-      reducer_([&settings](const std::string& bare) { return encode(investigate(settings, decode_finding(bare))); },
+      reducer_([&settings, sandbox = std::make_shared<Sandbox>(settings.limits)](
+                   const std::string& bare) { return encode(investigate(settings, *sandbox, decode_finding(bare))); },
                reducer_limits(settings)) {}
 
-void Job::start(int64_t number) {
-  number_ = number;
-  checker_.send(std::to_string(case_seed(settings_.seed, number)));
+void Job::start(std::deque<int64_t> numbers) {
+  numbers_ = std::move(numbers);
+  check_next();
+}
+
+void Job::check_next() {
+  std::string seeds;
+  for (int64_t number : numbers_) seeds += fmt::format("{} ", case_seed(settings_.seed, number));
+  checker_.send(seeds, extra_time_for(settings_.setup, settings_.limits, numbers_.size()));
 }
 
 Finding Job::bare_finding() const {
-  return {number_, case_seed(settings_.seed, number_), unreduced("", settings_.setup, report_.alarms)};
+  Finding finding{numbers_[0], case_seed(settings_.seed, numbers_[0]), unreduced("", settings_.setup, report_.alarms)};
+  finding.failure.script = report_.script;
+  if (!settings_.reduces) finding.note = "it was not reduced";
+  return finding;
+}
+
+CaseResult Job::finish(std::optional<Finding> finding) {
+  if (finding) triage_.learn(*finding);
+  CaseResult result{numbers_[0], std::move(report_.totals), std::move(finding)};
+  numbers_.pop_front();
+  if (!numbers_.empty()) check_next();
+  return result;
 }
 
 std::optional<CaseResult> Job::poll() {
@@ -88,18 +145,20 @@ std::optional<CaseResult> Job::poll() {
     } else {
       report_ = decode_case_report(std::get<std::string>(*reply));
     }
-    if (report_.alarms.empty()) return CaseResult{number_, std::move(report_.totals)};
-    reducer_.send(encode(bare_finding()));
+    if (report_.alarms.empty()) return finish(std::nullopt);
+    Finding bare = bare_finding();
+    if (!settings_.reduces_lookalikes) triage_.file_if_familiar(bare, report_.traits);
+    reducer_.send(encode(bare), extra_time_for(settings_.setup, settings_.limits));
   }
 
   const std::optional<Worker::Reply> reply = reducer_.poll();
   if (!reply) return std::nullopt;
-  reducer_.stop();
-  if (const auto* text = std::get_if<std::string>(&*reply))
-    return CaseResult{number_, std::move(report_.totals), decode_finding(*text)};
+  // A fresh process for each failure would cost an outside compiler more than most reductions.
+  if (!settings_.setup.is_outside()) reducer_.stop();
+  if (const auto* text = std::get_if<std::string>(&*reply)) return finish(decode_finding(*text));
   Finding finding = bare_finding();
   finding.note = "the case could not be generated again and reduced: " + std::get<Death>(*reply).message;
-  return CaseResult{number_, std::move(report_.totals), std::move(finding)};
+  return finish(std::move(finding));
 }
 
 }  // namespace fuseproof::fuzz

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <deque>
+
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/triage.h"
 
 namespace fuseproof::fuzz {
 
@@ -10,14 +13,15 @@ struct CaseResult {
   std::optional<Finding> finding = {};
 };
 
-/// Takes one case at a time from its number to its result, in worker processes.
+/// Takes cases from their numbers to their results, one at a time, in worker processes.
 class Job {
  public:
-  /// The settings must outlive it.
-  explicit Job(const CampaignSettings& settings);
+  /// The settings and the triage must outlive it.
+  Job(const CampaignSettings& settings, Triage& triage);
 
-  void start(int64_t number);
-  /// The result, once there is one.
+  /// An outside compiler is given them all at once.
+  void start(std::deque<int64_t> numbers);
+  /// The next result, once there is one.
   std::optional<CaseResult> poll();
 
   bool is_busy() const { return worker().is_busy(); }
@@ -26,12 +30,15 @@ class Job {
   const Worker& worker() const { return is_reducing() ? reducer_ : checker_; }
 
  private:
+  void check_next();
   Finding bare_finding() const;
+  CaseResult finish(std::optional<Finding> finding);
 
   const CampaignSettings& settings_;
+  Triage& triage_;
   Worker checker_;
   Worker reducer_;
-  int64_t number_ = 0;
+  std::deque<int64_t> numbers_;  ///< The first is under way.
   CaseReport report_;
 };
 

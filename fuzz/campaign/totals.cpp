@@ -8,17 +8,26 @@ Totals& Totals::operator+=(const Totals& other) {
   cases += other.cases;
   unknown.insert(unknown.end(), other.unknown.begin(), other.unknown.end());
   for (const auto& [key, mean] : other.undecided) undecided[key] += mean;
-  for (const auto counts :
-       {&Totals::cases_by_scheduler, &Totals::cases_by_feature, &Totals::cases_by_recipe, &Totals::rewrites}) {
+  for (const auto counts : {&Totals::cases_by_scheduler, &Totals::cases_by_feature, &Totals::cases_by_recipe,
+                            &Totals::rewrites, &Totals::refusals}) {
     for (const auto& [name, count] : other.*counts) (this->*counts)[name] += count;
   }
   return *this;
 }
 
+int64_t Totals::refused() const {
+  int64_t count = 0;
+  for (const auto& [reason, with_it] : refusals) count += with_it;
+  return count;
+}
+
 Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome) {
   Totals totals;
   totals.cases = 1;
-  if (outcome.alarms.empty() && outcome.unknown_because) totals.unknown = {{seed, *outcome.unknown_because}};
+  if (outcome.refusal) totals.refusals[*outcome.refusal] = 1;
+  if (outcome.verdict() == "unknown" && !outcome.refusal)
+    totals.unknown = {{seed, outcome.unknown_because.value_or("")}};
+  if (outcome.was_wrong_only_in_a_batch) totals.cases_by_feature["wrong in a batch but not alone"] = 1;
   for (std::string_view feature : features_of(drawn.program, drawn.expected))
     totals.cases_by_feature[std::string(feature)] = 1;
   for (std::string_view recipe : drawn.recipes) totals.cases_by_recipe[std::string(recipe)] = 1;

@@ -2,6 +2,7 @@
 
 #include "fuzz/generate/generator.h"
 #include "fuzz/harness.h"
+#include "fuzz/reduce/traits.h"
 
 namespace fuseproof::fuzz {
 
@@ -33,8 +34,10 @@ struct Totals {
   std::map<std::string, int64_t> cases_by_feature;
   std::map<std::string, int64_t> cases_by_recipe;
   std::map<std::string, int64_t> rewrites;  ///< How many each pass made.
+  std::map<std::string, int64_t> refusals;  ///< Cases that an outside compiler did not take, by the gist of its reason.
 
   double undecided_in(const std::string& key) const { return undecided.contains(key) ? undecided.at(key).value() : 0; }
+  int64_t refused() const;
   Totals& operator+=(const Totals& other);
 };
 
@@ -44,6 +47,8 @@ Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome);
 struct CaseReport {
   Totals totals;
   std::vector<Alarm> alarms;
+  Traits traits = {};  ///< If it failed on an outside compiler.
+  Script script = {};
 };
 
 /// How far a campaign has come. Cases are counted in order, so `totals.cases` says which of them are done.

@@ -35,7 +35,7 @@ class Lane {
       const std::string text = read_case(entry.file);
       const Directives directives = read_corpus_directives(text);
       const Setup setup = with_flags({}, directives.flags + settings_.flags);
-      expected_ = directives.expected_on(name_of(setup.target));
+      expected_ = directives.expected_on(setup.target_name());
       sandbox_.start(text, setup);
     });
   }

@@ -6,7 +6,7 @@
 #include "compiler/ir/printer.h"
 #include "compiler/ir/verifier.h"
 #include "fuzz/generate/proposals.h"
-#include "fuzz/harness.h"
+#include "fuzz/outcome.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -46,14 +46,15 @@ bool find_expected(Case& drawn) {
 
 }  // namespace
 
-Case generate(Choices& choices, std::optional<int64_t> statements) {
+Case generate(Choices& choices, std::optional<int64_t> statements, Focus focus) {
   while (true) {
     Case drawn;
-    const Swarm swarm = draw_swarm(choices);
+    const Swarm swarm = draw_swarm(choices, focus);
     drawn.exact_data = swarm.exact_data;
     drawn.options = draw_options(choices);
     Draft graph(choices, swarm, "v");
-    drawn.text = print_program(draw_program(graph, statements ? *statements : choices.between(2, 16)));
+    drawn.text =
+        print_program(draw_program(graph, statements ? *statements : choices.between(2, focus == Focus::All ? 16 : 6)));
     drawn.recipes = graph.recipes();
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);

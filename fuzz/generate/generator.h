@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/options.h"
-#include "fuzz/generate/choices.h"
+#include "fuzz/generate/swarm.h"
 #include "oracle/reference/interpreter.h"
 
 namespace fuseproof::fuzz {
@@ -24,7 +24,7 @@ struct Case {
 ///
 /// Types are right by construction. What depends on the data, such as a division by zero or a condition that rounding
 /// could flip, is found by running the reference, and makes the generator draw again.
-Case generate(Choices& choices, std::optional<int64_t> statements = std::nullopt);
+Case generate(Choices& choices, std::optional<int64_t> statements = std::nullopt, Focus focus = Focus::All);
 
 /// The case that an input of libFuzzer stands for. Any bytes give a valid one.
 Case generate(std::span<const uint8_t> bytes);

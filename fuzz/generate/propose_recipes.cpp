@@ -195,6 +195,21 @@ bool pass_references_round(Draft& draft, ValueId x) {
   return true;
 }
 
+/// Any value that is derived from a tensor, and is left for the caller while the tensor is written.
+bool outlive_a_write(Draft& draft, ValueId x) {
+  Choices& choices = draft.choices();
+  const ValueId read = choices.percent(35) ? propose_view_of(draft, x).value_or(x) : x;
+  Value derived;
+  switch (choices.between(0, 3)) {
+    case 0: derived = add_successor(draft, read); break;
+    case 1: derived = propose_scatter_to(draft, read, false); break;
+    default: derived = propose_move_of(draft, read);
+  }
+  if (!derived) return false;
+  if (choices.percent(30)) propose_write_to(draft, *derived);
+  return propose_write_to(draft, choices.percent(35) ? propose_view_of(draft, x).value_or(x) : x);
+}
+
 // A tensor that is passed with a slice of itself, and differently on each call, is drawn with the inputs.
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"snapshot", snapshot},
@@ -215,11 +230,27 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"pass references round", pass_references_round},
 });
 
+constexpr auto kAliasingRecipes = std::to_array<Recipe>({
+    {"snapshot", snapshot},
+    {"snapshot", snapshot},
+    {"outlive a write", outlive_a_write},
+    {"outlive a write", outlive_a_write},
+    {"write from itself", write_from_itself},
+    {"write twice", write_twice},
+    {"write a part", write_a_part},
+    {"write a part", write_a_part},
+    {"equal constants", equal_constants},
+    {"write a cat", write_a_cat},
+    {"update and broadcast", update_and_broadcast},
+    {"write an expansion", write_an_expansion},
+    {"observe a layout", observe_a_layout},
+});
+
 }  // namespace
 
 void propose_recipe(Draft& draft) {
   Choices& choices = draft.choices();
-  const Recipe recipe = choices.one_of(kRecipes);
+  const Recipe recipe = draft.swarm().focus == Focus::All ? choices.one_of(kRecipes) : choices.one_of(kAliasingRecipes);
   const ValueId x =
       choices.percent(40) ? draft.visible()[choices.index_below(draft.function().body.params.size())] : draft.pick();
   if (recipe.weave(draft, x)) draft.recipes().insert(recipe.name);

@@ -3,17 +3,23 @@
 namespace fuseproof::fuzz {
 namespace {
 
-/// The percentage of cases that have each feature.
-constexpr std::array<std::pair<Feature, int64_t>, 23> kFeatureChances = {{
-    {Feature::MathFunctions, 40}, {Feature::Division, 40},      {Feature::Rounding, 30},
-    {Feature::Logic, 40},         {Feature::Casts, 55},         {Feature::Creators, 30},
-    {Feature::Views, 75},         {Feature::Reductions, 70},    {Feature::Scans, 25},
-    {Feature::Composites, 25},    {Feature::Matmuls, 25},       {Feature::Moves, 35},
-    {Feature::Indexed, 30},       {Feature::DtypeViews, 12},    {Feature::Prints, 10},
-    {Feature::Writes, 60},        {Feature::ControlFlow, 33},   {Feature::CustomOps, 22},
-    {Feature::Recipes, 50},       {Feature::StridedInputs, 45}, {Feature::SharedInputs, 25},
-    {Feature::SpecialValues, 10}, {Feature::SeveralCalls, 20},
-}};
+/// The percentage of cases that have the feature, under each focus.
+struct Chance {
+  Feature feature;
+  int64_t in_all;
+  int64_t in_aliasing;
+};
+
+constexpr auto kFeatureChances = std::to_array<Chance>({
+    {Feature::MathFunctions, 40, 4}, {Feature::Division, 40, 4},       {Feature::Rounding, 30, 3},
+    {Feature::Logic, 40, 10},        {Feature::Casts, 55, 15},         {Feature::Creators, 30, 25},
+    {Feature::Views, 75, 70},        {Feature::Reductions, 70, 20},    {Feature::Scans, 25, 10},
+    {Feature::Composites, 25, 3},    {Feature::Matmuls, 25, 8},        {Feature::Moves, 35, 45},
+    {Feature::Indexed, 30, 40},      {Feature::DtypeViews, 12, 15},    {Feature::Prints, 10, 2},
+    {Feature::Writes, 60, 90},       {Feature::ControlFlow, 33, 5},    {Feature::CustomOps, 22, 12},
+    {Feature::Recipes, 50, 80},      {Feature::StridedInputs, 45, 25}, {Feature::SharedInputs, 25, 12},
+    {Feature::SpecialValues, 10, 2}, {Feature::SeveralCalls, 20, 3},
+});
 
 /// Sizes gather round the edges of vectors, warps and blocks.
 int64_t draw_size(Choices& choices, int64_t most) {
@@ -42,12 +48,30 @@ Shape draw_shape(Choices& choices, bool allows_long_axes) {
   return shape;
 }
 
+/// A few rows, and sometimes one axis that is long enough for a CPU's vectors.
+Shape draw_small_shape(Choices& choices) {
+  Shape shape(choices.one_of<size_t>({1, 1, 2, 2, 2, 3}));
+  for (int64_t& size : shape) size = choices.between(2, shape.size() == 1 ? 12 : 6);
+  if (choices.percent(25)) shape.back() = shape.front();
+  if (choices.percent(15)) shape[choices.index_below(shape.size())] = choices.one_of<int64_t>({16, 17, 32, 40});
+  return shape;
+}
+
 }  // namespace
 
-Swarm draw_swarm(Choices& choices) {
+Swarm draw_swarm(Choices& choices, Focus focus) {
   Swarm swarm;
-  for (const auto& [feature, chance] : kFeatureChances) {
-    if (choices.percent(chance)) swarm.features.insert(feature);
+  swarm.focus = focus;
+  for (const auto& [feature, in_all, in_aliasing] : kFeatureChances) {
+    if (choices.percent(focus == Focus::All ? in_all : in_aliasing)) swarm.features.insert(feature);
+  }
+  if (focus == Focus::Aliasing) {
+    // With one dtype and exact data, any tensor can be copied to any other, and every element is decided.
+    swarm.exact_data = choices.percent(95);
+    swarm.dtypes = {choices.percent(80) ? choices.one_of({DType::F32, DType::F32, DType::I64})
+                                        : choices.one_of(kAllDTypes)};
+    swarm.base_shape = draw_small_shape(choices);
+    return swarm;
   }
   swarm.exact_data = choices.percent(50);
   for (int64_t count = choices.between(1, 3); count > 0; --count) {

@@ -36,9 +36,17 @@ enum class Feature : uint8_t {
   SeveralCalls,
 };
 
+enum class Focus : uint8_t { All, Aliasing };
+
+inline constexpr auto kFocuses = std::to_array<Named<Focus>>({
+    {Focus::All, "all", "every feature, and sizes round those of vectors, warps and blocks"},
+    {Focus::Aliasing, "aliasing", "a few statements on small tensors, most of them copies, views and writes"},
+});
+
 /// What one case may contain. Each case switches on a random subset of the features, so that a rare combination is not
 /// crowded out by everything else.
 struct Swarm {
+  Focus focus = Focus::All;
   std::set<Feature> features;
   /// The data are small integers, whose sums are exact in any order. Long reductions occur only then.
   bool exact_data = false;
@@ -49,7 +57,7 @@ struct Swarm {
   bool has(Feature feature) const { return features.contains(feature); }
 };
 
-Swarm draw_swarm(Choices& choices);
+Swarm draw_swarm(Choices& choices, Focus focus);
 
 /// A small target, a forced scheduler or a pass switched off sends small tensors down the rarer paths.
 Options draw_options(Choices& choices);

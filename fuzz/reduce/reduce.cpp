@@ -8,6 +8,7 @@
 #include "compiler/ir/printer.h"
 #include "fuzz/reduce/complexity.h"
 #include "fuzz/reduce/edits.h"
+#include "fuzz/reduce/traits.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -44,6 +45,8 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
   reset([](Options& options) { options.scheduler = ReductionScheduler::Auto; });
   reset([](Options& options) { options.keep_f32 = false; });
   for (Pass pass : setup.options.disabled) reset([&](Options& options) { options.disabled.erase(pass); });
+  if (setup.spelling != 0) all.emplace_back(setup).spelling = 0;
+  for (const auto& [key, value] : setup.outside.options) all.emplace_back(setup).outside.options.erase(key);
   return all;
 }
 
@@ -53,8 +56,13 @@ std::string cause_of(const Failure& failure) {
                      failure.guilty_pass.empty() ? "" : ", in ", failure.guilty_pass);
 }
 
-/// A wrong number from inside a kernel has only the operators to tell one bug from another.
+/// A wrong number from inside a kernel, or from an outside compiler, has only the operators to tell one bug from
+/// another.
 std::string suspects_of(const Failure& failure) {
+  if (failure.setup.is_outside()) {
+    const Traits traits = telling_traits_of(parse_program(failure.text));
+    return traits.empty() ? "" : fmt::format(", with {}", fmt::join(traits, " "));
+  }
   const bool is_in_a_kernel = failure.guilty_pass.empty() || failure.guilty_pass == name_of(Pass::Fuse);
   if (failure.alarms[0].oracle != Oracle::Comparison || !is_in_a_kernel) return "";
   std::set<std::string> computing;
@@ -88,7 +96,8 @@ class Reducer {
     if (!ran_out_of_time) adopt(print_program(renamed.program()), setup_);
 
     Failure failure = unreduced(text_, setup_, alarms_);
-    blame(failure);
+    failure.script = script_;
+    if (!setup_.is_outside()) blame(failure);
     failure.cause = cause_of(failure) + suspects_of(failure);
     return {std::move(failure), checks_, ran_out_of_time};
   }
@@ -110,6 +119,7 @@ class Reducer {
     text_ = std::move(text);
     setup_ = setup;
     alarms_ = std::move(judgement.alarms);
+    script_ = std::move(judgement.script);
     return true;
   }
 
@@ -176,6 +186,7 @@ class Reducer {
   std::string text_;
   Setup setup_;
   std::vector<Alarm> alarms_;
+  Script script_;
   Complexity complexity_;
 };
 
@@ -198,7 +209,7 @@ std::string explain(const Failure& failure) {
   std::string text;
   for (const Alarm& alarm : failure.alarms) text += fmt::format("{}: {}\n", name_of(alarm.oracle), alarm.message);
   if (failure.guilty_pass.empty()) return text;
-  text += "guilty pass: " + failure.guilty_pass;
+  text += (failure.setup.is_outside() ? "first wrong stage: " : "guilty pass: ") + failure.guilty_pass;
   if (!failure.cures.empty())
     text += fmt::format("; the case passes with --disable {}", fmt::join(failure.cures, " or --disable "));
   return text + "\n";

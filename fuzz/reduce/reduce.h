@@ -14,6 +14,7 @@ struct Failure {
   std::vector<std::string> cures = {};  ///< The passes with any one of which switched off, the case passes.
   /// The same for failures that look like one bug, such as "checker: overwritten, in reuse".
   std::string cause = {};
+  Script script = {};
 };
 
 /// The failure as it is, with a cause that only its first alarm gives.

@@ -93,6 +93,12 @@ Element rounded(const Element& element, DType dtype) {
 
 Arithmetic::Arithmetic(DType dtype) : working_(working_dtype(dtype)) {}
 
+Arithmetic Arithmetic::narrow(DType dtype) {
+  Arithmetic math(dtype);
+  math.working_ = dtype;
+  return math;
+}
+
 Element Arithmetic::constant(double real) const { return Element::of_real(round_to(working_, real)); }
 
 Element Arithmetic::neg(const Element& x) { return {0, -x.real, -x.high, -x.low}; }

@@ -29,6 +29,9 @@ class Arithmetic {
   /// For results of `dtype`.
   explicit Arithmetic(DType dtype);
 
+  /// Every step rounds to `dtype`, even if that has 16 bits.
+  static Arithmetic narrow(DType dtype);
+
   /// A literal, which a compiler may round to the working dtype.
   Element constant(double real) const;
 

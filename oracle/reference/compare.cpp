@@ -25,6 +25,22 @@ double root_mean_square(const std::vector<Element>& elements) {
   return count == 0 ? 0 : static_cast<double>(std::sqrt(squares / count));
 }
 
+std::vector<Element> bounds_of(const Storage& storage, const TensorRef& tensor) {
+  const DType dtype = tensor.type.dtype;
+  std::vector<Element> bounds;
+  for (int64_t offset : offsets_of(tensor)) {
+    const Element element = storage.read(dtype, offset);
+    bounds.push_back(is_float(dtype) ? rounded(element, dtype) : element);
+  }
+  const double widest = root_mean_square(bounds) * kWidestUsefulBound;
+  for (Element& bound : bounds) bound = bound.undecided_if(!bound.is_point() && bound.high - bound.low > widest);
+  return bounds;
+}
+
+TensorRef whole_of(const Storage& storage, size_t number = 0) {
+  return {number, 0, TensorType::contiguous(storage.type.dtype, {storage.type.elements})};
+}
+
 bool allows(const Element& bound, DType dtype, Scalar actual) {
   if (!is_float(dtype)) return actual.integer == bound.integer;
   if (bound.is_nan() || std::isnan(actual.real)) return bound.is_nan() && std::isnan(actual.real);
@@ -45,6 +61,17 @@ Shape coordinates_of(size_t position, const Shape& shape) {
   return coordinates;
 }
 
+/// Whether the two lie in one storage, with their ranges of bytes overlapping.
+bool can_show_sharing(const TensorRef& a, const TensorRef& b) {
+  const auto range_of = [](const TensorRef& tensor) {
+    int64_t last = tensor.offset;
+    for (size_t i = 0; i < tensor.type.shape.size(); ++i) last += (tensor.type.shape[i] - 1) * tensor.type.strides[i];
+    return std::pair(tensor.offset * size_of(tensor.type.dtype), (last + 1) * size_of(tensor.type.dtype));
+  };
+  if (a.storage != b.storage || element_count(a.type.shape) == 0 || element_count(b.type.shape) == 0) return false;
+  return range_of(a).first < range_of(b).second && range_of(b).first < range_of(a).second;
+}
+
 class Comparer {
  public:
   Comparer(const Call& expected, const CallData& actual) : expected_(expected), actual_(actual) {}
@@ -55,30 +82,45 @@ class Comparer {
            fmt::format("there are {} outputs, expected {}", actual_.outputs.size(), expected_.outputs.size()));
       return result_;
     }
-    const std::vector<size_t> numbers = storage_numbers(actual_);
     for (size_t i = 0; i < expected_.outputs.size(); ++i) {
-      const std::string name = fmt::format("output {} ({})", i, graph.name_of(graph.body.results[i]));
       const TensorRef& want = expected_.outputs[i];
-      result_.tallies.at(index_of(want.type.dtype)) += tensor(name, want, actual_.outputs[i]);
-      const size_t number = numbers[actual_.inputs.size() + i];
-      if (number != want.storage) {
-        fail("wrong sharing",
-             fmt::format("{} is in storage {}, expected {} (numbered in order of appearance, inputs first)", name,
-                         number, want.storage));
-      }
+      result_.tallies.at(index_of(want.type.dtype)) += tensor(name_of_output(graph, i), want, actual_.outputs[i]);
     }
     size_t seen = 0;
     for (size_t i = 0; i < expected_.inputs.size(); ++i) {
       if (expected_.inputs[i].storage != seen) continue;
-      const StorageType& type = expected_.storages[seen].type;
-      const TensorRef whole{seen++, 0, TensorType::contiguous(type.dtype, {type.elements})};
+      const TensorRef whole = whole_of(expected_.storages[seen], seen);
+      ++seen;
       tensor(fmt::format("the storage of input {}", graph.name_of(graph.body.params[i])), whole, whole);
     }
     printed();
+    for (size_t i = 0; i < expected_.outputs.size(); ++i) sharing(graph, i);
     return result_;
   }
 
  private:
+  static std::string name_of_output(const Function& graph, size_t output) {
+    return fmt::format("output {} ({})", output, graph.name_of(graph.body.results[output]));
+  }
+
+  void sharing(const Function& graph, size_t output) {
+    const auto compare_with = [&](const TensorRef& want, const TensorRef& got, const auto& name) {
+      const bool should_share = want.storage == expected_.outputs[output].storage;
+      if (should_share == (got.storage == actual_.outputs[output].storage) || result_.mismatch) return;
+      if (expected_.profile.allows(Relaxation::UnseenSharing) && !can_show_sharing(want, expected_.outputs[output]) &&
+          !can_show_sharing(got, actual_.outputs[output]))
+        return;
+      fail("wrong sharing", fmt::format(should_share ? fmt::runtime("{} does not share storage with {}, but should")
+                                                     : fmt::runtime("{} shares storage with {}, but should not"),
+                                        name_of_output(graph, output), name()));
+    };
+    for (size_t i = 0; i < expected_.inputs.size(); ++i)
+      compare_with(expected_.inputs[i], actual_.inputs[i],
+                   [&] { return "input " + graph.name_of(graph.body.params[i]); });
+    for (size_t i = 0; i < output; ++i)
+      compare_with(expected_.outputs[i], actual_.outputs[i], [&] { return name_of_output(graph, i); });
+  }
+
   void printed() {
     if (expected_.printed.size() != actual_.printed.size()) {
       fail("wrong count",
@@ -110,18 +152,13 @@ class Comparer {
       fail("wrong type", fmt::format("{} is {}, expected {}", name, to_string(got.type), to_string(want.type)));
       return {};
     }
-    std::vector<Element> bounds;
-    for (int64_t offset : offsets_of(want)) {
-      const Element element = storage.read(dtype, offset);
-      bounds.push_back(is_float(dtype) ? rounded(element, dtype) : element);
-    }
-    const double widest = root_mean_square(bounds) * kWidestUsefulBound;
+    const std::vector<Element> bounds = bounds_of(storage, want);
     const std::vector<Scalar> values = elements_of(bytes, got);
 
     Tally tally{std::ssize(bounds), 0};
     std::vector<size_t> wrong;
     for (size_t i = 0; i < bounds.size(); ++i) {
-      if (!bounds[i].is_point() && bounds[i].high - bounds[i].low > widest) {
+      if (bounds[i].is_undecided()) {
         ++tally.undecided;
       } else if (!allows(bounds[i], dtype, values[i])) {
         wrong.push_back(i);
@@ -145,6 +182,16 @@ class Comparer {
 
 Comparison compare(const Function& graph, const Call& expected, const CallData& actual) {
   return Comparer(expected, actual).run(graph);
+}
+
+Bounds bounds_of(const Call& expected) {
+  Bounds bounds;
+  for (const TensorRef& output : expected.outputs)
+    bounds.outputs.push_back(bounds_of(expected.storages[output.storage], output));
+  for (const Storage& storage : std::span(expected.storages).first(expected.signature().storages.size()))
+    bounds.storages.push_back(bounds_of(storage, whole_of(storage)));
+  for (const auto& [shape, storage] : expected.printed) bounds.printed.push_back(bounds_of(storage, whole_of(storage)));
+  return bounds;
 }
 
 std::vector<size_t> storage_numbers(const CallData& call) {

@@ -32,6 +32,14 @@ struct Comparison {
 /// Compares the outputs, every element of the inputs' storages, which tensors share storage, and what was printed.
 Comparison compare(const Function& graph, const Call& expected, const CallData& actual);
 
+/// What `compare` holds each element to, in row-major order. One that is not checked is undecided.
+struct Bounds {
+  std::vector<std::vector<Element>> outputs;
+  std::vector<std::vector<Element>> storages;  ///< Those of the inputs.
+  std::vector<std::vector<Element>> printed;
+};
+Bounds bounds_of(const Call& expected);
+
 /// The storage of each input and then each output, numbered in order of first appearance.
 std::vector<size_t> storage_numbers(const CallData& call);
 

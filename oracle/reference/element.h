@@ -34,6 +34,8 @@ struct Element {
   bool is_nan() const { return std::isnan(low); }
   /// It has one numeric value, though a zero may have either sign.
   bool is_point() const { return low == high || is_nan(); }
+  /// It has one value, sign and all.
+  bool is_exact() const { return is_point() && !ordered_below(low, high); }
   /// Undecided, or on the edge of overflow. Arithmetic on it decides nothing.
   bool is_wild() const { return !is_point() && (low == -kInfinity || high == kInfinity); }
   bool may_be_zero() const { return low <= 0 && high >= 0; }

@@ -6,6 +6,7 @@
 #include "oracle/reference/create.h"
 #include "oracle/reference/dtypes.h"
 #include "oracle/reference/pointwise.h"
+#include "oracle/reference/relax.h"
 #include "oracle/reference/scatter.h"
 
 namespace fuseproof::reference {
@@ -48,7 +49,10 @@ Row Evaluator::compute(const Node& node, const Shape& shape) {
   const int64_t count = element_count(shape);
   if (count == 0) return {};
   switch (node.info().family) {
-    case Family::Create: return created_elements(node, computed_dtype(node, tensors_), count);
+    case Family::Create: {
+      const DType dtype = computed_dtype(node, tensors_);
+      return relaxed_creation(call_.profile, node, dtype, created_elements(node, dtype, count));
+    }
     case Family::View: return read(tensors_[node.self()]);
     case Family::Move: return move(node);
     case Family::Indexed: return by_index(node);
@@ -62,15 +66,17 @@ Row Evaluator::pointwise(const Node& node, const Shape& shape) {
   const DType dtype = computed_dtype(node, tensors_);
   const PointwiseOp op(node, dtype);
   const bool must_round = node.op == Op::To || node.info().family == Family::Write;
+  const Profile& profile = call_.profile;
   PointwiseOp::Operands x;
   std::array<Row, 3> columns;
   for (size_t i = 0; i < std::min(node.args.size(), x.size()); ++i) {
     if (!node.args[i].is_value()) {
-      x.at(i) = op.constant_operand(i);
+      x.at(i) = relaxed_scalar(profile, dtype, op.constant_operand(i));
       continue;
     }
     const Tensor operand = stretched(tensors_[node.args[i].value()], shape);
-    columns.at(i) = is_converted(node, i) ? read_as(operand, dtype, must_round ? cast : promote) : read(operand);
+    columns.at(i) = is_converted(node, i) ? read_as(operand, dtype, must_round ? cast_under(profile, node) : promote)
+                                          : read(operand);
   }
   Row result(static_cast<size_t>(element_count(shape)));
   for (size_t at = 0; at < result.size(); ++at) {
@@ -78,6 +84,7 @@ Row Evaluator::pointwise(const Node& node, const Shape& shape) {
       if (!columns.at(i).empty()) x.at(i) = columns.at(i)[at];
     }
     result[at] = op(x);
+    if (!profile.relaxations.empty()) result[at] = relaxed_pointwise(profile, node, dtype, x, result[at]);
   }
   if (op.saw_undecided_divisor()) note_undecided(node, "divisor");
   return result;
@@ -102,11 +109,12 @@ Row Evaluator::by_rows(const Node& node, const Shape& shape) {
   for (int64_t start : offsets_of(only_axes(self, inner, false))) {
     source.offset = start;
     // `dtype=` casts the operand first.
-    const Row row = read_as(source, dtype, cast);
+    const Row row = read_as(source, dtype, cast_under(call_.profile, node));
     if (node.info().family == Family::Reduce) {
-      result[number] = reduce_row(node, dtype, row);
+      result[number] = relaxed_reduction(call_.profile, node, dtype, row, reduce_row(node, dtype, row));
     } else {
-      const Row mapped = map_row(node, dtype, row, weight, bias);
+      const Row mapped =
+          relaxed_row(call_.profile, node, dtype, {row, weight, bias}, map_row(node, dtype, row, weight, bias));
       for (size_t i = 0; i < mapped.size(); ++i)
         result[static_cast<size_t>(target_starts[number] + target_steps[i])] = mapped[i];
     }
@@ -127,7 +135,7 @@ Row Evaluator::matmul(const Node& node) const {
   for (size_t i = 0; i < left_starts.size(); ++i) {
     a.offset = left_starts[i];
     b.offset = right_starts[i];
-    result.push_back(dot(left.type.dtype, read(a), read(b)));
+    result.push_back(relaxed_result(call_.profile, left.type.dtype, dot(left.type.dtype, read(a), read(b))));
   }
   return result;
 }
@@ -135,7 +143,8 @@ Row Evaluator::matmul(const Node& node) const {
 Row Evaluator::move(const Node& node) const {
   const DType dtype = result_dtype(node, tensors_);
   std::vector<Row> operands;
-  for (ValueId operand : node.operands()) operands.push_back(read_as(tensors_[operand], dtype, cast));
+  for (ValueId operand : node.operands())
+    operands.push_back(read_as(tensors_[operand], dtype, cast_under(call_.profile, node)));
   const Move move = move_of(node, tensors_);
   const Row padding = node.op == Op::Pad ? Row{literal(node.arg("value"), dtype)} : Row{};
   Row result(static_cast<size_t>(element_count(move.shape)));
@@ -162,7 +171,7 @@ void Evaluator::scatter_into(const Node& node, Storage& storage, const Tensor& t
   const DType dtype = target.type.dtype;
   const std::vector<int64_t> offsets = offsets_by_index(node, indexed);
   const Row values = indexed.source_operand ? read(indexed.source) : Row(offsets.size(), literal(node.args[3], dtype));
-  scatter(node, storage, dtype, offsets, values);
+  scatter(node, storage, dtype, offsets, values, call_.profile);
   // A sum in 16 bits may take all of its destination through f32, which does not keep the bits of a NaN.
   if (!adds_by_index(node) || !is_half(dtype)) return;
   for (int64_t offset : offsets_of(target)) storage.write(dtype, offset, storage.read(dtype, offset));
@@ -192,7 +201,7 @@ void Evaluator::write_in_place(const Node& node) {
   const std::vector<int64_t> offsets = offsets_of(target);
   const DType dtype = result_dtype(node, tensors_);
   for (size_t i = 0; i < offsets.size(); ++i)
-    storage.write(target.type.dtype, offsets[i], cast(values[i], dtype, target.type.dtype));
+    storage.write(target.type.dtype, offsets[i], cast_under(call_.profile, node)(values[i], dtype, target.type.dtype));
 }
 
 }  // namespace fuseproof::reference

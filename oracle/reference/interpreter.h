@@ -10,6 +10,7 @@
 
 #include "compiler/ir/graph.h"
 #include "compiler/plan/call.h"
+#include "oracle/reference/profile.h"
 #include "oracle/reference/storage.h"
 
 namespace fuseproof::reference {
@@ -30,6 +31,7 @@ struct Call {
   std::optional<std::string> undecided_because;
   /// Set when a custom operator does not keep to its declaration, so that a compiler owes nothing.
   std::optional<std::string> broken_declaration;
+  Profile profile;  ///< Of the compiler that the bounds are for.
 
   Signature signature() const;
   /// The defined values, as they lie in memory.

@@ -4,6 +4,7 @@
 
 #include "oracle/reference/bounds.h"
 #include "oracle/reference/cast.h"
+#include "oracle/reference/relax.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -51,13 +52,15 @@ std::vector<int64_t> picked_offsets(const Node& node, const Indexed& indexed, co
   return offsets;
 }
 
-void scatter(const Node& node, Storage& storage, DType dtype, const std::vector<int64_t>& offsets, const Row& values) {
+void scatter(const Node& node, Storage& storage, DType dtype, const std::vector<int64_t>& offsets, const Row& values,
+             const Profile& profile) {
   std::map<int64_t, Row> arrivals;
   for (size_t i = 0; i < offsets.size(); ++i) arrivals[offsets[i]].push_back(values[i]);
   for (const auto& [offset, row] : arrivals) {
-    storage.write(
-        dtype, offset,
-        adds_by_index(node) ? total_of(node, dtype, storage.read(dtype, offset), row) : common_value(node, dtype, row));
+    const Element old = storage.read(dtype, offset);
+    storage.write(dtype, offset,
+                  adds_by_index(node) ? relaxed_total(profile, node, dtype, old, row, total_of(node, dtype, old, row))
+                                      : common_value(node, dtype, row));
   }
 }
 

@@ -1,0 +1,65 @@
+#include "fuzz/outcome.h"
+
+#include <algorithm>
+#include <sstream>
+
+namespace fuseproof::fuzz {
+
+Alarm alarm_of(const Death& death) {
+  constexpr std::array kOracles = {Oracle::Crash, Oracle::Hang, Oracle::Memory, Oracle::Protocol};
+  return {kOracles.at(index_of(death.kind)), death.message, death.cause};
+}
+
+Alarm alarm_of_broken_claim(const std::string& claim) { return {Oracle::Declaration, claim, "broken claim"}; }
+
+std::string gist_of(std::string_view message) {
+  std::istringstream words(std::string(message.substr(0, message.find_first_of(":\n"))));
+  std::string gist;
+  for (std::string word; words >> word;) {
+    if (word.find_first_of("%0123456789#") == std::string::npos) gist += (gist.empty() ? "" : " ") + word;
+  }
+  return gist;
+}
+
+void Outcome::compare(const Function& graph, const std::vector<reference::Call>& expected, size_t call,
+                      const CallData& actual) {
+  if (expected[call].undecided_because) {
+    unknown_because = expected[call].undecided_because;
+    return;
+  }
+  const reference::Comparison comparison = reference::compare(graph, expected[call], actual);
+  for (size_t i = 0; i < comparison.tallies.size(); ++i) tallies.at(i) += comparison.tallies.at(i);
+  if (!comparison.mismatch) return;
+  const std::string where = expected.size() > 1 ? fmt::format("in call {}, ", call + 1) : "";
+  alarms.push_back({Oracle::Comparison, where + *comparison.mismatch, std::string(comparison.kind)});
+}
+
+std::optional<Oracle> oracle_named(std::string_view name) {
+  const auto* found = std::ranges::find(kOracleNames, name);
+  return found == kOracleNames.end() ? std::nullopt : std::optional(static_cast<Oracle>(found - kOracleNames.begin()));
+}
+
+std::string_view Outcome::verdict() const {
+  if (!alarms.empty()) return "fail";
+  return unknown_because ? "unknown" : "pass";
+}
+
+reference::Tally Outcome::total() const {
+  reference::Tally sum;
+  for (const reference::Tally& tally : tallies) sum += tally;
+  return sum;
+}
+
+std::vector<reference::Call> expected_results(const Program& program, const reference::Profile& profile) {
+  std::vector<reference::Call> results;
+  results.reserve(reference::call_count(program));
+  for (size_t call = 0; call < reference::call_count(program); ++call) {
+    reference::Call arguments = reference::make_arguments(program, call);
+    arguments.profile = profile;
+    arguments.broken_declaration = reference::check_layouts(program.graph, arguments.signature());
+    results.push_back(reference::run(program.graph, std::move(arguments)));
+  }
+  return results;
+}
+
+}  // namespace fuseproof::fuzz

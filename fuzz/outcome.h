@@ -1,0 +1,80 @@
+#pragma once
+
+// What comes of checking one program, whichever compiler it is checked on.
+
+#include <map>
+#include <set>
+
+#include "compiler/options.h"
+#include "fuzz/child.h"
+#include "fuzz/script.h"
+#include "oracle/reference/compare.h"
+
+namespace fuseproof::fuzz {
+
+/// Who raised an alarm. `Compiler` is an internal or an IR verifier error, and `Backend` a failed build or driver call.
+/// `Declaration` is a custom operator that breaks its own, which is no fault of the compiler.
+/// `Crash` to `Protocol` are what became of the process that checked the case. `Baseline` is an outside target that,
+/// with no compiler at work, differs from the reference.
+enum class Oracle : uint8_t {
+  Checker,
+  Simulator,
+  Comparison,
+  Backend,
+  Compiler,
+  Declaration,
+  Crash,
+  Hang,
+  Memory,
+  Protocol,
+  Baseline
+};
+
+inline constexpr std::array<std::string_view, 11> kOracleNames = {"checker",  "simulator",   "comparison", "backend",
+                                                                  "compiler", "declaration", "crash",      "hang",
+                                                                  "memory",   "protocol",    "baseline"};
+
+constexpr std::string_view name_of(Oracle oracle) { return kOracleNames.at(index_of(oracle)); }
+
+std::optional<Oracle> oracle_named(std::string_view name);
+
+struct Alarm {
+  Oracle oracle{};
+  std::string message;
+  /// What sort of thing went wrong, such as "race", without the lines, names and numbers of this case.
+  std::string kind = {};
+  std::string pass = {};  ///< The one that broke a rewrite, or the first wrong stage of an outside compiler.
+
+  bool operator==(const Alarm&) const = default;
+};
+
+Alarm alarm_of(const Death& death);
+Alarm alarm_of_broken_claim(const std::string& claim);
+
+/// The message up to its first colon, without the words that vary from case to case.
+std::string gist_of(std::string_view message);
+
+struct Outcome {
+  std::vector<Alarm> alarms;
+  std::optional<std::string> unknown_because = {};
+  std::array<reference::Tally, kAllDTypes.size()> tallies = {};
+  std::set<std::string> schedulers = {};
+  std::map<Pass, int64_t> rewrites = {};  ///< How many each pass made.
+  /// The gist of why an outside compiler does not take the program. `unknown_because` has the whole of it.
+  std::optional<std::string> refusal = {};
+  bool was_wrong_only_in_a_batch = false;
+  Script script = {};
+
+  /// Adds what one call shows.
+  void compare(const Function& graph, const std::vector<reference::Call>& expected, size_t call,
+               const CallData& actual);
+
+  /// "pass", "fail" or "unknown". An alarm is real whatever else is unknown.
+  std::string_view verdict() const;
+  reference::Tally total() const;
+};
+
+/// The reference's result of each call. An error in the program is reported as bad input.
+std::vector<reference::Call> expected_results(const Program& program, const reference::Profile& profile = {});
+
+}  // namespace fuseproof::fuzz

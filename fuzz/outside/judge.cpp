@@ -1,0 +1,185 @@
+#include "fuzz/outside/judge.h"
+
+#include <algorithm>
+
+namespace fuseproof::fuzz {
+namespace {
+
+using protocol::Answer;
+using protocol::Stage;
+
+class Trial {
+ public:
+  explicit Trial(const OutsideCase& given)
+      : program_(*given.program), message_(protocol::case_of(program_, given.spelling)) {}
+
+  const protocol::Case& message() const { return message_; }
+
+  const std::vector<reference::Call>& expected(const reference::Profile& profile) {
+    if (!expected_.contains(profile)) expected_[profile] = expected_results(program_, profile);
+    return expected_[profile];
+  }
+
+  /// The outcome of a case that is not worth running, if it is one.
+  std::optional<Outcome> without_running(const Stage& stage) {
+    for (const reference::Call& call : expected(stage.profile)) {
+      if (call.broken_declaration) return Outcome{{alarm_of_broken_claim(*call.broken_declaration)}};
+      if (call.undecided_because) return Outcome{{}, call.undecided_because};
+    }
+    return std::nullopt;
+  }
+
+  Outcome judge(const Stage& stage, const Answer& answer, bool is_baseline) {
+    Outcome found;
+    if (answer.status == Answer::Status::Invalid && is_baseline) {
+      found.alarms = {{Oracle::Baseline,
+                       fmt::format("{} calls a valid program invalid: {}", stage.name, answer.message),
+                       gist_of(answer.message), stage.name}};
+    } else if (answer.status != Answer::Status::Ran) {
+      found.refusal = gist_of(answer.message);
+      found.unknown_because =
+          fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
+    }
+    const std::vector<reference::Call>& calls = expected(stage.profile);
+    for (size_t call = 0; call < answer.calls.size(); ++call)
+      found.compare(program_.graph, calls, call, answer.calls[call]);
+    for (Alarm& alarm : found.alarms) {
+      alarm.pass = stage.name;
+      if (is_baseline) alarm.oracle = Oracle::Baseline;
+    }
+    return found;
+  }
+
+  Outcome outcome;
+
+ private:
+  const Program& program_;
+  protocol::Case message_;
+  std::map<reference::Profile, std::vector<reference::Call>> expected_;
+};
+
+std::variant<std::string, Death> ask_for_script(Connection& connection, Trial& trial, bool is_of_baseline) {
+  const protocol::Greeting& greeting = connection.greeting();
+  const Stage& stage = is_of_baseline ? greeting.stages.front() : greeting.stages.back();
+  const bool needs_reference = is_of_baseline || !greeting.has_baseline || greeting.stages.size() == 1;
+  return connection.script(trial.message(), trial.expected(stage.profile),
+                           needs_reference ? protocol::Yardstick::Reference : protocol::Yardstick::Baseline);
+}
+
+class Judge {
+ public:
+  explicit Judge(Connection& connection) : connection_(connection), stages_(connection.greeting().stages) {}
+
+  void run(std::vector<Trial>& trials) {
+    std::vector<Trial*> open;
+    for (Trial& trial : trials) {
+      std::optional<Outcome> outcome = trial.without_running(stages_.back());
+      if (outcome) trial.outcome = std::move(*outcome);
+      if (!outcome) open.push_back(&trial);
+    }
+    const std::vector<Trial*> ran = open;
+    const size_t last = stages_.size() - 1;
+    if (is_baseline(0) && last > 0) {
+      at_stage(0, open);
+      std::erase_if(open, [](const Trial* trial) { return trial->outcome.verdict() != "pass"; });
+    }
+    at_stage(last, open);
+    for (Trial* trial : open) {
+      if (!trial->outcome.alarms.empty()) find_first_wrong_stage(*trial);
+    }
+    for (Trial* trial : ran) {
+      if (!trial->outcome.alarms.empty()) add_script(*trial);
+    }
+  }
+
+ private:
+  bool is_baseline(size_t stage) const { return stage == 0 && connection_.greeting().has_baseline; }
+
+  Outcome of_death(size_t stage, const Death& death) const {
+    Alarm alarm = alarm_of(death);
+    alarm.pass = stages_[stage].name;
+    return {{alarm}};
+  }
+
+  Outcome alone(size_t stage, Trial& trial) {
+    const auto reply = connection_.run(stages_[stage].name, std::array{&trial.message()});
+    if (const auto* death = std::get_if<Death>(&reply)) return of_death(stage, *death);
+    return trial.judge(stages_[stage], std::get<0>(reply)[0], is_baseline(stage));
+  }
+
+  void at_stage(size_t stage, const std::vector<Trial*>& trials) {
+    if (trials.size() == 1) trials[0]->outcome = alone(stage, *trials[0]);
+    if (trials.size() <= 1) return;
+    std::vector<const protocol::Case*> messages;
+    messages.reserve(trials.size());
+    for (const Trial* trial : trials) messages.push_back(&trial->message());
+    const auto reply = connection_.run(stages_[stage].name, messages);
+    if (const auto* death = std::get_if<Death>(&reply)) {
+      find_killer(stage, trials, *death);
+      return;
+    }
+    for (size_t i = 0; i < trials.size(); ++i) {
+      Outcome& outcome = trials[i]->outcome =
+          trials[i]->judge(stages_[stage], std::get<0>(reply)[i], is_baseline(stage));
+      if (outcome.alarms.empty()) continue;
+      outcome = alone(stage, *trials[i]);
+      outcome.was_wrong_only_in_a_batch = outcome.alarms.empty();
+    }
+  }
+
+  void find_killer(size_t stage, const std::vector<Trial*>& trials, Death death) {
+    for (Trial* trial : trials) trial->outcome = alone(stage, *trial);
+    const Oracle oracle = alarm_of(death).oracle;
+    const auto dies = [&](const Trial* trial) {
+      return std::ranges::count(trial->outcome.alarms, oracle, &Alarm::oracle) > 0;
+    };
+    if (std::ranges::any_of(trials, dies)) return;
+    death.message +=
+        fmt::format(" (in a batch of this case and {} others, none of which does so alone)", trials.size() - 1);
+    trials[0]->outcome.alarms.push_back(of_death(stage, death).alarms[0]);
+  }
+
+  void find_first_wrong_stage(Trial& trial) {
+    for (size_t stage = is_baseline(0) ? 1 : 0; stage + 1 < stages_.size(); ++stage) {
+      // A stage with another symptom may have another bug.
+      const std::vector<Alarm> earlier = alone(stage, trial).alarms;
+      const Alarm& alarm = trial.outcome.alarms[0];
+      if (earlier.empty() || earlier[0].oracle != alarm.oracle || earlier[0].kind != alarm.kind) continue;
+      for (Alarm& each : trial.outcome.alarms) each.pass = stages_[stage].name;
+      return;
+    }
+  }
+
+  /// A worker that dies of writing the script has lost only the script.
+  void add_script(Trial& trial) {
+    const std::string& name = connection_.greeting().script_name;
+    if (name.empty()) return;
+    const bool is_of_baseline = connection_.greeting().has_baseline && trial.outcome.alarms[0].pass == stages_[0].name;
+    auto reply = ask_for_script(connection_, trial, is_of_baseline);
+    if (auto* text = std::get_if<std::string>(&reply)) trial.outcome.script = {name, std::move(*text)};
+  }
+
+  Connection& connection_;
+  const std::vector<Stage>& stages_;
+};
+
+}  // namespace
+
+std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases) {
+  std::vector<Trial> trials(cases.begin(), cases.end());
+  Judge(connection).run(trials);
+  std::vector<Outcome> outcomes;
+  outcomes.reserve(trials.size());
+  for (Trial& trial : trials) outcomes.push_back(std::move(trial.outcome));
+  return outcomes;
+}
+
+std::string script_for(const OutsideSpec& spec, const OutsideCase& program) {
+  Trial trial(program);
+  Connection connection(spec, {}, Connection::Use::ScriptsOnly);
+  auto reply = ask_for_script(connection, trial, false);
+  if (const auto* death = std::get_if<Death>(&reply)) execution_error("cannot write the script: {}", death->message);
+  return std::get<std::string>(std::move(reply));
+}
+
+}  // namespace fuseproof::fuzz

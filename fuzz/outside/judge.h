@@ -1,0 +1,29 @@
+#pragma once
+
+// Three-way judgement of an outside compiler:
+//
+//   baseline (eager) ── differs from the reference ──► "baseline": most likely our bug, and never held against it
+//      │ agrees
+//   last stage ──────── refuses ─────────────────────► counted apart
+//      │ differs, or dies
+//   alone, if it was in a batch ── agrees ───────────► passes, and is counted
+//      │
+//   each earlier stage in turn ──────────────────────► the alarm names the first that is wrong
+
+#include "fuzz/outcome.h"
+#include "fuzz/outside/connection.h"
+
+namespace fuseproof::fuzz {
+
+struct OutsideCase {
+  const Program* program;
+  uint64_t spelling = 0;
+};
+
+/// One outcome for each case. An error in a program is reported as bad input.
+std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases);
+
+/// A script that runs the case on the target, and needs nothing of fuseproof.
+std::string script_for(const OutsideSpec& spec, const OutsideCase& program);
+
+}  // namespace fuseproof::fuzz

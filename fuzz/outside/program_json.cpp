@@ -1,0 +1,109 @@
+#include "fuzz/outside/program_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/ir/custom_op.h"
+#include "compiler/ir/infer.h"
+#include "compiler/ir/printer.h"
+
+namespace fuseproof::fuzz::protocol {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+class Writer {
+ public:
+  Writer(const Function& function, std::vector<TypeTable> types) : function_(function), types_(std::move(types)) {}
+
+  Json block(const Block& block) const {
+    Json json = {{"params", defined(block.params)}, {"statements", Json::array()}, {"results", Json::array()}};
+    for (const Node& node : block.nodes) json["statements"].push_back(statement(node));
+    for (ValueId result : block.results) json["results"].push_back(function_.values[result].name);
+    return json;
+  }
+
+ private:
+  Json defined(const std::vector<ValueId>& values) const {
+    Json all = Json::array();
+    for (ValueId value : values) {
+      Json types = Json::array();
+      for (const TypeTable& table : types_) {
+        const TensorType& type = table[value];
+        types.push_back({{"dtype", name_of(type.dtype)}, {"shape", type.shape}, {"strides", type.strides}});
+      }
+      all.push_back({{"name", function_.values[value].name}, {"types", types}});
+    }
+    return all;
+  }
+
+  Json argument(const Argument& given) const {
+    if (given.is_none()) return nullptr;
+    if (given.is_value()) return {{"value", function_.values[given.value()].name}};
+    if (given.is<ScalarParam>()) return {{"number", given.as<ScalarParam>().name}};
+    if (given.is<bool>()) return given.as<bool>();
+    if (given.is<int64_t>()) return given.integer();
+    // As text, because JSON has no infinity or NaN, and many of its readers take 1.0 for 1.
+    if (given.is<double>()) return {{"float", print_real(given.real())}};
+    if (given.is<DType>()) return {{"dtype", name_of(given.as<DType>())}};
+    if (given.is<std::string>()) return given.as<std::string>();
+    Json items = Json::array();
+    for (const Argument& item : given.as<ArgumentList>()) items.push_back(argument(item));
+    return items;
+  }
+
+  Json statement(const Node& node) const {
+    Json json = {{"op", node.callee ? "call" : node.name()},
+                 {"line", node.loc.line},
+                 {"args", Json::object()},
+                 {"defaults", Json::array()},
+                 {"results", defined(node.results)}};
+    const std::vector<Param>& params = node.info().params;
+    for (size_t i = 0; i < params.size(); ++i) {
+      const Json& given = json["args"][params[i].name] = argument(node.args[i]);
+      if (params[i].default_value && given == argument(*params[i].default_value))
+        json["defaults"].push_back(params[i].name);
+    }
+    if (node.op == Op::For) json["args"]["carried"] = argument({ArgumentList(node.args.begin() + 1, node.args.end())});
+    for (const Block& inner : node.blocks) json["blocks"].push_back(block(inner));
+    if (node.callee) json["operator"] = callee(node);
+    return json;
+  }
+
+  Json callee(const Node& call) const {
+    const CustomOp& op = *call.callee;
+    std::vector<TypeTable> types;
+    for (const TypeTable& table : types_) {
+      std::vector<TensorType> operands;
+      for (ValueId operand : call.operands()) operands.push_back(table[operand]);
+      types.push_back(infer_types(body_of(call), operands));
+    }
+    Json params = Json::array();
+    size_t tensors = 0;
+    for (const Param& param : op.info.params) {
+      const bool is_tensor = param.kind == ParamKind::Tensor;
+      const char* number = param.kind == ParamKind::Int ? "int" : "float";
+      const char* type = param.kind == ParamKind::Bool ? "bool" : number;
+      const bool is_marked = is_tensor && op.operands.at(tensors++).is_written;
+      const bool may_write = op.kind == AliasKind::Schema ? is_marked : is_tensor && op.kind != AliasKind::Pure;
+      params.push_back({{"name", param.name}, {"type", is_tensor ? "Tensor" : type}, {"may_write", may_write}});
+    }
+    return {{"name", op.name},
+            {"alias", kAliasKindNames.at(index_of(op.kind))},
+            {"params", params},
+            {"body", Writer(op.body, std::move(types)).block(op.body.body)}};
+  }
+
+  const Function& function_;
+  std::vector<TypeTable> types_;
+};
+
+}  // namespace
+
+std::string graph_as_json(const Function& graph, const std::vector<Signature>& calls) {
+  std::vector<TypeTable> types;
+  types.reserve(calls.size());
+  for (const Signature& call : calls) types.push_back(infer_types(graph, call.types()));
+  return Writer(graph, std::move(types)).block(graph.body).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace fuseproof::fuzz::protocol

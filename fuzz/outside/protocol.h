@@ -1,0 +1,60 @@
+#pragma once
+
+// The messages of the target protocol (docs/target-protocol.md), each one line of JSON. A reply that does not keep to
+// the protocol is reported as an execution error.
+
+#include <span>
+
+#include "fuzz/outside/spec.h"
+#include "oracle/reference/interpreter.h"
+
+namespace fuseproof::fuzz::protocol {
+
+inline constexpr int kVersion = 1;
+
+struct Stage {
+  std::string name;
+  reference::Profile profile;
+};
+
+/// What a worker says of itself.
+struct Greeting {
+  std::string description;
+  /// Each does all that the one before it does, and more. The last is the target.
+  std::vector<Stage> stages;
+  bool has_baseline = false;  ///< The first stage compiles nothing, and has to agree with the reference.
+  std::string script_name;    ///< Empty if the worker writes no scripts.
+};
+
+struct Answer {
+  /// `Invalid` says that the program is wrong, and `Refused` that it is beyond this stage.
+  enum class Status : uint8_t { Ran, Refused, Invalid };
+
+  Status status = Status::Ran;
+  std::string message = {};
+  std::vector<CallData> calls = {};
+};
+
+/// A program with the data of its calls.
+struct Case {
+  std::string json;
+  std::vector<CallData> calls;
+};
+
+Case case_of(const Program& program, uint64_t spelling);
+
+/// A worker that will not run programs need not load its compiler.
+std::string hello(const OutsideSpec& spec, bool will_run);
+/// A worker that cannot run here is "unsupported", and one that does not take the options is bad input.
+Greeting read_greeting(const std::string& line);
+
+std::string run(int64_t id, const std::string& stage, std::span<const Case* const> cases);
+std::vector<Answer> read_answers(const std::string& line, int64_t id, std::span<const Case* const> cases);
+
+/// Whose results a script holds the target to.
+enum class Yardstick : uint8_t { Baseline, Reference };
+
+std::string script(int64_t id, const Case& program, const std::vector<reference::Call>& expected, Yardstick yardstick);
+std::string read_script(const std::string& line, int64_t id);
+
+}  // namespace fuseproof::fuzz::protocol

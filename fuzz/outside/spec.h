@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace fuseproof::fuzz {
+
+/// A compiler that is not ours, and how it is to be used.
+struct OutsideSpec {
+  std::string name;  ///< "torch", "torch:BACKEND", or the path of a worker. Empty for our own compiler.
+  std::map<std::string, std::string> options = {};
+
+  bool is_torch() const { return name == "torch" || name.starts_with("torch:"); }
+  bool is_path() const { return !is_torch() && name.find('/') != std::string::npos; }
+  /// Whether a program costs so much that a campaign should choose them with care and compile many at once.
+  bool is_slow() const { return is_torch() && name != "torch:eager" && name != "torch:script"; }
+
+  auto operator<=>(const OutsideSpec&) const = default;
+};
+
+/// The program and arguments that start its worker.
+std::vector<std::string> command_of(const OutsideSpec& spec);
+
+}  // namespace fuseproof::fuzz

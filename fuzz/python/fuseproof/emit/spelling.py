@@ -1,0 +1,217 @@
+"""The ways to write one statement. Bugs depend on which is used, so a case's `spelling` picks among them."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fuseproof.emit.literals import device_text, dtype_text, number_text, tensor_text
+from fuseproof.program import DTYPE_BYTES, DType, Number, Statement, Type, Value
+from fuseproof.target import Target
+
+INFIX = {
+    **{"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "remainder": "%", "floor_divide": "//"},
+    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
+}
+COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "matmul": "@"}
+PREFIX = {"neg": "-", "bitwise_not": "~"}
+ONLY_METHODS = {"to", "contiguous", "view", "expand", "unfold", "repeat"}
+ONLY_FUNCTIONS = {"where", "cat", "constant_pad_nd", "zeros_like", "ones_like", "full_like"}
+CREATORS = {"zeros", "ones", "full"}
+IN_NN_FUNCTIONAL = {"gelu", "silu", "leaky_relu", "hardtanh", "layer_norm", "rms_norm"}
+# These change nothing in the language.
+IGNORED = {"non_blocking", "implicit", "sparse_grad", "cudnn_enable"}
+# The language takes one integer for these lists.
+LISTS = {"size", "shape", "stride", "dims", "shifts", "repeats", "pad", "normalized_shape"}
+KEYWORDS = {
+    *("alpha", "rounding_mode", "decimals", "approximate", "negative_slope", "min_val", "max_val", "min", "max"),
+    *("keepdim", "dtype", "unbiased", "correction", "weight", "bias", "eps", "copy", "accumulate", "storage_offset"),
+}
+
+
+@dataclass
+class Source:
+    """An argument that is an expression."""
+
+    text: str
+
+
+def may_overlap_itself(type_: Type) -> bool:
+    """Other than by a stride of 0, which PyTorch notices."""
+    reach = 0
+    for stride, size in sorted((stride, size) for size, stride in zip(type_.shape, type_.strides, strict=True) if size > 1):
+        if stride <= reach:
+            return stride > 0
+        reach += stride * (size - 1)
+    return False
+
+
+def flattened(data: object) -> list[Any]:
+    return [leaf for item in data for leaf in flattened(item)] if isinstance(data, list) else [data]
+
+
+def rank_of(value: Value) -> int | None:
+    """None if it differs from call to call."""
+    ranks = {len(type_.shape) for type_ in value.types}
+    return ranks.pop() if len(ranks) == 1 else None
+
+
+class Speller:
+    def __init__(self, spelling: int, target: Target, name_of: Callable[[Value | Number], str]) -> None:
+        self._spelling = spelling
+        self._device = target.device
+        self._has_workarounds = target.workarounds
+        self._name_of = name_of
+
+    def pick(self, op: str, forms: list[str]) -> str:
+        """It depends on the operator and not on its place, so a reduction that removes other statements keeps it."""
+        return forms[zlib.crc32(f"{self._spelling} {op}".encode()) // 7 % len(forms) if self._spelling else 0]
+
+    def text(self, arg: object) -> str:
+        match arg:
+            case Value() | Number():
+                return self._name_of(arg)
+            case Source(text):
+                return text
+            case DType(name):
+                return dtype_text(name)
+            case list(items):
+                return "[" + ", ".join(map(self.text, items)) + "]"
+            case bool() | int() | float():
+                return number_text(arg)
+        return repr(arg)
+
+    def expression(self, statement: Statement) -> str:
+        return self.pick(statement.op, self._special_forms(statement) or self._forms(statement))
+
+    def subscript(self, view: Statement) -> str | None:
+        """`x[:, 1:]`, for a view that can be written so."""
+        if view.op not in ("slice", "select") or not isinstance(dim := view.args["dim"], int):
+            return None
+        if view.op == "select":
+            index = self.text(view.args["index"])
+        else:
+            start, end, step = (self.text(view.args[key]) if key not in view.defaults else "" for key in ("start", "end", "step"))
+            index = f"{start}:{end}:{step}".removesuffix(":") if not step else f"{start}:{end}:{step}"
+        parts = [":"] * dim + [index] if dim >= 0 else ["...", index] + [":"] * (-dim - 1)
+        return f"{self.text(view.args['self'])}[{', '.join(parts)}]"
+
+    def assignment(self, write: Statement, target: str, is_subscript: bool) -> str | None:
+        """`x += y` or `x[1:] = y`, for a write that can be written so."""
+        op, args = write.op.removesuffix("_"), write.args
+        if op in INFIX and self._has_only_operands(write):
+            return f"{target} {INFIX[op]}= {self.text(list(args.values())[1])}"
+        if op in ("copy", "fill", "zero"):
+            source = self.text(args.get("src", args.get("value", 0)))
+            return f"{target if is_subscript else target + '[...]'} = {source}"
+        if op == "index_put" and not args["accumulate"] and not is_subscript:
+            indices = [index for index in args["indices"] if index is not None]
+            # An index of rank 0 would be read as an integer.
+            if all(rank_of(index) for index in indices):
+                subscript = ", ".join(":" if index is None else self.text(index) for index in args["indices"])
+                return f"{target}[{subscript}] = {self.text(args['values'])}"
+        return None
+
+    @staticmethod
+    def _has_only_operands(statement: Statement) -> bool:
+        return statement.defaults.issuperset(list(statement.args)[2:])
+
+    def _arguments(self, statement: Statement) -> list[str]:
+        words = []
+        by_keyword = False
+        for name, arg in statement.args.items():
+            if name in statement.defaults or name in IGNORED:
+                by_keyword = True
+                # These forms exist only with a `dim`.
+                if name == "dim" and statement.op in ("sum", "mean", "var", "any", "all") and statement.args["keepdim"]:
+                    words.append("dim=None")
+                continue
+            is_lone = name in LISTS and statement.op != "unfold" and not isinstance(arg, list)
+            text = self.text([arg] if is_lone else arg)
+            by_keyword = by_keyword or (name in KEYWORDS and statement.op not in ("to", "view")) or name == "copy"
+            words.append(f"{name}={text}" if by_keyword else text)
+        return words
+
+    def _forms(self, statement: Statement) -> list[str]:
+        op = statement.op
+        words = self._arguments(statement)
+        function = f"torch.{op}({', '.join(words)})"
+        if op in CREATORS:
+            return [f"{function[:-1]}{device_text(self._device)})"]
+        if op.removesuffix("_") in IN_NN_FUNCTIONAL:
+            is_missing = op in ("gelu_", "silu_") or op.startswith("hardtanh") and len(words) > 1
+            return [function.replace("torch.", "torch.ops.aten." if is_missing else "F.", 1)]
+        if op in ONLY_FUNCTIONS:
+            return [function]
+
+        first_is_tensor = isinstance(statement.args["self"], Value | Source)
+        forms = []
+        if op in PREFIX:
+            forms.append(PREFIX[op] + words[0])
+        # With the number first, the other operators are other arithmetic: 2 / x is x.reciprocal() * 2.
+        if op in INFIX | COMPARISONS and self._has_only_operands(statement):
+            if first_is_tensor or op in ("add", "sub", "mul"):
+                forms.append(f"{words[0]} {(INFIX | COMPARISONS)[op]} {words[1]}")
+        if first_is_tensor:
+            forms.append(f"{words[0]}.{op}({', '.join(words[1:])})")
+        if op not in ONLY_METHODS and not statement.is_in_place:
+            forms.append(function)
+        return forms
+
+    def _special_forms(self, statement: Statement) -> list[str]:
+        """For the statements that PyTorch does not take as the language writes them."""
+        op, args = statement.op, statement.args
+        x = self.text(args.get("self"))
+
+        def changed(**new: object) -> list[str]:
+            defaults = statement.defaults - set(new) | {name for name, arg in new.items() if arg is None}
+            return self._forms(Statement(op, args | new, defaults, statement.results))
+
+        if op == "tensor" and statement.results:
+            type_ = statement.results[0].types[0]
+            return [tensor_text(list(map(self.text, flattened(args["data"]))), type_.dtype, type_.shape, self._device)]
+        if op == "tensor":
+            return ["None"]
+        if op == "arange":
+            bounds = [args[key] for key in ("start", "end") if args[key] is not None]
+            bounds = bounds if "step" in statement.defaults else [0, *bounds, args["step"]][-3:]
+            dtype = f", dtype={self.text(args['dtype'])}" if args["dtype"] else ""
+            return [f"torch.arange({', '.join(map(self.text, bounds))}{dtype}{device_text(self._device)})"]
+        if op in ("slice", "select"):
+            in_aten = f"torch.ops.aten.{op}({', '.join(map(self.text, args.values()))})"
+            return [self.subscript(statement) or in_aten, *(self._forms(statement) if op == "select" else [])]
+        if op == "split":
+            return [f"{x}.split({self.text(args['split_size'])}, {self.text(args['dim'])})"]
+        if op == "view" and args["dtype"]:
+            return [self._dtype_view(args["self"], args["dtype"])]
+        if op == "prod" and args["dim"] is None and args["keepdim"]:
+            return [f"{form}.reshape([1] * {x}.dim())" for form in changed(keepdim=None)]
+        if op == "var" and args["correction"] is not None:
+            return changed(unbiased=None)
+        if op.startswith("index_put") and None in args["indices"]:
+            return [f"torch.ops.aten.{op}({', '.join(self._arguments(statement))})"]
+        if self._needs_long_index(statement):
+            return changed(index=Source(f"{self.text(args['index'])}.long()"))
+        if self._has_workarounds and op in ("slice_scatter", "select_scatter") and any(map(may_overlap_itself, args["self"].types)):
+            return changed(self=Source(f"{x}.contiguous()"))
+        return []
+
+    def _needs_long_index(self, statement: Statement) -> bool:
+        op = statement.op.removesuffix("_")
+        if op not in ("index_copy", "gather", "scatter", "scatter_add"):
+            return False
+        narrow = [type_ for type_ in statement.args["index"].types if type_.dtype == "i32"]
+        is_expanded = any(0 in type_.strides or 1 in type_.shape for type_ in narrow)
+        return bool(narrow) if op == "index_copy" else is_expanded and self._has_workarounds
+
+    def _dtype_view(self, value: Value, dtype: DType) -> str:
+        """PyTorch also checks the strides of axes of size 1, which mean nothing. Squeezing them out resets them."""
+        type_ = value.types[0]
+        x, plain = self.text(value), f".view({self.text(dtype)})"
+        ratio = DTYPE_BYTES[dtype.name] / DTYPE_BYTES[type_.dtype]
+        if ratio == 1 or 1 not in type_.shape or any(other.shape != type_.shape for other in value.types):
+            return x + plain
+        if type_.shape[-1] == 1:
+            x += ".squeeze(-1).unsqueeze(-1)"
+        units = [axis for axis, size in enumerate(type_.shape[:-1]) if size == 1] if ratio > 1 else []
+        return x + (f".squeeze({units})" if units else "") + plain + "".join(f".unsqueeze({axis})" for axis in units)

@@ -1,0 +1,1 @@
+"""From a user's PyTorch code to a `.fuse` case."""

@@ -1,0 +1,179 @@
+"""How the operators that PyTorch dispatches are said in the language."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from fuseproof import UnsupportedError
+from fuseproof.exporting.writer import BlockWriter, Name
+
+# These have ATen's names and arguments. So do their in-place forms, where the language has one.
+SAME = set(
+    """neg abs sign sqrt rsqrt reciprocal exp log sin cos tanh erf sigmoid floor ceil round trunc relu gelu silu
+    leaky_relu hardtanh logical_not bitwise_not add sub mul div pow maximum minimum remainder floor_divide eq ne lt le
+    gt ge logical_and logical_or bitwise_and bitwise_or bitwise_xor where clamp masked_fill clone sum mean prod var amax
+    amin argmax argmin any all cumsum view permute transpose expand slice select squeeze unsqueeze diagonal unfold
+    as_strided detach cat flip roll repeat constant_pad_nd slice_scatter select_scatter index_select gather scatter
+    scatter_add index_put index_add index_copy zeros ones full arange zeros_like ones_like full_like""".split()
+)
+ONLY_IN_PLACE = {"copy_", "fill_", "zero_"}
+RENAMED = {"mm": "matmul", "bmm": "matmul", "mv": "matmul", "dot": "matmul", "_unsafe_view": "view", "alias": "detach"}
+# These change the shape of their operand, which becomes another view.
+RESHAPING = {"squeeze_", "unsqueeze_", "transpose_", "t_", "as_strided_", "detach_"}
+# The result's own dtype and strides say all that these do.
+DROPPED = {"layout", "device", "pin_memory", "memory_format", "non_blocking", "implicit", "sparse_grad"}
+
+
+class Operation:
+    """One dispatched call, with its arguments by name and values in place of tensors."""
+
+    def __init__(self, graph: BlockWriter, tensors: dict[str, Any], args: dict[str, Any], results: list[torch.Tensor]) -> None:
+        self.add = graph.add
+        self.graph = graph
+        self.tensors = tensors
+        self.args = args
+        self.results = results
+
+    def filled(self, value: object) -> Name:
+        return self.add("full", list(self.results[0].shape), value, dtype=self.results[0].dtype)
+
+    def scaled(self, x: Name, factor: object) -> Name:
+        return x if factor in (1, None) else self.add("mul", x, factor)
+
+    def plus_scaled(self, term: Name, factor: object) -> Name:
+        return self.add("add", self.args["self"], term, **({} if factor in (1, None) else {"alpha": factor}))
+
+
+def convert(o: Operation) -> Name:
+    return o.add("to", o.args["self"], o.results[0].dtype, copy=True)
+
+
+def softmax(op: str) -> Callable[[Operation], Name]:
+    return lambda o: o.add(op, o.args["self"], o.args["dim"], **({"dtype": torch.float32} if o.args["half_to_float"] else {}))
+
+
+def add_product(left: str, right: str) -> Callable[[Operation], Name]:
+    def translate(o: Operation) -> Name:
+        product = o.scaled(o.add("matmul", o.args[left], o.args[right]), o.args.get("alpha"))
+        beta = o.args.get("beta")
+        return product if beta == 0 else o.add("add", product, o.scaled(o.args["self"], beta))
+
+    return translate
+
+
+def lerp(o: Operation) -> Name:
+    step = o.add("mul", o.add("sub", o.args["end"], o.args["self"]), o.args["weight"])
+    return o.add("add", o.args["self"], step)
+
+
+def split(o: Operation) -> list[Name]:
+    sizes = o.args.get("split_size", o.args.get("split_sizes"))
+    return o.graph.add_all(len(o.results), "split", o.args["self"], sizes, o.args.get("dim", 0))
+
+
+def rows_of(o: Operation, table: Name, dim: int, index: Name, index_rank: int) -> Name:
+    rows = o.add("index_select", table, dim, index if index_rank == 1 else o.add("reshape", index, [-1]))
+    return rows if index_rank == 1 else o.add("view", rows, list(o.results[0].shape))
+
+
+def index(o: Operation) -> Name:
+    """The indexed axes go first and become one, so that one `index_select` does it."""
+    x = o.tensors["self"]
+    axes = [axis for axis, each in enumerate(o.tensors["indices"]) if each is not None]
+    given = [o.tensors["indices"][axis] for axis in axes]
+    if any(each.dtype in (torch.bool, torch.uint8) for each in given):
+        raise UnsupportedError("indexing by a boolean mask is not supported")
+    flat = None
+    for axis, each in zip(axes, given, strict=True):
+        position = o.args["indices"][axis]
+        position = o.add("remainder", position, x.shape[axis]) if bool((each < 0).any()) else position
+        flat = position if flat is None else o.add("add", o.add("mul", flat, x.shape[axis]), position)
+    assert flat is not None
+    rank = max(each.dim() for each in given)
+    if len(axes) == 1:
+        return rows_of(o, o.args["self"], axes[0], flat, rank)
+    rest = [axis for axis in range(x.dim()) if axis not in axes]
+    at = axes[0] if axes == list(range(axes[0], axes[-1] + 1)) else 0
+    sizes = [x.shape[axis] for axis in rest]
+    table = o.add("reshape", o.add("permute", o.args["self"], rest[:at] + axes + rest[at:]), [*sizes[:at], -1, *sizes[at:]])
+    return rows_of(o, table, at, flat, rank)
+
+
+def extreme(values: str, positions: str, pairwise: str) -> Callable[[Operation], Name | list[Name]]:
+    def translate(o: Operation) -> Name | list[Name]:
+        if "other" in o.args:
+            return o.add(pairwise, o.args["self"], o.args["other"])
+        if "dim" not in o.args:
+            return o.add(values, o.args["self"])
+        return [o.add(op, o.args["self"], o.args["dim"], o.args.get("keepdim", False)) for op in (values, positions)]
+
+    return translate
+
+
+def layer_norm(o: Operation) -> list[Name]:
+    """Its other two results are for the backward pass."""
+    return [o.add("layer_norm", *(o.args[key] for key in ("input", "normalized_shape", "weight", "bias", "eps")))]
+
+
+def dropout(o: Operation) -> list[Name]:
+    if o.args["train"] is not False and o.args["p"] != 0:
+        raise UnsupportedError("dropout is random; call eval() on the module")
+    return [o.add("clone", o.args["input"])]
+
+
+REWRITTEN: dict[str, Callable[[Operation], Name | list[Name]]] = {
+    "t": lambda o: o.add("transpose", o.args["self"], 0, -1),
+    "_reshape_alias": lambda o: o.add("view", o.args["self"], o.args["size"]),
+    "_to_copy": convert,
+    "_softmax": softmax("softmax"),
+    "_log_softmax": softmax("log_softmax"),
+    "native_layer_norm": layer_norm,
+    "native_dropout": dropout,
+    "addmm": add_product("mat1", "mat2"),
+    "addmv": add_product("mat", "vec"),
+    "baddbmm": add_product("batch1", "batch2"),
+    "addcmul": lambda o: o.plus_scaled(o.add("mul", o.args["tensor1"], o.args["tensor2"]), o.args.get("value")),
+    "addcdiv": lambda o: o.plus_scaled(o.add("div", o.args["tensor1"], o.args["tensor2"]), o.args.get("value")),
+    "lerp": lerp,
+    "rsub": lambda o: o.add("sub", o.args["other"], o.scaled(o.args["self"], o.args.get("alpha"))),
+    "clamp_min": lambda o: o.add("clamp", o.args["self"], min=o.args["min"]),
+    "clamp_max": lambda o: o.add("clamp", o.args["self"], max=o.args["max"]),
+    "isnan": lambda o: o.add("ne", o.args["self"], o.args["self"]),
+    "max": extreme("amax", "argmax", "maximum"),
+    "min": extreme("amin", "argmin", "minimum"),
+    "split": split,
+    "unsafe_split": split,
+    "split_with_sizes": split,
+    "unbind": lambda o: [o.add("select", o.args["self"], o.args.get("dim", 0), i) for i in range(len(o.results))],
+    "embedding": lambda o: rows_of(o, o.args["weight"], 0, o.args["indices"], o.tensors["indices"].dim()),
+    "index": index,
+    "scalar_tensor": lambda o: o.filled(o.args["s"]),
+    "new_full": lambda o: o.filled(o.args["fill_value"]),
+    "new_ones": lambda o: o.filled(1),
+    # Memory that nothing has written may hold anything, zeros too.
+    **dict.fromkeys(("new_zeros", "empty", "new_empty", "empty_like", "empty_strided", "new_empty_strided"), lambda o: o.filled(0)),
+}
+
+
+def is_known(op: str) -> bool:
+    return op in SAME or op in RENAMED or op in REWRITTEN or op in ONLY_IN_PLACE
+
+
+def translate(op: str, o: Operation) -> list[Name]:
+    """Adds the statements of a functional operator, or of an in-place one that the language has."""
+    if op in REWRITTEN:
+        names = REWRITTEN[op](o)
+        return names if isinstance(names, list) else [names]
+    args = {key: arg for key, arg in o.args.items() if key not in DROPPED and not (key == "dtype" and arg is None)}
+    if "reduce" in args:
+        raise UnsupportedError("its argument reduce= is not supported")
+    if op.startswith("index_put") and any(x is not None and x.dtype == torch.bool for x in o.tensors["indices"]):
+        raise UnsupportedError("indexing by a boolean mask is not supported")
+    if op in ("zeros", "ones", "full", "arange"):
+        args["dtype"] = o.results[0].dtype
+    is_keyword = {"alpha", "rounding_mode", "decimals", "approximate", "dtype", "correction", "keepdim", "step"}
+    is_keyword -= {"step"} if op == "unfold" else set()
+    positional = [arg for key, arg in args.items() if key not in is_keyword]
+    keywords = {key: arg for key, arg in args.items() if key in is_keyword}
+    return o.graph.add_all(0 if op.endswith("_") else 1, RENAMED.get(op, op), *positional, **keywords)

@@ -1,0 +1,198 @@
+"""Runs cases on PyTorch."""
+
+import itertools
+import linecache
+import logging
+import platform
+import re
+import sys
+import types
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from fuseproof.emit.calls import call_source
+from fuseproof.emit.functions import Module
+from fuseproof.program import TORCH_DTYPES, Case, Json, Storage
+from fuseproof.target import Stage, Target, UsageError
+
+OUR_DTYPES = {getattr(torch, theirs): ours for ours, theirs in TORCH_DTYPES.items()}
+POISON = 90
+_module_numbers = itertools.count()
+
+
+class UnavailableError(Exception):
+    pass
+
+
+def load(source: str, **names: object) -> dict[str, Any]:
+    """As a module whose source can be found, which TorchScript needs. Only the last few are kept."""
+    name = f"fuseproof_case_{next(_module_numbers) % 4096}"
+    module = sys.modules[name] = types.ModuleType(name)
+    file = module.__file__ = f"/{name}.py"
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    vars(module).update(torch=torch, F=torch.nn.functional, **names)
+    exec(compile(source, file, "exec"), vars(module))
+    return vars(module)
+
+
+def as_bytes(storage: torch.UntypedStorage) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+
+
+def new_tensor(storage: Storage, shape: list[int], device: str) -> torch.Tensor:
+    tensor = torch.empty(shape, dtype=getattr(torch, TORCH_DTYPES[storage.dtype]), device=device)
+    if storage.data:
+        as_bytes(tensor.untyped_storage()).copy_(torch.frombuffer(bytearray(storage.data), dtype=torch.uint8))
+    return tensor
+
+
+def hex_of(storage: torch.UntypedStorage) -> str:
+    data = bytearray(storage.nbytes())
+    if data:
+        torch.frombuffer(data, dtype=torch.uint8).copy_(as_bytes(storage))
+    return data.hex()
+
+
+def result_of(returned: object, bases: list[torch.Tensor], output_count: int) -> Json:
+    tensors = list(returned) if isinstance(returned, tuple | list) else [] if returned is None else [returned]
+    storages = {base.untyped_storage()._cdata: base.untyped_storage() for base in bases}
+    described = []
+    for tensor in tensors:
+        storage = storages.setdefault(tensor.untyped_storage()._cdata, tensor.untyped_storage())
+        described.append(
+            {
+                "storage": list(storages).index(storage._cdata),
+                "offset": tensor.storage_offset(),
+                "dtype": OUR_DTYPES[tensor.dtype],
+                "shape": list(tensor.shape),
+                "strides": list(tensor.stride()),
+            }
+        )
+    result = {"storages": list(map(hex_of, storages.values())), "outputs": described[:output_count], "printed": described[output_count:]}
+    # A later call that returns a cached constant now shows it.
+    for storage in storages.values():
+        as_bytes(storage).fill_(POISON)
+    return result
+
+
+@dataclass
+class Loaded:
+    case: Case
+    f: Callable[..., object]
+    makers: list[Callable[[], tuple[list[torch.Tensor], list[torch.Tensor]]]]
+
+    def can_join_a_batch(self) -> bool:
+        """A branch would cut the others' graph, and shared inputs are often refused."""
+        call = self.case.calls[0]
+        return len(self.case.calls) == 1 and len(call.storages) == len(call.inputs) and not self.case.has("if")
+
+
+def load_case(case: Case, target: Target) -> Loaded:
+    module, device = Module(case, target), target.device
+    makers = []
+    for call in case.calls:
+        source = call_source("make", call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})")
+        names = {"torch": torch, "DATA": call.storages, "unpack": lambda data, shape: new_tensor(data, shape, device)}
+        exec(source, names)
+        makers.append(names["make"])
+    return Loaded(case, load(module.source())["f"], makers)  # type: ignore[arg-type]
+
+
+def compiled(stage: Stage, f: Callable[..., object]) -> Callable[..., Any]:
+    if "compile" in stage.expression:
+        torch.compiler.reset()
+    function: Callable[..., Any] = eval(stage.expression, {"torch": torch, "f": f})
+    return function
+
+
+def refusal_of(error: Exception) -> Json:
+    inner = getattr(error, "inner_exception", None) or error
+    lines = str(inner).strip().splitlines() or [""]
+    # The language rounds a literal such as 1e10 to f16, and PyTorch declines to.
+    is_missing = isinstance(inner, NotImplementedError) or re.search("not implemented for|without overflow", lines[0])
+    return {"status": "refused" if is_missing else "invalid", "message": f"{type(inner).__name__}, {lines[0][:300]}"}
+
+
+def run_alone(stage: Stage, loaded: Loaded) -> Json:
+    try:
+        function = compiled(stage, loaded.f)
+        for make in loaded.makers * stage.rehearsals:
+            function(*make()[0])
+        calls = []
+        for make in loaded.makers:
+            inputs, bases = make()
+            calls.append(result_of(function(*inputs), bases, len(loaded.case.graph.results)))
+    except Exception as error:
+        return refusal_of(error)
+    return {"status": "ran", "calls": calls}
+
+
+def run_together(stage: Stage, batch: list[Loaded]) -> list[Json]:
+    """In one compilation, since most of Inductor's time goes to starting the C++ compiler."""
+    if len(batch) <= 1:
+        return [run_alone(stage, loaded) for loaded in batch]
+    calls = "".join(f"f{i}(*inputs[{i}]), " for i in range(len(batch)))
+    f = load(f"def f(inputs):\n    return {calls}\n", **{f"f{i}": loaded.f for i, loaded in enumerate(batch)})["f"]
+    made = [loaded.makers[0]() for loaded in batch]
+    try:
+        returned = compiled(stage, f)([inputs for inputs, _ in made])
+        return [
+            {"status": "ran", "calls": [result_of(outputs, bases, len(loaded.case.graph.results))]}
+            for loaded, outputs, (_, bases) in zip(batch, returned, made, strict=True)
+        ]
+    except Exception:
+        return run_together(stage, batch[: len(batch) // 2]) + run_together(stage, batch[len(batch) // 2 :])
+
+
+def run(stage: Stage, cases: list[Case], target: Target) -> list[Json]:
+    results: dict[int, Json] = {}
+    batch: dict[int, Loaded] = {}
+    for i, case in enumerate(cases):
+        try:
+            loaded = load_case(case, target)
+        except Exception as error:
+            results[i] = refusal_of(error)
+            continue
+        if stage.gains_from_batches and loaded.can_join_a_batch():
+            batch[i] = loaded
+        else:
+            results[i] = run_alone(stage, loaded)
+    results.update(zip(batch, run_together(stage, list(batch.values())), strict=True))
+    return [results[i] for i in range(len(cases))]
+
+
+def configure_compiler(target: Target) -> None:
+    import torch._functorch.config
+    import torch._inductor.config
+
+    backends = torch.compiler.list_backends(exclude_tags=())
+    if target.backend not in (*backends, "dynamo"):
+        raise UsageError(f"PyTorch has no back end '{target.backend}'; it has script, dynamo, {', '.join(backends)}")
+    settings = torch._inductor.config.get_config_copy()
+    for key, value in target.inductor.items():
+        # A text may name a program to run, and a case must not choose one.
+        if key not in settings or (isinstance(value, str) and not key.endswith(("_backend", "_backends", "_mode"))):
+            raise UsageError(f"Inductor has no setting {key} that takes {value!r} here")
+    # No graph comes twice. The cache of built kernels stays on, and is hit often while a case is reduced.
+    torch._inductor.config.fx_graph_cache = False
+    torch._functorch.config.enable_autograd_cache = False
+    torch._inductor.config.compile_threads = 1
+
+
+def start(target: Target) -> str:
+    """Makes sure that the target works, which also warms it up. Returns the versions."""
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    # A campaign has a worker for each core.
+    torch.set_num_threads(1)
+    if target.backend not in ("eager", "script"):
+        configure_compiler(target)
+    try:
+        compiled(target.stages()[-1], load("def f(x):\n    return x + 1\n")["f"])(torch.ones(64, device=target.device))
+    except Exception as error:
+        raise UnavailableError(f"PyTorch cannot run {target.backend} on {target.device} here: {refusal_of(error)['message']}") from error
+    return f"torch {torch.__version__} with Python {platform.python_version()} on {platform.machine()}, device {target.device}"

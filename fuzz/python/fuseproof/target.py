@@ -1,0 +1,79 @@
+"""What `--target torch...` and its options stand for."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+# Each has a reproducer in corpus/relaxations.
+OF_EAGER = ["narrow-accumulation", "narrow-steps", "uncast-means", "shifted-moments", "rounded-scalars", "reciprocals", "loose-functions", "unseen-sharing"]
+OF_COMPILERS = [*OF_EAGER, "dropped-casts", "rounded-quotients", "unsigned-zeros"]
+
+
+class UsageError(Exception):
+    pass
+
+
+@dataclass
+class Stage:
+    name: str
+    # Python that turns `f` into the function to call. The worker and the scripts run the same text.
+    expression: str
+    relaxations: list[str]
+    # TorchScript optimises a function only once it has seen it run.
+    rehearsals: int = 0
+    gains_from_batches: bool = False
+
+
+@dataclass
+class Target:
+    backend: str = "inductor"
+    device: str = "cpu"
+    dynamic: bool | None = None
+    # Whether to write round the bugs of eager PyTorch that docs/pytorch-findings.md lists.
+    workarounds: bool = True
+    inductor: dict[str, object] = field(default_factory=dict)
+
+    def stages(self) -> list[Stage]:
+        def compiled(name: str, backend: str) -> Stage:
+            words = ["f"] + [f'backend="{backend}"'] * (backend != "inductor")
+            words += [f"dynamic={self.dynamic}"] * (self.dynamic is not None)
+            words += [f"options={self.inductor}"] * (backend == "inductor" and bool(self.inductor))
+            return Stage(name, f"torch.compile({', '.join(words)})", OF_COMPILERS, 0, backend == "inductor")
+
+        eager = Stage("eager", "f", OF_EAGER)
+        dynamo = compiled("Dynamo", "eager")
+        aot = compiled("AOTAutograd", "aot_eager")
+        return {
+            "eager": [eager],
+            "script": [eager, Stage("TorchScript", "torch.jit.script(f)", OF_COMPILERS, rehearsals=3)],
+            "dynamo": [eager, dynamo],
+            "aot_eager": [eager, dynamo, aot],
+            "inductor": [eager, dynamo, aot, compiled("Inductor", "inductor")],
+        }.get(self.backend, [eager, dynamo, compiled(f"the back end {self.backend}", self.backend)])
+
+
+def setting_of(text: str) -> object:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
+
+
+def read_target(name: str, options: dict[str, str]) -> Target:
+    target = Target(name.partition(":")[2] or "inductor" if re.fullmatch(r"torch(:[\w.-]+)?", name) else "inductor")
+    for key, text in options.items():
+        value = setting_of(text)
+        if key == "device" and text.isidentifier():
+            target.device = text
+        elif key == "dynamic" and isinstance(value, bool | None):
+            target.dynamic = value
+        elif key == "workarounds" and isinstance(value, bool):
+            target.workarounds = value
+        elif key.startswith("inductor.") and target.backend == "inductor":
+            target.inductor[key.removeprefix("inductor.")] = value
+        else:
+            raise UsageError(
+                f"{name} takes --target-option device=NAME, dynamic=true|false, workarounds=false and, for Inductor, "
+                f"inductor.SETTING=VALUE; not {key}={text}"
+            )
+    return target

@@ -1,0 +1,77 @@
+"""The worker of `--target torch`. It speaks fuseproof's target protocol on standard input and output."""
+
+import json
+import os
+import sys
+
+from fuseproof.emit.script import Script
+from fuseproof.program import Json, read_case
+from fuseproof.target import Target, UsageError, read_target
+
+PROTOCOL = 1
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._target = Target()
+        self._versions: str | None = None
+
+    def hello(self, request: Json) -> Json:
+        if request["protocol"] != PROTOCOL:
+            return {"protocol": PROTOCOL}
+        try:
+            self._target = read_target(request["target"], request["options"])
+            if request["will_run"] and (problem := self._start()):
+                return {"unavailable": problem}
+        except UsageError as error:
+            return {"bad_usage": str(error)}
+        return {
+            "protocol": PROTOCOL,
+            "description": self._versions or "torch",
+            "baseline": True,
+            "stages": [{"name": stage.name, "relaxations": stage.relaxations} for stage in self._target.stages()],
+            "script": "repro.py",
+        }
+
+    def _start(self) -> str | None:
+        try:
+            from fuseproof import running
+        except (ImportError, OSError) as error:
+            return (
+                f"{sys.executable} cannot import PyTorch ({error}). Set FUSEPROOF_PYTHON to a Python that can, "
+                "or run ci/install-torch, which makes one and prints its path"
+            )
+        try:
+            self._versions = running.start(self._target)
+        except running.UnavailableError as error:
+            return str(error)
+        return None
+
+    def run(self, request: Json) -> Json:
+        from fuseproof import running
+
+        stage = next(stage for stage in self._target.stages() if stage.name == request["stage"])
+        cases = [read_case(case) for case in request["cases"]]
+        return {"id": request["id"], "results": running.run(stage, cases, self._target)}
+
+    def script(self, request: Json) -> Json:
+        script = Script(read_case(request["case"]), self._target)
+        return {"id": request["id"], "text": script.text(request["bounds"], request["expected"], self._versions)}
+
+
+def main() -> None:
+    # PyTorch and the compilers that it starts may print or read, and must not touch the protocol's streams.
+    with os.fdopen(os.dup(0), encoding="utf-8") as requests, os.fdopen(os.dup(1), "w", encoding="utf-8") as replies:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        worker = Worker()
+        handlers = {"hello": worker.hello, "run": worker.run, "script": worker.script}
+        for line in requests:
+            request = json.loads(line)
+            print(json.dumps(handlers[request["type"]](request)), file=replies, flush=True)
+    # Unloading PyTorch takes a second, and does nothing for anyone.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

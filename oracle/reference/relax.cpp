@@ -1,0 +1,209 @@
+#include "oracle/reference/relax.h"
+
+#include <algorithm>
+
+#include "oracle/reference/cast.h"
+#include "oracle/reference/scalar.h"
+
+namespace fuseproof::reference {
+namespace {
+
+using enum Relaxation;
+
+/// The gap between 1 and the next number of the dtype that `dtype` is computed in.
+double epsilon_of(DType dtype) { return std::ldexp(2.0, -format_of(working_dtype(dtype)).precision); }
+
+double own_epsilon_of(DType dtype) { return std::ldexp(2.0, -format_of(dtype).precision); }
+
+double magnitude_of(const Element& x) { return std::max(std::abs(x.low), std::abs(x.high)); }
+
+double magnitude_of(const Row& row) {
+  double largest = 0;
+  for (const Element& x : row) largest = std::max(largest, magnitude_of(x));
+  return largest;
+}
+
+Element widened(const Element& x, DType dtype, double amount) {
+  if (x.is_nan() || !std::isfinite(magnitude_of(x))) return x;
+  if (!std::isfinite(amount)) return x.undecided_if(true);
+  return as_result({0, x.real, x.low - amount, x.high + amount}, dtype);
+}
+
+Element widened_by_ulps(const Element& x, DType dtype, double ulps) {
+  return widened(x, dtype, ulps * epsilon_of(dtype) * magnitude_of(x));
+}
+
+Element or_else(const Element& strict, DType dtype, const Element& other) {
+  return hull(strict, as_result(other, dtype));
+}
+
+/// `a * (1 / b)`
+Element by_reciprocal(DType dtype, const Element& a, const Element& b) {
+  const Arithmetic math(dtype);
+  return math.mul(a, math.div(math.constant(1), b));
+}
+
+bool is_floored_division(const Node& node) {
+  const Argument& mode = node.arg("rounding_mode");
+  return node.op == Op::FloorDivide || (!mode.is_none() && mode.as<std::string>() == "floor");
+}
+
+struct Moments {
+  double mean = 0;
+  double deviation = 0;
+  /// Welford's update loses a rounding of the largest element's size at each step.
+  double drift = 0;
+};
+
+Moments moments_of(const Row& row, DType dtype) {
+  const auto count = static_cast<double>(row.size());
+  Moments moments;
+  for (const Element& x : row) moments.mean += x.real / count;
+  for (const Element& x : row)
+    moments.deviation = std::hypot(moments.deviation, (x.real - moments.mean) / std::sqrt(count));
+  moments.drift = (count + 4) * epsilon_of(dtype) * magnitude_of(row);
+  return moments;
+}
+
+/// It may also be computed as `x * scale - mean * scale`.
+void shift_layer_norm(const Node& node, DType dtype, RowOperands operands, Row& results) {
+  const Moments moments = moments_of(operands.row, dtype);
+  const double scale = 1 / std::sqrt((moments.deviation * moments.deviation) + node.arg("eps").real());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const double normal = std::abs(operands.row[i].real - moments.mean) * scale;
+    const double weight = operands.weight.empty() ? 1 : magnitude_of(operands.weight[i]);
+    const double amount = (moments.drift * scale * (1 + normal) * weight) + std::numeric_limits<double>::denorm_min();
+    results[i] = widened_by_ulps(widened(results[i], dtype, amount), dtype, 1);
+  }
+}
+
+Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+  const double epsilon = epsilon_of(dtype);
+  switch (node.op) {
+    case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
+    // The vectorised erf is a polynomial with a small absolute error, which gelu multiplies by its operand.
+    case Op::Erf: return widened(strict, dtype, 8 * epsilon);
+    // The vectorised fmod gives NaN where the quotient overflows.
+    case Op::Remainder:
+      return strict.undecided_if(std::abs(x[0].real / x[1].real) > format_of(working_dtype(dtype)).largest / 4 &&
+                                 x[1].real != 0);
+    case Op::Gelu: return widened(strict, dtype, 8 * epsilon * magnitude_of(x[0]));
+    default: return strict;
+  }
+}
+
+/// `floor(a / b)`, and `a - b * floor(a / b)`, in place of Python's exact algorithms.
+Element with_rounded_quotient(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+  const bool truncates = node.op == Op::Div && !node.arg("rounding_mode").is_none() && !is_floored_division(node);
+  if (!is_floored_division(node) && !truncates && node.op != Op::Remainder) return strict;
+  const Arithmetic math(dtype);
+  const Element quotient = hull(math.div(x[0], x[1]), by_reciprocal(dtype, x[0], x[1]));
+  if (truncates) return or_else(strict, dtype, Arithmetic::step(quotient, [](double q) { return std::trunc(q); }));
+  const Element floored = Arithmetic::step(quotient, [](double q) { return std::floor(q); });
+  return or_else(strict, dtype, node.op == Op::Remainder ? math.sub(x[0], math.mul(x[1], floored)) : floored);
+}
+
+/// For f16 and bf16.
+Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+  const Arithmetic math(dtype);
+  if (node.op == Op::Rsqrt || node.op == Op::Pow)
+    return widened(strict, dtype, own_epsilon_of(dtype) * magnitude_of(strict));
+  if (is_floored_division(node)) return or_else(strict, dtype, Arithmetic::narrow(dtype).floor_divide(x[0], x[1]));
+  if (node.op != Op::Add && node.op != Op::Sub) return strict;
+  const Element term = rounded(math.mul(x[1], x[2]), dtype);
+  return or_else(strict, dtype, node.op == Op::Add ? math.add(x[0], term) : math.sub(x[0], term));
+}
+
+}  // namespace
+
+Conversion cast_under(const Profile& profile, const Node& node) {
+  return profile.allows(DroppedCasts) || (profile.allows(UncastMeans) && node.op == Op::Mean) ? promote : cast;
+}
+
+Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
+  if (!profile.allows(UnsignedZeros) || !is_float(dtype)) return strict;
+  if (strict.low == 0) strict.low = -0.0;
+  if (strict.high == 0) strict.high = 0.0;
+  return strict;
+}
+
+Element relaxed_scalar(const Profile& profile, DType dtype, const Element& strict) {
+  return profile.allows(RoundedScalars) && is_half(dtype) ? hull(strict, rounded(strict, dtype)) : strict;
+}
+
+Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointwiseOp::Operands& x,
+                          const Element& strict) {
+  const bool computes = node.info().family == Family::Pointwise && node.info().result != ResultRule::Comparison &&
+                        node.info().result != ResultRule::First && node.op != Op::To && node.op != Op::Where;
+  if (!is_float(dtype) || !computes) return strict;
+  Element result = strict;
+  if (profile.allows(Reciprocals) && node.op == Op::Div && node.arg("rounding_mode").is_none())
+    result = or_else(result, dtype, by_reciprocal(dtype, x[0], x[1]));
+  if (profile.allows(RoundedQuotients)) result = with_rounded_quotient(node, dtype, x, result);
+  if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
+  if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
+  return relaxed_result(profile, dtype, result);
+}
+
+Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row,
+                          const Element& strict) {
+  if (!is_float(dtype) || node.op == Op::Argmax || node.op == Op::Argmin) return strict;
+  Element result = strict;
+  if (profile.allows(NarrowAccumulation) && node.op == Op::Prod && is_half(dtype))
+    result = or_else(result, dtype, Arithmetic::narrow(dtype).product(row));
+  if (profile.allows(ShiftedMoments) && node.op == Op::Var) {
+    const Moments moments = moments_of(row, dtype);
+    // A correction can scale it up by as much as the count.
+    const double factor = moments.deviation > 0 ? std::abs(strict.real) / (moments.deviation * moments.deviation) : 1;
+    result = widened(result, dtype, moments.drift * (moments.deviation + moments.drift) * factor);
+  }
+  if (profile.allows(Reciprocals) && node.op == Op::Mean) result = widened_by_ulps(result, dtype, 1);
+  return relaxed_result(profile, dtype, result);
+}
+
+Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict) {
+  if (!is_float(dtype) || profile.relaxations.empty()) return strict;
+  if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm) shift_layer_norm(node, dtype, operands, strict);
+  for (Element& result : strict) {
+    if (profile.allows(Reciprocals) && node.op == Op::Softmax) result = widened_by_ulps(result, dtype, 1);
+    if (profile.allows(LooseFunctions) && node.op == Op::LogSoftmax)
+      result = widened(result, dtype, 2 * epsilon_of(dtype) * magnitude_of(operands.row));
+    if (profile.allows(NarrowSteps) && is_half(dtype)) {
+      // The powers, their sum and its logarithm may each be rounded.
+      const double logarithm = std::log(static_cast<double>(strict.size()));
+      if (node.op == Op::Softmax) result = widened(result, dtype, own_epsilon_of(dtype) * magnitude_of(result));
+      if (node.op == Op::LogSoftmax)
+        result = widened(result, dtype, own_epsilon_of(dtype) * (1 + logarithm + magnitude_of(result)));
+    }
+    result = relaxed_result(profile, dtype, result);
+  }
+  return strict;
+}
+
+Row relaxed_creation(const Profile& profile, const Node& node, DType dtype, Row strict) {
+  if (node.op != Op::Arange || !profile.allows(NarrowSteps) || !is_float(dtype)) return strict;
+  // The first element of each vector is rounded, and the others are counted from it.
+  const double step = strict.size() > 1
+                          ? std::abs(strict.back().real - strict.front().real) / static_cast<double>(strict.size() - 1)
+                          : 0;
+  const bool is_exact = std::ranges::all_of(strict, [&](const Element& x) {
+    return x.is_point() && x.real == std::trunc(x.real) && std::abs(x.real) <= 1 / own_epsilon_of(dtype);
+  });
+  constexpr double kWidestVector = 64;
+  for (Element& x : strict)
+    x = is_exact ? x : widened(x, dtype, own_epsilon_of(dtype) * (magnitude_of(x) + (kWidestVector * step)) / 2);
+  return strict;
+}
+
+Element relaxed_total(const Profile& profile, const Node& node, DType dtype, const Element& old, const Row& terms,
+                      const Element& strict) {
+  if (!profile.allows(NarrowAccumulation) || !is_half(dtype)) return relaxed_result(profile, dtype, strict);
+  const Arithmetic math = Arithmetic::narrow(dtype);
+  const Element alpha = node.op == Op::IndexAdd ? literal(node.arg("alpha"), dtype) : math.constant(1);
+  Sum sum(math);
+  sum.add(rounded(old, dtype));
+  for (const Element& term : terms) sum.add(as_result(Arithmetic(dtype).mul(term, alpha), dtype));
+  return relaxed_result(profile, dtype, or_else(strict, dtype, sum.result()));
+}
+
+}  // namespace fuseproof::reference

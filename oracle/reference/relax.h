@@ -1,0 +1,37 @@
+#pragma once
+
+// Each function takes the bound that the strict rules gave, and widens it by what the profile allows (profile.h).
+
+#include "oracle/reference/pointwise.h"
+#include "oracle/reference/profile.h"
+#include "oracle/reference/rows.h"
+
+namespace fuseproof::reference {
+
+using Conversion = Element (*)(const Element& element, DType from, DType to);
+
+/// What an explicit cast does.
+Conversion cast_under(const Profile& profile, const Node& node);
+
+/// For any result of arithmetic. The others apply it too.
+Element relaxed_result(const Profile& profile, DType dtype, Element strict);
+
+Element relaxed_scalar(const Profile& profile, DType dtype, const Element& strict);
+Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointwiseOp::Operands& x,
+                          const Element& strict);
+Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row, const Element& strict);
+
+struct RowOperands {
+  const Row& row;
+  const Row& weight;
+  const Row& bias;
+};
+Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict);
+
+Row relaxed_creation(const Profile& profile, const Node& node, DType dtype, Row strict);
+
+/// For one element of an accumulating scatter.
+Element relaxed_total(const Profile& profile, const Node& node, DType dtype, const Element& old, const Row& terms,
+                      const Element& strict);
+
+}  // namespace fuseproof::reference
