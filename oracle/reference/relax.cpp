@@ -33,6 +33,11 @@ Element widened_by_ulps(const Element& x, DType dtype, double ulps) {
   return widened(x, dtype, ulps * epsilon_of(dtype) * magnitude_of(x));
 }
 
+/// By the gap between two neighbours in `dtype` itself.
+Element widened_by_a_rounding(const Element& x, DType dtype) {
+  return widened(x, dtype, own_epsilon_of(dtype) * std::max(magnitude_of(x), std::ldexp(1.0, format_of(dtype).min_exponent)));
+}
+
 Element or_else(const Element& strict, DType dtype, const Element& other) {
   return hull(strict, as_result(other, dtype));
 }
@@ -107,7 +112,7 @@ Element with_rounded_quotient(const Node& node, DType dtype, const PointwiseOp::
 Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
   const Arithmetic math(dtype);
   if (node.op == Op::Rsqrt || node.op == Op::Pow)
-    return widened(strict, dtype, own_epsilon_of(dtype) * magnitude_of(strict));
+    return widened_by_a_rounding(strict, dtype);
   if (is_floored_division(node)) return or_else(strict, dtype, Arithmetic::narrow(dtype).floor_divide(x[0], x[1]));
   if (node.op != Op::Add && node.op != Op::Sub) return strict;
   const Element term = rounded(math.mul(x[1], x[2]), dtype);
@@ -171,7 +176,7 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
     if (profile.allows(NarrowSteps) && is_half(dtype)) {
       // The powers, their sum and its logarithm may each be rounded.
       const double logarithm = std::log(static_cast<double>(strict.size()));
-      if (node.op == Op::Softmax) result = widened(result, dtype, own_epsilon_of(dtype) * magnitude_of(result));
+      if (node.op == Op::Softmax) result = widened_by_a_rounding(result, dtype);
       if (node.op == Op::LogSoftmax)
         result = widened(result, dtype, own_epsilon_of(dtype) * (1 + logarithm + magnitude_of(result)));
     }

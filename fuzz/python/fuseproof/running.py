@@ -1,5 +1,6 @@
 """Runs cases on PyTorch."""
 
+import gc
 import itertools
 import linecache
 import logging
@@ -195,4 +196,6 @@ def start(target: Target) -> str:
         compiled(target.stages()[-1], load("def f(x):\n    return x + 1\n")["f"])(torch.ones(64, device=target.device))
     except Exception as error:
         raise UnavailableError(f"PyTorch cannot run {target.backend} on {target.device} here: {refusal_of(error)['message']}") from error
+    # PyTorch has made a million objects by now, which every collection would walk again.
+    gc.freeze()
     return f"torch {torch.__version__} with Python {platform.python_version()} on {platform.machine()}, device {target.device}"

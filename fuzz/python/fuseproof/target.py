@@ -32,20 +32,23 @@ class Target:
     # Whether to write round the bugs of eager PyTorch that docs/pytorch-findings.md lists.
     workarounds: bool = True
     inductor: dict[str, object] = field(default_factory=dict)
+    # A relaxation to do without, which shows why it is there.
+    without: str | None = None
 
     def stages(self) -> list[Stage]:
+        of_eager, of_compilers = ([name for name in names if name != self.without] for names in (OF_EAGER, OF_COMPILERS))
         def compiled(name: str, backend: str) -> Stage:
             words = ["f"] + [f'backend="{backend}"'] * (backend != "inductor")
             words += [f"dynamic={self.dynamic}"] * (self.dynamic is not None)
             words += [f"options={self.inductor}"] * (backend == "inductor" and bool(self.inductor))
-            return Stage(name, f"torch.compile({', '.join(words)})", OF_COMPILERS, 0, backend == "inductor")
+            return Stage(name, f"torch.compile({', '.join(words)})", of_compilers, 0, backend == "inductor")
 
-        eager = Stage("eager", "f", OF_EAGER)
+        eager = Stage("eager", "f", of_eager)
         dynamo = compiled("Dynamo", "eager")
         aot = compiled("AOTAutograd", "aot_eager")
         return {
             "eager": [eager],
-            "script": [eager, Stage("TorchScript", "torch.jit.script(f)", OF_COMPILERS, rehearsals=3)],
+            "script": [eager, Stage("TorchScript", "torch.jit.script(f)", of_compilers, rehearsals=3)],
             "dynamo": [eager, dynamo],
             "aot_eager": [eager, dynamo, aot],
             "inductor": [eager, dynamo, aot, compiled("Inductor", "inductor")],
@@ -69,11 +72,13 @@ def read_target(name: str, options: dict[str, str]) -> Target:
             target.dynamic = value
         elif key == "workarounds" and isinstance(value, bool):
             target.workarounds = value
+        elif key == "without" and text in OF_COMPILERS:
+            target.without = text
         elif key.startswith("inductor.") and target.backend == "inductor":
             target.inductor[key.removeprefix("inductor.")] = value
         else:
             raise UsageError(
-                f"{name} takes --target-option device=NAME, dynamic=true|false, workarounds=false and, for Inductor, "
+                f"{name} takes --target-option device=NAME, dynamic=true|false, workarounds=false, without=RELAXATION and, for Inductor, "
                 f"inductor.SETTING=VALUE; not {key}={text}"
             )
     return target

@@ -26,10 +26,15 @@ def storage_shape(call: Call, number: int) -> list[int]:
 
 
 def view_text(base: str, tensor: Tensor, storage: Storage, device: str) -> str:
+    # The stride of an axis of size 1 means nothing to us, but PyTorch compares it when it looks for overlap.
+    strides = list(tensor.strides)
+    for axis in reversed(range(len(strides))):
+        if tensor.shape[axis] == 1:
+            strides[axis] = strides[axis + 1] * tensor.shape[axis + 1] if axis + 1 < len(strides) else 1
     if tensor.dtype == storage.dtype:
-        return f"{base}.as_strided({tensor.shape}, {tensor.strides}, {tensor.offset})"
+        return f"{base}.as_strided({tensor.shape}, {strides}, {tensor.offset})"
     empty = f"torch.empty(0, dtype={dtype_text(tensor.dtype)}{device_text(device)})"
-    return f"{empty}.set_({base}.untyped_storage(), {tensor.offset}, {tensor.shape}, {tensor.strides})"
+    return f"{empty}.set_({base}.untyped_storage(), {tensor.offset}, {tensor.shape}, {strides})"
 
 
 def call_source(name: str, call: Call, params: list[str], device: str, data: DataWriter) -> str:

@@ -205,12 +205,14 @@ class Speller:
         return bool(narrow) if op == "index_copy" else is_expanded and self._has_workarounds
 
     def _dtype_view(self, value: Value, dtype: DType) -> str:
-        """PyTorch also checks the strides of axes of size 1, which mean nothing. Squeezing them out resets them."""
+        """PyTorch also checks the strides of empty tensors and of axes of size 1, which mean nothing."""
         type_ = value.types[0]
         x, plain = self.text(value), f".view({self.text(dtype)})"
         ratio = DTYPE_BYTES[dtype.name] / DTYPE_BYTES[type_.dtype]
-        if ratio == 1 or 1 not in type_.shape or any(other.shape != type_.shape for other in value.types):
+        if ratio == 1 or any(other.shape != type_.shape for other in value.types):
             return x + plain
+        if 0 in type_.shape:
+            return f"{x}.as_strided({type_.shape}, {[8] * (len(type_.shape) - 1) + [1]}, 0){plain}"
         if type_.shape[-1] == 1:
             x += ".squeeze(-1).unsqueeze(-1)"
         units = [axis for axis, size in enumerate(type_.shape[:-1]) if size == 1] if ratio > 1 else []

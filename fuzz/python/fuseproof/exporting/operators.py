@@ -100,6 +100,17 @@ def index(o: Operation) -> Name:
     return rows_of(o, table, at, flat, rank)
 
 
+def fill_where(op: str, o: Operation) -> list[Name]:
+    """`x[mask] = number` is the one use of a mask whose shapes do not depend on the data."""
+    mask, *others = o.tensors["indices"]
+    if others or o.tensors["values"].dim() > 0 or o.args.get("accumulate"):
+        raise UnsupportedError("indexing by a boolean mask is not supported")
+    shape = [*mask.shape] + [1] * (o.tensors["self"].dim() - mask.dim())
+    spread = o.add("reshape", o.args["indices"][0], shape)
+    name = op.replace("index_put", "masked_fill")
+    return o.graph.add_all(0 if op.endswith("_") else 1, name, o.args["self"], spread, o.args["values"])
+
+
 def extreme(values: str, positions: str, pairwise: str) -> Callable[[Operation], Name | list[Name]]:
     def translate(o: Operation) -> Name | list[Name]:
         if "other" in o.args:
@@ -169,7 +180,7 @@ def translate(op: str, o: Operation) -> list[Name]:
     if "reduce" in args:
         raise UnsupportedError("its argument reduce= is not supported")
     if op.startswith("index_put") and any(x is not None and x.dtype == torch.bool for x in o.tensors["indices"]):
-        raise UnsupportedError("indexing by a boolean mask is not supported")
+        return fill_where(op, o)
     if op in ("zeros", "ones", "full", "arange"):
         args["dtype"] = o.results[0].dtype
     is_keyword = {"alpha", "rounding_mode", "decimals", "approximate", "dtype", "correction", "keepdim", "step"}

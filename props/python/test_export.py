@@ -1,0 +1,136 @@
+"""An exported case, run by the reference, gives what eager PyTorch gives."""
+
+import copy
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from fuseproof import UnsupportedError, export
+
+
+class Block(nn.Module):
+    def __init__(self, width=16, heads=2):
+        super().__init__()
+        self.heads = heads
+        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Dropout(), nn.Linear(4 * width, width))
+
+    def forward(self, x, k_cache, v_cache, positions):
+        batch, length, width = x.shape
+        q, k, v = (t.view(batch, length, self.heads, -1).transpose(1, 2) for t in self.qkv(self.norm1(x)).chunk(3, -1))
+        k_cache[:, :, positions] = k
+        v_cache.index_copy_(2, positions, v)
+        mask = torch.ones(8, 8, dtype=torch.bool).tril()[positions]
+        y = F.scaled_dot_product_attention(q, k_cache, v_cache, attn_mask=mask)
+        x = x + self.out(y.transpose(1, 2).reshape(batch, length, width))
+        return x + self.mlp(self.norm2(x))
+
+
+class Mlp(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.RMSNorm(16)
+        self.gate, self.up, self.down = nn.Linear(16, 32, False), nn.Linear(16, 32, False), nn.Linear(32, 16, False)
+
+    def forward(self, x):
+        h = self.norm(x)
+        return x + self.down(F.silu(self.gate(h)) * self.up(h))
+
+
+def adam_step(p, grad, m, v, step=3):
+    m.lerp_(grad, 0.1)
+    v.mul_(0.999).addcmul_(grad, grad, value=0.001)
+    p.addcdiv_(m, (v.sqrt() / math.sqrt(1 - 0.999**step)).add_(1e-8), value=-0.01 / (1 - 0.9**step))
+
+
+def through_strides(x):
+    y = x.t() * 2
+    y.t().view(-1)[1:4] = 7
+    return y, y.as_strided([3], [2]), x.t().contiguous(), x.t().clone().t().reshape(-1)
+
+
+def overlapping(a, b):
+    a[1:] += 1
+    return b, a[0] + b[0]
+
+
+def everyday(x, ids):
+    y = torch.stack([x, 1 - x]).max(0).values.clamp_min(0).softmax(-1)
+    y[y > 0.3] = 0
+    y.data.mul_(2)
+    torch.add(y, torch.tensor([1.0, 2.0, 3.0, float("-inf")]), out=y)
+    return {"y": y.half(), "rest": [F.embedding(ids, x), x[ids, -ids], x.var(1), x.norm(dim=0), *x.unbind(1), F.pad(x, (1, 0)), x.square().sum()]}
+
+
+def cases():
+    torch.manual_seed(0)
+    base = torch.randn(6, 2)
+    return {
+        "block": (Block().eval(), (torch.randn(2, 3, 16), torch.randn(2, 2, 8, 8), torch.randn(2, 2, 8, 8), torch.arange(2, 5))),
+        "mlp": (Mlp(), (torch.randn(2, 5, 16),)),
+        "adam": (adam_step, (torch.randn(4, 3), torch.randn(4, 3), torch.randn(4, 3), torch.rand(4, 3))),
+        "strides": (through_strides, (torch.randn(3, 4),)),
+        "overlap": (overlapping, (base, base[3:])),
+        "everyday": (everyday, (torch.randn(3, 4), torch.tensor([[0, 2], [1, 1]]))),
+        "encoder": (nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval(), (torch.randn(2, 3, 8),)),
+    }
+
+
+def assert_same(tensors, described):
+    for tensor, ours in zip(tensors, described, strict=True):
+        assert ours["shape"] == list(tensor.shape)
+        values = torch.tensor([float(value) for value in ours["values"]]).view(tensor.shape).to(tensor.dtype)
+        torch.testing.assert_close(values, tensor.detach())
+
+
+@pytest.mark.parametrize("name", cases())
+def test_the_reference_agrees_with_eager(name, fuseproof, tmp_path):
+    function, inputs = cases()[name]
+    before = copy.deepcopy(inputs)
+    export(function, inputs, tmp_path / "case.fuse")
+    torch.testing.assert_close(inputs, before, rtol=0, atol=0)
+
+    outputs = [x for x in torch.utils._pytree.tree_leaves(function(*inputs)) if x is not None]
+    status, result = fuseproof("run", "case.fuse", "--backend", "ref")
+    assert status == 0, result
+    assert_same(outputs, result["outputs"])
+    ours = result["inputs"][: len(inputs)]
+    assert_same(inputs, ours)
+    theirs = [x.untyped_storage().data_ptr() for x in [*inputs, *outputs]]
+    numbers = [x["storage"] for x in ours + result["outputs"]]
+    assert [theirs.index(x) for x in theirs] == [numbers.index(x) for x in numbers]
+    assert fuseproof("check", "case.fuse")[1]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("foreach", [False, True])
+def test_an_optimizers_step(foreach, fuseproof, tmp_path):
+    p = nn.Parameter(torch.randn(5))
+    p.grad = torch.randn(5)
+    optimizer = torch.optim.AdamW([p], lr=0.1, foreach=foreach)
+    optimizer.step()
+    with pytest.warns(UserWarning, match="holds as a constant"):
+        export(lambda _: optimizer.step(), p, tmp_path / "case.fuse")
+    optimizer.step()
+    assert_same([p], fuseproof("run", "case.fuse", "--backend", "ref")[1]["inputs"][:1])
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x: x.add_(1).sort(), r"test_export.py:\d+: cannot export aten.sort"),
+        (lambda x: x[x > 0], "boolean mask"),
+        (lambda x: F.dropout(x), "random"),
+        (lambda x: x.to(torch.int16), "int16"),
+    ],
+)
+def test_what_is_unsupported_is_named_and_nothing_is_lost(function, words, tmp_path):
+    x = torch.ones(3)
+    (tmp_path / "case.fuse").write_text("old")
+    with pytest.raises(UnsupportedError, match=words):
+        export(function, x, tmp_path / "case.fuse")
+    assert x.tolist() == [1, 1, 1]
+    assert (tmp_path / "case.fuse").read_text() == "old"
