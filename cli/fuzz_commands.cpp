@@ -51,9 +51,9 @@ class ProgressLine {
   double logged_at_ = 0;
 };
 
-ExitStatus report(const fuzz::Summary& summary, const Request& request) {
+ExitStatus report(const fuzz::Summary& summary, const Request& request, const std::string& generator_flags = "") {
   const std::vector<fuzz::Group> groups = fuzz::group_by_cause(summary.findings, request.settings.known);
-  request.json ? print_summary_as_json(summary, groups) : print_summary(summary, groups);
+  request.json ? print_summary_as_json(summary, groups) : print_summary(summary, groups, generator_flags);
   if (!std::ranges::all_of(groups, &fuzz::Group::is_known)) return ExitStatus::Finding;
   const bool has_too_many = request.max_unknown && std::ssize(summary.totals.unknown) > *request.max_unknown;
   return has_too_many ? ExitStatus::Unknown : ExitStatus::Fine;
@@ -99,7 +99,7 @@ ExitStatus fuzz_command(const Request& request) {
     return interrupted == 0;
   });
   line.clear();
-  return report(summary, request);
+  return report(summary, request, settings.generator_flags());
 }
 
 ExitStatus merge_command(const Request& request) {

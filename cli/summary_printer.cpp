@@ -82,11 +82,12 @@ std::string counts_of(const fuzz::Summary& summary) {
                      totals.refusals.empty() ? "" : fmt::format(", {} refused", totals.refused()));
 }
 
-void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups) {
+void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups,
+                   const std::string& generator_flags) {
   for (size_t i = 0; i < groups.size(); ++i) print_group(groups[i], i < kGroupsShown && !groups[i].is_known);
   const std::vector<fuzz::UnknownCase>& unknown = summary.totals.unknown;
   for (size_t i = 0; i < std::min(unknown.size(), kUnknownShown); ++i)
-    fmt::print("unknown: {} (fuseproof gen --seed {})\n", unknown[i].reason, unknown[i].seed);
+    fmt::print("unknown: {} (fuseproof gen --seed {}{})\n", unknown[i].reason, unknown[i].seed, generator_flags);
   for (const auto& [reason, count] : summary.totals.refusals)
     fmt::print("refused: {} ({})\n", reason, counted(count, "case"));
   fmt::print("{}\n", counts_of(summary));

@@ -8,7 +8,8 @@ namespace fuseproof::cli {
 std::string counts_of(const fuzz::Summary& summary);
 
 /// The simplest finding of each new cause, and then the figures.
-void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups);
+void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups,
+                   const std::string& generator_flags);
 void print_summary_as_json(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups);
 
 }  // namespace fuseproof::cli

@@ -6,8 +6,8 @@ from bench import fault_score
 from night.context import Night, StageError, binary
 from night.results import Result, Table
 
-# What the whole benchmark takes on 2 cores. With less, it gets one seed and one finding of each fault.
-SECONDS_FOR_ALL = 600
+# Enough for the whole benchmark on 2 cores. With less, it gets one seed and one finding of each fault.
+SECONDS_FOR_ALL = 240
 
 
 def run(night: Night, seconds: float) -> Result:

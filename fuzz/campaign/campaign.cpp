@@ -16,9 +16,8 @@ constexpr Seconds kBetweenSaves{1};
 /// Another build is another compiler, so what this one has passed says nothing of it. The number of cases, the time
 /// and the jobs are not part of it: they decide only how far and how fast the campaign goes.
 std::string identity_of(const CampaignSettings& settings) {
-  return fmt::format("build {}: --seed {} --shard {}/{}{}{}{}{}", build_id(), settings.seed, settings.shard,
-                     settings.shards, settings.statements ? fmt::format(" --ops {}", *settings.statements) : "",
-                     settings.focus == Focus::All ? "" : " --focus aliasing", to_flags(settings.setup),
+  return fmt::format("build {}: --seed {} --shard {}/{}{}{}{}", build_id(), settings.seed, settings.shard,
+                     settings.shards, settings.generator_flags(), to_flags(settings.setup),
                      settings.reduces ? "" : " --no-reduce");
 }
 
@@ -132,6 +131,10 @@ class Campaign {
 };
 
 }  // namespace
+
+std::string CampaignSettings::generator_flags() const {
+  return (statements ? fmt::format(" --ops {}", *statements) : "") + (focus == Focus::All ? "" : " --focus aliasing");
+}
 
 // 48 bits, so that every reader of JSON holds it exactly.
 uint64_t case_seed(uint64_t campaign_seed, int64_t number) {

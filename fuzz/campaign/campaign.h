@@ -34,6 +34,9 @@ struct CampaignSettings {
   KnownCauses known;
   std::filesystem::path out;  ///< Where findings are saved. If empty, they are not.
   bool resumes = false;       ///< Whether progress is kept in `out` too.
+
+  /// What `gen` needs besides a case's seed, each after a space.
+  std::string generator_flags() const;
 };
 
 struct Summary {

@@ -8,6 +8,8 @@ namespace {
 using protocol::Answer;
 using protocol::Stage;
 
+std::string gist_of_first_sentence(std::string_view message) { return gist_of(message.substr(0, message.find(". "))); }
+
 class Trial {
  public:
   explicit Trial(const OutsideCase& given)
@@ -34,9 +36,9 @@ class Trial {
     if (answer.status == Answer::Status::Invalid && is_baseline) {
       found.alarms = {{Oracle::Baseline,
                        fmt::format("{} calls a valid program invalid: {}", stage.name, answer.message),
-                       gist_of(answer.message), stage.name}};
+                       gist_of_first_sentence(answer.message), stage.name}};
     } else if (answer.status != Answer::Status::Ran) {
-      found.refusal = gist_of(answer.message);
+      found.refusal = gist_of_first_sentence(answer.message);
       found.unknown_because =
           fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
     }

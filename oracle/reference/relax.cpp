@@ -35,7 +35,8 @@ Element widened_by_ulps(const Element& x, DType dtype, double ulps) {
 
 /// By the gap between two neighbours in `dtype` itself.
 Element widened_by_a_rounding(const Element& x, DType dtype) {
-  return widened(x, dtype, own_epsilon_of(dtype) * std::max(magnitude_of(x), std::ldexp(1.0, format_of(dtype).min_exponent)));
+  return widened(x, dtype,
+                 own_epsilon_of(dtype) * std::max(magnitude_of(x), std::ldexp(1.0, format_of(dtype).min_exponent)));
 }
 
 Element or_else(const Element& strict, DType dtype, const Element& other) {
@@ -111,8 +112,7 @@ Element with_rounded_quotient(const Node& node, DType dtype, const PointwiseOp::
 /// For f16 and bf16.
 Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
   const Arithmetic math(dtype);
-  if (node.op == Op::Rsqrt || node.op == Op::Pow)
-    return widened_by_a_rounding(strict, dtype);
+  if (node.op == Op::Rsqrt || node.op == Op::Pow) return widened_by_a_rounding(strict, dtype);
   if (is_floored_division(node)) return or_else(strict, dtype, Arithmetic::narrow(dtype).floor_divide(x[0], x[1]));
   if (node.op != Op::Add && node.op != Op::Sub) return strict;
   const Element term = rounded(math.mul(x[1], x[2]), dtype);

@@ -124,7 +124,7 @@ TEST(Compare, SeesLostSharingAndAChangedInput) {
   copied.storages.push_back(copied.storages[0]);
   copied.outputs[0].storage = 1;
   EXPECT_TRUE(contains(reference::compare(program.graph, expected, copied).mismatch.value_or(""),
-                       "is in storage 1, expected 0"));
+                       "does not share storage with input %x, but should"));
   CallData changed = expected.to_data();
   changed.storages[0][0] ^= 1;
   EXPECT_TRUE(contains(reference::compare(program.graph, expected, changed).mismatch.value_or(""),

@@ -15,7 +15,9 @@ def fuseproof(tmp_path):
 
     def run(*words):
         environment = os.environ | {"FUSEPROOF_PYTHON": sys.executable}
-        done = subprocess.run(["fuseproof", *map(str, words), "--json"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            ["fuseproof", *map(str, words), "--json"], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
         return done.returncode, json.loads(done.stdout) if done.stdout.startswith("{") else done.stdout + done.stderr
 
     return run

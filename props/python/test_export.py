@@ -63,14 +63,28 @@ def everyday(x, ids):
     y[y > 0.3] = 0
     y.data.mul_(2)
     torch.add(y, torch.tensor([1.0, 2.0, 3.0, float("-inf")]), out=y)
-    return {"y": y.half(), "rest": [F.embedding(ids, x), x[ids, -ids], x.var(1), x.norm(dim=0), *x.unbind(1), F.pad(x, (1, 0)), x.square().sum()]}
+    return {
+        "y": y.half(),
+        "rest": [
+            F.embedding(ids, x),
+            x[ids, -ids],
+            x.var(1),
+            x.norm(dim=0),
+            *x.unbind(1),
+            F.pad(x, (1, 0)),
+            x.square().sum(),
+        ],
+    }
 
 
 def cases():
     torch.manual_seed(0)
     base = torch.randn(6, 2)
     return {
-        "block": (Block().eval(), (torch.randn(2, 3, 16), torch.randn(2, 2, 8, 8), torch.randn(2, 2, 8, 8), torch.arange(2, 5))),
+        "block": (
+            Block().eval(),
+            (torch.randn(2, 3, 16), torch.randn(2, 2, 8, 8), torch.randn(2, 2, 8, 8), torch.arange(2, 5)),
+        ),
         "mlp": (Mlp(), (torch.randn(2, 5, 16),)),
         "adam": (adam_step, (torch.randn(4, 3), torch.randn(4, 3), torch.randn(4, 3), torch.rand(4, 3))),
         "strides": (through_strides, (torch.randn(3, 4),)),

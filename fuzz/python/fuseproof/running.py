@@ -73,7 +73,11 @@ def result_of(returned: object, bases: list[torch.Tensor], output_count: int) ->
                 "strides": list(tensor.stride()),
             }
         )
-    result = {"storages": list(map(hex_of, storages.values())), "outputs": described[:output_count], "printed": described[output_count:]}
+    result = {
+        "storages": list(map(hex_of, storages.values())),
+        "outputs": described[:output_count],
+        "printed": described[output_count:],
+    }
     # A later call that returns a cached constant now shows it.
     for storage in storages.values():
         as_bytes(storage).fill_(POISON)
@@ -97,10 +101,14 @@ def load_case(case: Case, target: Target) -> Loaded:
     makers = []
     for call in case.calls:
         source = call_source("make", call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})")
-        names = {"torch": torch, "DATA": call.storages, "unpack": lambda data, shape: new_tensor(data, shape, device)}
+        names: dict[str, Any] = {
+            "torch": torch,
+            "DATA": call.storages,
+            "unpack": lambda data, shape: new_tensor(data, shape, device),
+        }
         exec(source, names)
         makers.append(names["make"])
-    return Loaded(case, load(module.source())["f"], makers)  # type: ignore[arg-type]
+    return Loaded(case, load(module.source())["f"], makers)
 
 
 def compiled(stage: Stage, f: Callable[..., object]) -> Callable[..., Any]:
@@ -195,7 +203,9 @@ def start(target: Target) -> str:
     try:
         compiled(target.stages()[-1], load("def f(x):\n    return x + 1\n")["f"])(torch.ones(64, device=target.device))
     except Exception as error:
-        raise UnavailableError(f"PyTorch cannot run {target.backend} on {target.device} here: {refusal_of(error)['message']}") from error
+        raise UnavailableError(
+            f"PyTorch cannot run {target.backend} on {target.device} here: {refusal_of(error)['message']}"
+        ) from error
     # PyTorch has made a million objects by now, which every collection would walk again.
     gc.freeze()
-    return f"torch {torch.__version__} with Python {platform.python_version()} on {platform.machine()}, device {target.device}"
+    return f"torch {torch.__version__} (Python {platform.python_version()}, {platform.machine()}, {target.device})"

@@ -5,8 +5,16 @@ import re
 from dataclasses import dataclass, field
 
 # Each has a reproducer in corpus/relaxations.
-OF_EAGER = ["narrow-accumulation", "narrow-steps", "uncast-means", "shifted-moments", "rounded-scalars", "reciprocals", "loose-functions", "unseen-sharing"]
-OF_COMPILERS = [*OF_EAGER, "dropped-casts", "rounded-quotients", "unsigned-zeros"]
+OF_EAGER = [
+    "narrow-accumulation",
+    "narrow-steps",
+    "uncast-means",
+    "shifted-moments",
+    "rounded-scalars",
+    "reciprocals",
+    "loose-functions",
+]
+OF_COMPILERS = [*OF_EAGER, "dropped-casts", "rounded-quotients", "unsigned-zeros", "unseen-sharing"]
 
 
 class UsageError(Exception):
@@ -36,7 +44,10 @@ class Target:
     without: str | None = None
 
     def stages(self) -> list[Stage]:
-        of_eager, of_compilers = ([name for name in names if name != self.without] for names in (OF_EAGER, OF_COMPILERS))
+        of_eager, of_compilers = (
+            [name for name in names if name != self.without] for names in (OF_EAGER, OF_COMPILERS)
+        )
+
         def compiled(name: str, backend: str) -> Stage:
             words = ["f"] + [f'backend="{backend}"'] * (backend != "inductor")
             words += [f"dynamic={self.dynamic}"] * (self.dynamic is not None)
@@ -78,7 +89,7 @@ def read_target(name: str, options: dict[str, str]) -> Target:
             target.inductor[key.removeprefix("inductor.")] = value
         else:
             raise UsageError(
-                f"{name} takes --target-option device=NAME, dynamic=true|false, workarounds=false, without=RELAXATION and, for Inductor, "
-                f"inductor.SETTING=VALUE; not {key}={text}"
+                f"{name} takes --target-option device=NAME, dynamic=true|false, workarounds=false, "
+                f"without=RELAXATION and, for Inductor, inductor.SETTING=VALUE; not {key}={text}"
             )
     return target

@@ -107,7 +107,7 @@ class Function:
         lines = []
         for statement in block.statements:
             view = statement.results[0] if statement.results else None
-            if view in written and self._uses[view] == 1 and (subscript := self._speller.subscript(statement)):
+            if view and view in written and self._uses[view] == 1 and (subscript := self._speller.subscript(statement)):
                 subscripts[view] = subscript
             elif statement.is_in_place and not statement.results:
                 lines.append(self._write(statement, subscripts.get(statement.args["self"])))
@@ -117,7 +117,9 @@ class Function:
 
     def _write(self, statement: Statement, subscript: str | None) -> str:
         name = self.name_of(statement.args["self"])
-        call = re.sub(rf"(?<![\w.]){name}(?![\w=])", lambda _: subscript or name, self._speller.expression(statement), count=1)
+        call = re.sub(
+            rf"(?<![\w.]){name}(?![\w=])", lambda _: subscript or name, self._speller.expression(statement), count=1
+        )
         assignment = self._speller.assignment(statement, subscript or name, subscript is not None)
         if assignment is None:
             return call
@@ -130,7 +132,11 @@ class Function:
         results, args = statement.results, statement.args
         if statement.op == "if":
             then, other = (self.statements(block) + self._assign(results, block.results) for block in statement.blocks)
-            return [f"if {self.name_of(args['condition'])}:", *indented(then), *(["else:", *indented(other)] if other else [])]
+            return [
+                f"if {self.name_of(args['condition'])}:",
+                *indented(then),
+                *(["else:", *indented(other)] if other else []),
+            ]
         if statement.op == "for":
             return self._loop(statement)
         if statement.op == "print":
@@ -144,7 +150,9 @@ class Function:
         if self._module.to_make_contiguous.intersection(results):
             # `contiguous` would keep an offset.
             fix = "clone(memory_format=torch.contiguous_format)" if statement.op in KEEP_GAPS else "contiguous()"
-            is_call = re.match(r"\w+\.", expression) and expression.endswith(")") and " " not in expression.split("(")[0]
+            is_call = (
+                re.match(r"\w+\.", expression) and expression.endswith(")") and " " not in expression.split("(")[0]
+            )
             expression = f"{expression if is_call else f'({expression})'}.{fix}"
         comma = "," if statement.op == "split" and len(results) == 1 else ""
         return [f"{', '.join(self.names_of(results))}{comma} = {expression}" if results else expression]
@@ -152,7 +160,9 @@ class Function:
     def _loop(self, loop: Statement) -> list[str]:
         body = loop.blocks[0]
         counter, *carried = body.params
-        trip = [f"{self.name_of(counter)} = torch.tensor(trip{device_text(self._module.target.device)})"] * (self._uses[counter] > 0)
+        trip = [f"{self.name_of(counter)} = torch.tensor(trip{device_text(self._module.target.device)})"] * (
+            self._uses[counter] > 0
+        )
         return [
             *self._assign(carried, loop.args["carried"]),
             f"for trip in range({self._speller.text(loop.args['trips'])}):",

@@ -73,7 +73,9 @@ class Script:
             tensors = {f"output {i}": Tensor(**x) for i, x in enumerate(result["outputs"] + result["printed"])}
             earlier = {f"input {name}": x for name, x in zip(self._params, call.inputs, strict=True)}
             for label, output in tensors.items():
-                entries[f"{prefix}what {label} aliases"] = str([name for name, x in earlier.items() if overlap(x, output)])
+                entries[f"{prefix}what {label} aliases"] = str(
+                    [name for name, x in earlier.items() if overlap(x, output)]
+                )
                 earlier[label] = output
             for number, label in enumerate(storage_labels(call, self._params)):
                 shape = storage_shape(call, number)
@@ -84,14 +86,18 @@ class Script:
         return dict_text(entries).replace("\n", "\n    ")
 
     def text(self, bounds: list[Json], reference: list[Json] | None, found_with: str | None) -> str:
-        """With the reference's results, it holds eager PyTorch to them. Without, it holds the target to eager PyTorch."""
+        """It holds eager PyTorch to the reference's results if they are given, and else the target to eager PyTorch."""
         stages = self._target.stages()[:1] if reference else self._target.stages()[1:]
         has_signed_zeros = "unsigned-zeros" not in stages[-1].relaxations
         labels = [storage_labels(call, self._params) for call in self._case.calls]
         calls = ", ".join(f'("{p}", {m}, {s})' for p, m, s in zip(self._prefixes, self._makers, labels, strict=True))
 
         def compiler(stage: Stage) -> str:
-            return f"lambda: rehearsed({stage.expression}, {stage.rehearsals})" if stage.rehearsals else f"lambda: {stage.expression}"
+            return (
+                f"lambda: rehearsed({stage.expression}, {stage.rehearsals})"
+                if stage.rehearsals
+                else f"lambda: {stage.expression}"
+            )
 
         settings = (
             f"STAGES = {dict_text({stage.name: compiler(stage) for stage in stages})}\n\n"
@@ -111,7 +117,11 @@ class Script:
             f"def expectation():\n    return {self._reference(reference) if reference else 'observe(f)'}\n",
             resources.files(__package__).joinpath("script_tail.txt").read_text(),
         ]
-        subject = "eager PyTorch with the results that fuseproof's reference gives" if reference else f"{stages[-1].expression} with eager PyTorch"
+        subject = (
+            "eager PyTorch with the results that fuseproof's reference gives"
+            if reference
+            else f"{stages[-1].expression} with eager PyTorch"
+        )
         heading = f"# Compares {subject}.\n# It exits 1 if they differ, and 3 if it raises.\n"
         heading += f"# They differ in {found_with}.\n" if found_with else ""
         imports = "import base64\nimport sys\nimport zlib\n" if is_packed else "import sys\n"

@@ -39,7 +39,9 @@ class Source:
 def may_overlap_itself(type_: Type) -> bool:
     """Other than by a stride of 0, which PyTorch notices."""
     reach = 0
-    for stride, size in sorted((stride, size) for size, stride in zip(type_.shape, type_.strides, strict=True) if size > 1):
+    for stride, size in sorted(
+        (stride, size) for size, stride in zip(type_.shape, type_.strides, strict=True) if size > 1
+    ):
         if stride <= reach:
             return stride > 0
         reach += stride * (size - 1)
@@ -91,7 +93,9 @@ class Speller:
         if view.op == "select":
             index = self.text(view.args["index"])
         else:
-            start, end, step = (self.text(view.args[key]) if key not in view.defaults else "" for key in ("start", "end", "step"))
+            start, end, step = (
+                self.text(view.args[key]) if key not in view.defaults else "" for key in ("start", "end", "step")
+            )
             index = f"{start}:{end}:{step}".removesuffix(":") if not step else f"{start}:{end}:{step}"
         parts = [":"] * dim + [index] if dim >= 0 else ["...", index] + [":"] * (-dim - 1)
         return f"{self.text(view.args['self'])}[{', '.join(parts)}]"
@@ -149,9 +153,9 @@ class Speller:
         if op in PREFIX:
             forms.append(PREFIX[op] + words[0])
         # With the number first, the other operators are other arithmetic: 2 / x is x.reciprocal() * 2.
-        if op in INFIX | COMPARISONS and self._has_only_operands(statement):
-            if first_is_tensor or op in ("add", "sub", "mul"):
-                forms.append(f"{words[0]} {(INFIX | COMPARISONS)[op]} {words[1]}")
+        may_be_infix = self._has_only_operands(statement) and (first_is_tensor or op in ("add", "sub", "mul"))
+        if op in INFIX | COMPARISONS and may_be_infix:
+            forms.append(f"{words[0]} {(INFIX | COMPARISONS)[op]} {words[1]}")
         if first_is_tensor:
             forms.append(f"{words[0]}.{op}({', '.join(words[1:])})")
         if op not in ONLY_METHODS and not statement.is_in_place:
@@ -192,7 +196,11 @@ class Speller:
             return [f"torch.ops.aten.{op}({', '.join(self._arguments(statement))})"]
         if self._needs_long_index(statement):
             return changed(index=Source(f"{self.text(args['index'])}.long()"))
-        if self._has_workarounds and op in ("slice_scatter", "select_scatter") and any(map(may_overlap_itself, args["self"].types)):
+        if (
+            self._has_workarounds
+            and op in ("slice_scatter", "select_scatter")
+            and any(map(may_overlap_itself, args["self"].types))
+        ):
             return changed(self=Source(f"{x}.contiguous()"))
         return []
 

@@ -46,7 +46,9 @@ class Inputs:
         if kept.dtype != tensor.dtype:
             argument = self._block.add("view", self._block.add("view", argument, [-1]), dtype=tensor.dtype)
         if not (is_new and fills_it):
-            argument = self._block.add("as_strided", argument, shape, tensor.stride(), tensor.storage_offset(), wish=wish)
+            argument = self._block.add(
+                "as_strided", argument, shape, tensor.stride(), tensor.storage_offset(), wish=wish
+            )
         self._arguments.append(argument)
 
     def restore(self) -> None:

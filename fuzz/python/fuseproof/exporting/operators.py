@@ -28,7 +28,9 @@ DROPPED = {"layout", "device", "pin_memory", "memory_format", "non_blocking", "i
 class Operation:
     """One dispatched call, with its arguments by name and values in place of tensors."""
 
-    def __init__(self, graph: BlockWriter, tensors: dict[str, Any], args: dict[str, Any], results: list[torch.Tensor]) -> None:
+    def __init__(
+        self, graph: BlockWriter, tensors: dict[str, Any], args: dict[str, Any], results: list[torch.Tensor]
+    ) -> None:
         self.add = graph.add
         self.graph = graph
         self.tensors = tensors
@@ -42,7 +44,7 @@ class Operation:
         return x if factor in (1, None) else self.add("mul", x, factor)
 
     def plus_scaled(self, term: Name, factor: object) -> Name:
-        return self.add("add", self.args["self"], term, **({} if factor in (1, None) else {"alpha": factor}))
+        return self.add("add", self.args["self"], term, alpha=1 if factor is None else factor)
 
 
 def convert(o: Operation) -> Name:
@@ -50,7 +52,9 @@ def convert(o: Operation) -> Name:
 
 
 def softmax(op: str) -> Callable[[Operation], Name]:
-    return lambda o: o.add(op, o.args["self"], o.args["dim"], **({"dtype": torch.float32} if o.args["half_to_float"] else {}))
+    return lambda o: o.add(
+        op, o.args["self"], o.args["dim"], **({"dtype": torch.float32} if o.args["half_to_float"] else {})
+    )
 
 
 def add_product(left: str, right: str) -> Callable[[Operation], Name]:
@@ -96,7 +100,9 @@ def index(o: Operation) -> Name:
     rest = [axis for axis in range(x.dim()) if axis not in axes]
     at = axes[0] if axes == list(range(axes[0], axes[-1] + 1)) else 0
     sizes = [x.shape[axis] for axis in rest]
-    table = o.add("reshape", o.add("permute", o.args["self"], rest[:at] + axes + rest[at:]), [*sizes[:at], -1, *sizes[at:]])
+    table = o.add(
+        "reshape", o.add("permute", o.args["self"], rest[:at] + axes + rest[at:]), [*sizes[:at], -1, *sizes[at:]]
+    )
     return rows_of(o, table, at, flat, rank)
 
 
@@ -163,7 +169,9 @@ REWRITTEN: dict[str, Callable[[Operation], Name | list[Name]]] = {
     "new_full": lambda o: o.filled(o.args["fill_value"]),
     "new_ones": lambda o: o.filled(1),
     # Memory that nothing has written may hold anything, zeros too.
-    **dict.fromkeys(("new_zeros", "empty", "new_empty", "empty_like", "empty_strided", "new_empty_strided"), lambda o: o.filled(0)),
+    **dict.fromkeys(
+        ("new_zeros", "empty", "new_empty", "empty_like", "empty_strided", "new_empty_strided"), lambda o: o.filled(0)
+    ),
 }
 
 

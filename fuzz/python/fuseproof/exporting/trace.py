@@ -65,7 +65,13 @@ class Tracer(TorchDispatchMode):
         if storage_id(tensor) not in self._made_in:
             return self.add_input(tensor, self._wishes.get(id(tensor), "captured"))
         # Such as `x.data`, which no operator makes.
-        return self.graph.add("as_strided", self._made_in[storage_id(tensor)][1], list(tensor.shape), tensor.stride(), tensor.storage_offset())
+        return self.graph.add(
+            "as_strided",
+            self._made_in[storage_id(tensor)][1],
+            list(tensor.shape),
+            tensor.stride(),
+            tensor.storage_offset(),
+        )
 
     def _bind(self, tensor: torch.Tensor, name: Name, is_fresh: bool) -> None:
         dtype_name(tensor.dtype)
@@ -74,7 +80,9 @@ class Tracer(TorchDispatchMode):
             self._made_in[storage_id(tensor)] = (tensor, name)
         self._values[id(tensor)] = (tensor, name)
 
-    def __torch_dispatch__(self, func: OpOverload, types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> object:
+    def __torch_dispatch__(
+        self, func: OpOverload, types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> object:
         try:
             return self._dispatch(func, args, kwargs or {})
         except UnsupportedError as error:
@@ -96,7 +104,9 @@ class Tracer(TorchDispatchMode):
             self._values[id(tensor)] = (tensor, self.value_of(tensor))
         if op in READS_DATA:
             number = func(*args, **kwargs)
-            self.graph.lines.append(f"# Python read {number!r} from {self.value_of(args[0])} here. What follows holds only for that value.")
+            self.graph.lines.append(
+                f"# Python read {number!r} from {self.value_of(args[0])} here. What follows holds only for that value."
+            )
             warnings.warn(f"{users_line()} reads a tensor's value, which the case holds as a constant", stacklevel=1)
             return number
         if op.startswith("_foreach_"):
@@ -114,7 +124,11 @@ class Tracer(TorchDispatchMode):
     def _each(self, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
         with self:
             results = [
-                getattr(torch.Tensor, op)(*(arg[i] if isinstance(arg, list | tuple) else arg for arg in args[:3]), **self._value_keyword(op, args, i), **kwargs)
+                getattr(torch.Tensor, op)(
+                    *(arg[i] if isinstance(arg, list | tuple) else arg for arg in args[:3]),
+                    **self._value_keyword(op, args, i),
+                    **kwargs,
+                )
                 for i in range(len(args[0]))
             ]
         return None if op.endswith("_") else results
@@ -154,7 +168,9 @@ class Tracer(TorchDispatchMode):
         return result
 
 
-def argument_names(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
+def argument_names(
+    function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> dict[str, object]:
     try:
         return inspect.signature(getattr(function, "forward", function)).bind(*args, **kwargs).arguments
     except (TypeError, ValueError):

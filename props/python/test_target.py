@@ -1,0 +1,90 @@
+"""`--target torch` with a real PyTorch."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from fuseproof.target import OF_COMPILERS, OF_EAGER
+
+pinned = pytest.mark.skipif(not torch.__version__.startswith("2.14.1"), reason="the corpus is marked for 2.14.1")
+
+
+def run_script(text, tmp_path):
+    (tmp_path / "repro.py").write_text(text)
+    # -I leaves our package out of reach.
+    return subprocess.run([sys.executable, "-I", tmp_path / "repro.py"], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("spelling", [0, 1, 2, 3])
+def test_eager_passes_the_conformance_cases(spelling, fuseproof, corpus, tmp_path):
+    for file in (corpus / "conformance").glob("*.jsonl"):
+        for number, line in enumerate(file.read_text().splitlines()[spelling::2]):
+            (tmp_path / f"{file.stem}-{number}.fuse").write_text(json.loads(line)["program"])
+    status, answer = fuseproof("replay", ".", "--target", "torch:eager", "--spelling", spelling)
+    assert (status, answer["passed"]) == (0, answer["cases"]), [x for x in answer["results"] if x["message"]]
+
+
+def test_eager_agrees_with_the_reference(fuseproof):
+    status, answer = fuseproof("fuzz", "--target", "torch:eager", "--cases", 1000)
+    assert (status, answer["findings"]) == (0, [])
+    assert answer["refused"] + answer["unknown"] < 10
+
+
+@pinned
+def test_inductor_fails_just_where_the_corpus_says(fuseproof, corpus):
+    status, answer = fuseproof("replay", corpus / "reported", corpus / "torch", "--target", "torch")
+    assert status == 0, [x for x in answer["results"] if x["status"] not in ("passed", "expected")]
+    assert answer["expected"] >= 9 and answer["passed"] >= 11
+
+
+@pinned
+def test_a_campaign_hands_over_a_script_that_confirms_its_finding(fuseproof, tmp_path):
+    status, answer = fuseproof("fuzz", "--target", "torch:aot_eager", "--cases", 2000, "--max-findings", 1, "--jobs", 1)
+    assert status == 1
+    finding = answer["findings"][0]
+    assert finding["operators"] <= 6
+    done = run_script((tmp_path / finding["folder"] / "repro.py").read_text(), tmp_path)
+    assert done.returncode == 1, done.stdout + done.stderr
+    for words in (torch.__version__, "expected:", "actual:", f"first wrong stage: {finding['guilty_pass']}"):
+        assert words in done.stdout
+
+
+@pytest.mark.parametrize("target", ["torch:eager", "torch:script", "torch:aot_eager"])
+def test_the_script_of_a_sound_case_exits_0(target, fuseproof, tmp_path):
+    (tmp_path / "case.fuse").write_text("""
+        op my::import(Tensor(a!) %f, float %torch) -> () alias=schema { mul_(%f, %torch) return }
+        inputs { %all = randn([40, 20]) %row = randn([20], seed=1) return %all, %row }
+        graph(%lambda, %0) {
+          my::import(%0, 0.3)
+          %z = for %trip in 2 with (%in = %0) { %n = add(%in, %trip) print(%n) yield %n }
+          %s = softmax(%lambda, 1)
+          return %s, %z
+        }""")
+    assert fuseproof("check", "case.fuse", "--target", target)[0] == 0
+    done = run_script(fuseproof("compile", "case.fuse", "--emit", "torch", "--target", target)[1], tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[-1][-5:]) == (0, "right"), done.stdout + done.stderr
+
+
+def test_contiguous_is_added_only_where_strides_matter(fuseproof, tmp_path):
+    def emitted(last):
+        (tmp_path / "case.fuse").write_text(
+            f"graph(%x: f32[2, 3]) {{ %t = transpose(%x, 0, 1) %n = neg(%t) %r = {last} return %r }}"
+        )
+        return re.search(r"n = .*", fuseproof("compile", "case.fuse", "--emit", "torch")[1])[0]
+
+    assert emitted("view(%n, [6])") == "n = (-t).contiguous()"
+    assert emitted("reshape(%n, [6])") == emitted("exp(%n)") == "n = -t"
+
+
+@pinned
+def test_each_relaxation_is_needed_and_enough(fuseproof, corpus):
+    assert fuseproof("replay", corpus / "relaxations", "--target", "torch")[0] == 0
+    for name in OF_COMPILERS:
+        target = "torch:eager" if name in OF_EAGER else "torch"
+        files = (corpus / "relaxations").glob(f"{name}.*")
+        answer = fuseproof("replay", *files, "--target", target, "--target-option", f"without={name}", "--jobs", 1)[1]
+        assert answer["failed"] > 0, name
