@@ -43,10 +43,13 @@ Element or_else(const Element& strict, DType dtype, const Element& other) {
   return hull(strict, as_result(other, dtype));
 }
 
-/// `a * (1 / b)`
-Element by_reciprocal(DType dtype, const Element& a, const Element& b) {
+/// Each of its two scalings may be a product with the reciprocal of a power of 10.
+Element rounded_by_reciprocals(const Node& node, DType dtype, const Element& x) {
   const Arithmetic math(dtype);
-  return math.mul(a, math.div(math.constant(1), b));
+  const auto power = [&](int64_t exponent) { return math.constant(std::pow(10.0, static_cast<double>(exponent))); };
+  const int64_t decimals = node.arg("decimals").integer();
+  const Element scaled = rounded(math.mul(x, power(decimals)), math.working());
+  return math.mul(Arithmetic::step(scaled, [](double real) { return std::nearbyint(real); }), power(-decimals));
 }
 
 bool is_floored_division(const Node& node) {
@@ -87,12 +90,12 @@ Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Op
   const double epsilon = epsilon_of(dtype);
   switch (node.op) {
     case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
-    // The vectorised erf is a polynomial with a small absolute error, which gelu multiplies by its operand.
-    case Op::Erf: return widened(strict, dtype, 8 * epsilon);
     // The vectorised fmod gives NaN where the quotient overflows.
     case Op::Remainder:
       return strict.undecided_if(std::abs(x[0].real / x[1].real) > format_of(working_dtype(dtype)).largest / 4 &&
                                  x[1].real != 0);
+      // The vectorised erf is a polynomial with a small absolute error, which gelu multiplies by its operand.
+    case Op::Erf: return is_half(dtype) ? widened(strict, dtype, 8 * epsilon) : strict;
     case Op::Gelu: return widened(strict, dtype, 8 * epsilon * magnitude_of(x[0]));
     default: return strict;
   }
@@ -103,7 +106,7 @@ Element with_rounded_quotient(const Node& node, DType dtype, const PointwiseOp::
   const bool truncates = node.op == Op::Div && !node.arg("rounding_mode").is_none() && !is_floored_division(node);
   if (!is_floored_division(node) && !truncates && node.op != Op::Remainder) return strict;
   const Arithmetic math(dtype);
-  const Element quotient = hull(math.div(x[0], x[1]), by_reciprocal(dtype, x[0], x[1]));
+  const Element quotient = math.div(x[0], x[1]);
   if (truncates) return or_else(strict, dtype, Arithmetic::step(quotient, [](double q) { return std::trunc(q); }));
   const Element floored = Arithmetic::step(quotient, [](double q) { return std::floor(q); });
   return or_else(strict, dtype, node.op == Op::Remainder ? math.sub(x[0], math.mul(x[1], floored)) : floored);
@@ -114,7 +117,7 @@ Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Oper
   const Arithmetic math(dtype);
   if (node.op == Op::Rsqrt || node.op == Op::Pow) return widened_by_a_rounding(strict, dtype);
   if (is_floored_division(node)) return or_else(strict, dtype, Arithmetic::narrow(dtype).floor_divide(x[0], x[1]));
-  if (node.op != Op::Add && node.op != Op::Sub) return strict;
+  if ((node.op != Op::Add && node.op != Op::Sub) || x[2].real == 1) return strict;
   const Element term = rounded(math.mul(x[1], x[2]), dtype);
   return or_else(strict, dtype, node.op == Op::Add ? math.add(x[0], term) : math.sub(x[0], term));
 }
@@ -142,8 +145,8 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
                         node.info().result != ResultRule::First && node.op != Op::To && node.op != Op::Where;
   if (!is_float(dtype) || !computes) return strict;
   Element result = strict;
-  if (profile.allows(Reciprocals) && node.op == Op::Div && node.arg("rounding_mode").is_none())
-    result = or_else(result, dtype, by_reciprocal(dtype, x[0], x[1]));
+  if (profile.allows(Reciprocals) && node.op == Op::Round)
+    result = or_else(result, dtype, rounded_by_reciprocals(node, dtype, x[0]));
   if (profile.allows(RoundedQuotients)) result = with_rounded_quotient(node, dtype, x, result);
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
@@ -162,7 +165,7 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
     const double factor = moments.deviation > 0 ? std::abs(strict.real) / (moments.deviation * moments.deviation) : 1;
     result = widened(result, dtype, moments.drift * (moments.deviation + moments.drift) * factor);
   }
-  if (profile.allows(Reciprocals) && node.op == Op::Mean) result = widened_by_ulps(result, dtype, 1);
+
   return relaxed_result(profile, dtype, result);
 }
 
@@ -170,9 +173,6 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
   if (!is_float(dtype) || profile.relaxations.empty()) return strict;
   if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm) shift_layer_norm(node, dtype, operands, strict);
   for (Element& result : strict) {
-    if (profile.allows(Reciprocals) && node.op == Op::Softmax) result = widened_by_ulps(result, dtype, 1);
-    if (profile.allows(LooseFunctions) && node.op == Op::LogSoftmax)
-      result = widened(result, dtype, 2 * epsilon_of(dtype) * magnitude_of(operands.row));
     if (profile.allows(NarrowSteps) && is_half(dtype)) {
       // The powers, their sum and its logarithm may each be rounded.
       const double logarithm = std::log(static_cast<double>(strict.size()));

@@ -11,10 +11,9 @@ OF_EAGER = [
     "uncast-means",
     "shifted-moments",
     "rounded-scalars",
-    "reciprocals",
     "loose-functions",
 ]
-OF_COMPILERS = [*OF_EAGER, "dropped-casts", "rounded-quotients", "unsigned-zeros", "unseen-sharing"]
+OF_COMPILERS = [*OF_EAGER, "dropped-casts", "reciprocals", "rounded-quotients", "unsigned-zeros", "unseen-sharing"]
 
 
 class UsageError(Exception):
