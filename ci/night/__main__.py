@@ -51,7 +51,7 @@ def absolute(text: str) -> Path:
 
 
 def parse_arguments() -> tuple[Night, list[str]]:
-    now = datetime.datetime.now(datetime.UTC)
+    now = datetime.datetime.now(datetime.timezone.utc)
     parser = argparse.ArgumentParser(prog="ci/nightly", description=__doc__)
     add = parser.add_argument
     add("--time", type=seconds_in, default="2h", help="the budget (default 2h)")
@@ -84,7 +84,7 @@ def parse_arguments() -> tuple[Night, list[str]]:
 def facts_of(night: Night) -> str:
     commit = night.run("sh", "-c", 'git -C "$0" describe --always --dirty', ROOT).stdout.strip() or "unknown"
     return (
-        f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d %H:%M} UTC, commit {commit}, seed {night.seed}, "
+        f"{datetime.datetime.now(datetime.timezone.utc):%Y-%m-%d %H:%M} UTC, commit {commit}, seed {night.seed}, "
         f"a budget of {report.duration(night.budget)} on {CORES} cores."
         + (f" The fault {night.fault} is planted." if night.fault else "")
     )

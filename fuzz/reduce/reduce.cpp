@@ -73,6 +73,11 @@ std::string suspects_of(const Failure& failure) {
   return computing.empty() ? "" : fmt::format(", with {}", fmt::join(computing, " "));
 }
 
+bool has_empty_tensor(const Program& program) {
+  const TypeTable types = infer_types(program.graph, reference::signature_of(program, 0).types());
+  return std::ranges::any_of(types, [](const TensorType& type) { return element_count(type.shape) == 0; });
+}
+
 class Reducer {
  public:
   Reducer(const std::string& text, Setup setup, const std::vector<Alarm>& alarms, const Judge& judge, Seconds time)
@@ -128,7 +133,10 @@ class Reducer {
     if (complexity >= complexity_) return false;
     const std::string text = print_program(edited);
     try {
-      read_program(text);
+      // To another compiler's maintainers, an empty tensor makes a common bug look like a corner case.
+      if (const Program valid = read_program(text);
+          setup_.is_outside() && has_empty_tensor(valid) && !has_empty_tensor(parse_program(text_)))
+        return false;
     } catch (const Error&) {
       return false;
     }

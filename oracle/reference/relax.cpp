@@ -101,15 +101,9 @@ Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Op
   }
 }
 
-/// `floor(a / b)`, and `a - b * floor(a / b)`, in place of Python's exact algorithms.
-Element with_rounded_quotient(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
-  const bool truncates = node.op == Op::Div && !node.arg("rounding_mode").is_none() && !is_floored_division(node);
-  if (!is_floored_division(node) && !truncates && node.op != Op::Remainder) return strict;
-  const Arithmetic math(dtype);
-  const Element quotient = math.div(x[0], x[1]);
-  if (truncates) return or_else(strict, dtype, Arithmetic::step(quotient, [](double q) { return std::trunc(q); }));
-  const Element floored = Arithmetic::step(quotient, [](double q) { return std::floor(q); });
-  return or_else(strict, dtype, node.op == Op::Remainder ? math.sub(x[0], math.mul(x[1], floored)) : floored);
+/// `floor(a / b)`, in place of Python's exact algorithm.
+Element floor_of_rounded_quotient(DType dtype, const Element& a, const Element& b) {
+  return Arithmetic::step(Arithmetic(dtype).div(a, b), [](double quotient) { return std::floor(quotient); });
 }
 
 /// For f16 and bf16.
@@ -147,7 +141,8 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
   Element result = strict;
   if (profile.allows(Reciprocals) && node.op == Op::Round)
     result = or_else(result, dtype, rounded_by_reciprocals(node, dtype, x[0]));
-  if (profile.allows(RoundedQuotients)) result = with_rounded_quotient(node, dtype, x, result);
+  if (profile.allows(RoundedQuotients) && is_floored_division(node))
+    result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
   return relaxed_result(profile, dtype, result);

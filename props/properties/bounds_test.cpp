@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fuzz/outcome.h"
 #include "oracle/reference/layout.h"
 #include "oracle/reference/scalar.h"
 #include "props/property.h"
@@ -206,6 +207,35 @@ TEST(Property, BoundsContainEveryLegalOrderOfEvaluation) {
   if (!for_all_programs(property, {.share = 2})) return;
   EXPECT_GE(std::ranges::count_if(inexact, [](const auto& entry) { return entry.second > 0; }), 6);
   EXPECT_GT(narrow_caught, 20) << "Bounds that contain everything would pass.";
+}
+
+TEST(Property, RelaxationsOnlyWidenBounds) {
+  reference::Profile loosest;
+  for (size_t i = 0; i < reference::kRelaxationNames.size(); ++i)
+    loosest.relaxations.insert(static_cast<reference::Relaxation>(i));
+  int64_t widened = 0;
+  const auto property = [&](const Subject& subject) {
+    const reference::Call& strict = subject.expected[0];
+    const reference::Call loose = fuzz::expected_results(subject.program, loosest)[0];
+    if (loose.to_data().storages != strict.to_data().storages) falsified("the relaxations change the defined result");
+    if (const auto mismatch = reference::compare(subject.program.graph, loose, strict.to_data()).mismatch)
+      falsified("{}", *mismatch);
+    const auto is_same = [](const Element& a, const Element& b) {
+      return a.is_nan() || (a.low == b.low && a.high == b.high);
+    };
+    for (size_t i = 0; i < strict.storages.size(); ++i) {
+      const auto& ours = strict.storages[i].elements;
+      const auto& theirs = loose.storages[i].elements;
+      widened += std::ranges::equal(ours, theirs, is_same) ? 0 : 1;
+      for (size_t at = 0; at < ours.size(); ++at) {
+        if (!ours[at].is_undecided() && (theirs[at].low > ours[at].low || theirs[at].high < ours[at].high))
+          falsified("element {} of storage {} has a narrower bound with the relaxations", at, i);
+      }
+    }
+  };
+  if (for_all_programs(property)) {
+    EXPECT_GT(widened, 50);
+  }
 }
 
 }  // namespace
