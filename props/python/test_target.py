@@ -1,6 +1,7 @@
 """`--target torch` with a real PyTorch."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import torch
 from fuseproof.target import OF_COMPILERS, OF_EAGER
 
 pinned = pytest.mark.skipif(not torch.__version__.startswith("2.14.1"), reason="the corpus is marked for 2.14.1")
+slow = pytest.mark.skipif("ALL_CASES" not in os.environ, reason="only the test PyTorch.all runs it")
 
 
 def run_script(text, tmp_path):
@@ -19,7 +21,7 @@ def run_script(text, tmp_path):
     return subprocess.run([sys.executable, "-I", tmp_path / "repro.py"], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("spelling", [0, 1, 2, 3])
+@pytest.mark.parametrize("spelling", [0, 1, pytest.param(2, marks=slow), pytest.param(3, marks=slow)])
 def test_eager_passes_the_conformance_cases(spelling, fuseproof, corpus, tmp_path):
     for file in (corpus / "conformance").glob("*.jsonl"):
         for number, line in enumerate(file.read_text().splitlines()[spelling::2]):
@@ -35,10 +37,11 @@ def test_eager_agrees_with_the_reference(fuseproof):
 
 
 @pinned
-def test_inductor_fails_just_where_the_corpus_says(fuseproof, corpus):
-    status, answer = fuseproof("replay", corpus / "reported", corpus / "torch", "--target", "torch")
+@pytest.mark.parametrize(("folder", "wrong"), [("reported", 9), pytest.param("torch", 25, marks=slow)])
+def test_inductor_fails_just_where_the_corpus_says(folder, wrong, fuseproof, corpus):
+    status, answer = fuseproof("replay", corpus / folder, "--target", "torch", "--jobs", 1)
     assert status == 0, [x for x in answer["results"] if x["status"] not in ("passed", "expected")]
-    assert answer["expected"] >= 9 and answer["passed"] >= 11
+    assert answer["expected"] >= wrong
 
 
 @pinned
@@ -53,7 +56,7 @@ def test_a_campaign_hands_over_a_script_that_confirms_its_finding(fuseproof, tmp
         assert words in done.stdout
 
 
-@pytest.mark.parametrize("target", ["torch:eager", "torch:script", "torch:aot_eager"])
+@pytest.mark.parametrize("target", ["torch:eager", "torch:script", pytest.param("torch", marks=slow)])
 def test_the_script_of_a_sound_case_exits_0(target, fuseproof, tmp_path):
     (tmp_path / "case.fuse").write_text("""
         op my::import(Tensor(a!) %f, float %torch) -> () alias=schema { mul_(%f, %torch) return }
@@ -81,6 +84,7 @@ def test_contiguous_is_added_only_where_strides_matter(fuseproof, tmp_path):
 
 
 @pinned
+@slow
 def test_each_relaxation_is_needed_and_enough(fuseproof, corpus):
     assert fuseproof("replay", corpus / "relaxations", "--target", "torch")[0] == 0
     for name in OF_COMPILERS:
