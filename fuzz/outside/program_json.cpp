@@ -60,7 +60,7 @@ class Writer {
     const std::vector<Param>& params = node.info().params;
     for (size_t i = 0; i < params.size(); ++i) {
       const Json& given = json["args"][params[i].name] = argument(node.args[i]);
-      if (params[i].default_value && given == argument(*params[i].default_value))
+      if (const auto& usual = params[i].default_value; usual && given == argument(*usual))
         json["defaults"].push_back(params[i].name);
     }
     if (node.op == Op::For) json["args"]["carried"] = argument({ArgumentList(node.args.begin() + 1, node.args.end())});

@@ -77,15 +77,15 @@ void splice(const Site& site, const Block& block) {
 
 /// One arm of an `if`, or the first trip of a `for`.
 void run_once(const Site& site, size_t which) {
-  const Node control = site.node();
+  const Node& control = site.node();
+  const std::vector<ValueId> initial = control.operands();
   Block block = control.blocks[which];
   if (control.op == Op::For && is_used(site.function, block.params[0])) {
     block.nodes.insert(block.nodes.begin(), make_node(Op::Tensor, {{int64_t{0}}}));
     block.nodes[0].results = {block.params[0]};
   }
   splice(site, block);
-  for (size_t i = 1; i < block.params.size(); ++i)
-    replace_uses(site.function, block.params[i], control.args[i].value());
+  for (size_t i = 1; i < block.params.size(); ++i) replace_uses(site.function, block.params[i], initial[i - 1]);
 }
 
 /// What read a carried value reads its initial value instead.

@@ -80,8 +80,13 @@ bool has_empty_tensor(const Program& program) {
 
 class Reducer {
  public:
-  Reducer(const std::string& text, Setup setup, const std::vector<Alarm>& alarms, const Judge& judge, Seconds time)
-      : judge_(judge), original_(alarms), time_(time), text_(text), setup_(std::move(setup)), alarms_(alarms) {}
+  Reducer(std::string text, Setup setup, const std::vector<Alarm>& alarms, const Judge& judge, Seconds time)
+      : judge_(judge),
+        original_(alarms),
+        time_(time),
+        text_(std::move(text)),
+        setup_(std::move(setup)),
+        alarms_(alarms) {}
 
   Reduction run() {
     // Printing drops the comments and changes the lines, so the alarms are asked for again.

@@ -183,7 +183,7 @@ class BoundsCheck {
           reference::round_to(choices_.one_of({working, dtype}), reference::round_to(working, values[i]));
       if (bound.is_undecided() || (bound.is_nan() && std::isnan(value))) continue;
       inexact[node.op] += value != bound.real ? 1 : 0;
-      if (!(bound.low <= value && value <= bound.high)) {
+      if (const bool is_within = bound.low <= value && value <= bound.high; !is_within) {
         miss = fmt::format("the {} on line {} can give {}, outside its bound of {} to {}", node.name(), node.loc.line,
                            value, bound.low, bound.high);
       }
