@@ -50,7 +50,12 @@ class Forwarder {
     if (node.op != Op::Copy) return std::nullopt;
     const Store store{node.self(), node.args[1].value()};
     const bool is_known = aliases_.is_exact[store.target] && aliases_.is_exact[store.source];
-    return is_known && !aliases_.may_alias(store.target, store.source) ? std::optional(store) : std::nullopt;
+    if (!is_known || aliases_.may_alias(store.target, store.source)) return std::nullopt;
+    // What is stored as the bytes of another dtype is rounded, while a kernel may keep the source in f32.
+    const Region& target = region_of(store.target);
+    if (is_half(target.type.dtype) && target.type.dtype != aliases_.storages[target.storage].type.dtype)
+      return std::nullopt;
+    return store;
   }
 
   void forward(ValueId& operand, const std::vector<Store>& stores, const Node& reader) {
