@@ -19,6 +19,17 @@ pkg_check_modules(Z3 REQUIRED IMPORTED_TARGET z3)
 # Only a hint for finding NVRTC at run time, and the headers for one test. Nothing links against CUDA.
 find_package(CUDAToolkit QUIET)
 
+# Parsing the standard library is 40% of a build, so the targets share one precompiled header. The gcc preset goes
+# without, which shows that each file includes what it uses.
+file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
+add_library(fuseproof_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cpp)
+target_link_libraries(fuseproof_common_headers PRIVATE fmt::fmt)
+target_precompile_headers(fuseproof_common_headers PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem> <functional>
+  <map> <memory> <numeric> <optional> <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h>)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  target_compile_options(fuseproof_common_headers PRIVATE -Xclang -fno-pch-timestamp)
+endif()
+
 # fuseproof_library(NAME FOLDERS folder... [USES target...]): the library fuseproof_NAME, of all sources in the folders.
 function(fuseproof_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;USES" ${ARGN})
@@ -27,6 +38,7 @@ function(fuseproof_library name)
   add_library(fuseproof_${name} STATIC ${sources})
   target_include_directories(fuseproof_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(fuseproof_${name} PUBLIC ${ARG_USES})
+  target_precompile_headers(fuseproof_${name} REUSE_FROM fuseproof_common_headers)
 endfunction()
 
 # fuseproof_embed(TARGET FILE): lets the target's sources include "FILE.inc", the file's text as a string literal.

@@ -7,7 +7,7 @@ namespace fuseproof::cli {
 
 enum class ExitStatus : uint8_t { Fine = 0, Finding = 1, BadInput = 2, Unknown = 3 };
 
-enum class Stage : uint8_t { Figures, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Torch };
+enum class Stage : uint8_t { Figures, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources, Torch };
 
 inline constexpr auto kStages = std::to_array<Named<Stage>>({
     {Stage::Graph, "graph", "the graph after the optimising passes"},
@@ -16,6 +16,7 @@ inline constexpr auto kStages = std::to_array<Named<Stage>>({
     {Stage::Plan, "plan", "the plan as JSON"},
     {Stage::Cuda, "cuda", "CUDA C++"},
     {Stage::Ptx, "ptx", "NVRTC's PTX"},
+    {Stage::Resources, "resources", "NVRTC's report of each kernel's registers, spills and shared memory"},
     {Stage::Torch, "torch", "a script that holds torch.compile to eager PyTorch on this case"},
 });
 

@@ -29,10 +29,12 @@ std::string stage_as_text(const Compilation& compilation, const Request& request
       return print_operators(compilation.optimised.function) +
              print_graph(compilation.optimised.function, &compilation.optimised.types);
     case Stage::Lowered: return print_graph(compilation.lowered.function, &compilation.lowered.types);
-    case Stage::Kernels: return plan::print_kernels(compilation.plan);
+    case Stage::Kernels: return plan::print_kernels(compilation.plan, compilation.notes);
     case Stage::Cuda: return cuda::emit_source(compilation.plan);
     case Stage::Ptx:
-      return cuda::compile_with_nvrtc(cuda::emit_source(compilation.plan), request.architecture, cuda::Code::Ptx);
+    case Stage::Resources:
+      return cuda::compile_with_nvrtc(cuda::emit_source(compilation.plan), request.architecture,
+                                      request.emit == Stage::Ptx ? cuda::Code::Ptx : cuda::Code::Report);
     default: return plan::write_json(compilation.plan);
   }
 }
@@ -97,10 +99,9 @@ ExitStatus compile_command(const Request& request) {
     return ExitStatus::Fine;
   }
   const Figures figures = figures_of(compilation.plan);
-  const Json json = {{"kernels", figures.kernels},
-                     {"arena_bytes", figures.arena_bytes},
-                     {"dram_bytes", figures.dram_bytes},
-                     {"shared_bytes", figures.shared_bytes}};
+  const Json json = {{"kernels", figures.kernels},         {"arena_bytes", figures.arena_bytes},
+                     {"dram_bytes", figures.dram_bytes},   {"shared_bytes", figures.shared_bytes},
+                     {"local_bytes", figures.local_bytes}, {"sector_use", figures.sector_use}};
   if (request.json) {
     print_json(json);
   } else {

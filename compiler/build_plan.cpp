@@ -1,9 +1,9 @@
 #include "compiler/build_plan.h"
 
+#include "compiler/fusion/grid_split.h"
 #include "compiler/fusion/literals.h"
-#include "compiler/fusion/scheduler.h"
 #include "compiler/ir/printer.h"
-#include "compiler/kernel/lower.h"
+#include "compiler/kernel/make_kernel.h"
 #include "compiler/plan/value_names.h"
 
 namespace fuseproof {
@@ -12,8 +12,14 @@ namespace {
 class PlanBuilder {
  public:
   PlanBuilder(const TypedGraph& graph, const AliasDb& storages, const RunningOrder& order, Placement placement,
-              const Options& options)
-      : graph_(graph), storages_(storages), order_(order), homes_(std::move(placement.homes)), options_(options) {
+              const Options& options, plan::KernelNotes& notes)
+      : graph_(graph),
+        storages_(storages),
+        order_(order),
+        homes_(std::move(placement.homes)),
+        partials_(std::move(placement.partials)),
+        options_(options),
+        notes_(notes) {
     plan_.spaces = std::move(placement.spaces);
   }
 
@@ -99,26 +105,47 @@ class PlanBuilder {
       if (const auto* control = std::get_if<HostSegment>(&segment.content)) {
         items.push_back(on_host(*control));
       } else {
-        items.push_back({step(std::get<Fusion>(segment.content))});
+        add_steps(std::get<Fusion>(segment.content), items);
       }
     }
     return items;
   }
 
-  plan::Step step(const Fusion& fusion) {
-    plan::Step step{"k" + std::to_string(kernels_++),
-                    fusion.lines,
-                    fusion.domain,
-                    fusion.reduced_axes,
-                    {},
-                    {},
-                    lower_to_kernel(schedule(fusion, options_), options_)};
+  void add_steps(const Fusion& fusion, plan::Sequence& items) {
+    if (fusion.parts == 1) {
+      items.push_back({step(fusion, {})});
+      return;
+    }
+    std::vector<plan::ValueId> partials;
+    for (const StorageType& array : partials_of(fusion)) {
+      const Home& home = partials_.at(&fusion)[partials.size()];
+      partials.push_back(
+          plan_.values.add({plan::name_of_partials(next_step_name(), partials.size()), fusion.lines.back(), home.space,
+                            home.offset, TensorType::contiguous(array.dtype, {array.elements})}));
+    }
+    for (const Fusion& half : split_across_grid(fusion)) items.push_back({step(half, partials)});
+  }
+
+  std::string next_step_name() const { return "k" + std::to_string(notes_.size()); }
+
+  plan::Step step(const Fusion& fusion, const std::vector<plan::ValueId>& partials) {
+    plan::Step step{next_step_name(), fusion.lines, fusion.domain, fusion.reduced_axes, {}, {}, {}};
+    step.kernel = make_kernel(fusion, options_, notes_[step.name]);
+    auto next_partials = partials.begin();
     for (const Fusion::Read& read : fusion.reads) {
+      if (read.is_partial) {
+        step.reads.push_back({*next_partials++, std::vector{read.index}, std::nullopt});
+        continue;
+      }
       step.reads.push_back({read.is_literal ? literal(read) : version_of(read.storage), std::vector{read.index},
                             std::nullopt, read.is_literal ? std::nullopt : if_foreign(read.dtype, read.storage),
                             read.lookups});
     }
     for (const Fusion::Write& write : fusion.writes) {
+      if (write.is_partial) {
+        step.writes.push_back({*next_partials++, std::nullopt, std::nullopt});
+        continue;
+      }
       std::string name = name_of(write.storage);
       std::optional<plan::ValueId> updates;
       if (write.node->in_place) {
@@ -188,19 +215,21 @@ class PlanBuilder {
   const AliasDb& storages_;
   const RunningOrder& order_;
   IdVector<StorageId, Home> homes_;
+  std::map<const Fusion*, std::vector<Home>> partials_;
   const Options& options_;
+  plan::KernelNotes& notes_;
   plan::Plan plan_;
   std::map<StorageId, plan::ValueId> blanks_;
   std::map<StorageId, plan::ValueId> current_;
   std::map<StorageId, plan::ValueId> literals_;
-  size_t kernels_ = 0;
 };
 
 }  // namespace
 
 plan::Plan build_plan(const TypedGraph& graph, const AliasDb& storages, const std::vector<Segment>& segments,
-                      const RunningOrder& order, Placement placement, const Options& options) {
-  return PlanBuilder(graph, storages, order, std::move(placement), options).run(segments);
+                      const RunningOrder& order, Placement placement, const Options& options,
+                      plan::KernelNotes& notes) {
+  return PlanBuilder(graph, storages, order, std::move(placement), options, notes).run(segments);
 }
 
 }  // namespace fuseproof

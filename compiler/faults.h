@@ -39,6 +39,13 @@ enum class Fault : uint8_t {
   WrittenCat,
   RoundedPartials,
   DroppedCast,
+  BarrierByName,
+  NoBarrierAfterRead,
+  HoistedBarrier,
+  NarrowCarry,
+  ReuseByLines,
+  ReuseInInnerLoop,
+  ReuseAtOtherIndex,
 };
 
 inline constexpr auto kFaults = std::to_array<Named<Fault>>({
@@ -72,8 +79,18 @@ inline constexpr auto kFaults = std::to_array<Named<Fault>>({
     {Fault::ReuseInLoop, "F20-reuse-in-loop", "a buffer is reused in a loop whose next trip reads it"},
     {Fault::SmallBuffer, "F22-small-buffer", "a result takes the buffer of an operand whose elements are narrower"},
     {Fault::WrittenCat, "F23-written-cat", "operands are built inside a cat that is written while they are live"},
+    {Fault::BarrierByName, "F24-barrier-by-name", "shared bytes pass to another buffer without a barrier"},
+    {Fault::NoBarrierAfterRead, "F25-no-barrier-after-read",
+     "shared memory is written again while other threads may still read it"},
+    {Fault::HoistedBarrier, "F26-hoisted-barrier", "a barrier stands before the write that it should follow"},
+    {Fault::NarrowCarry, "F28-narrow-carry",
+     "a scan or a matmul keeps its total in f16 or bf16 from one tile to the next"},
     {Fault::RoundedPartials, "F29-rounded-partials", "partial sums are rounded to f16 or bf16 before they meet"},
     {Fault::DroppedCast, "F30-dropped-cast", "a cast to f16 or bf16 does not round what is computed from it"},
+    {Fault::ReuseByLines, "nvfuser-1785", "a buffer is reused after its last line, although a loop reads it again"},
+    {Fault::ReuseInInnerLoop, "nvfuser-2163",
+     "a buffer is written over in place, although an outer loop reads it again"},
+    {Fault::ReuseAtOtherIndex, "nvfuser-5346", "a buffer is written over by one that another loop indexes"},
 });
 
 }  // namespace fuseproof

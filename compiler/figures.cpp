@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/fusion/compose.h"
+#include "compiler/sector_use.h"
 
 namespace fuseproof {
 namespace {
@@ -64,7 +65,10 @@ int64_t distinct_bytes(const plan::Plan& plan, const std::vector<plan::Access>& 
   int64_t bytes = 0;
   std::map<plan::ValueId, std::vector<Footprint>> by_value;
   for (const plan::Access& access : accesses) {
-    if (!access.index) continue;
+    if (!access.index) {
+      bytes += elements_in(plan.values[access.value], DType::U8);
+      continue;
+    }
     const int64_t size = size_of(dtype_of(plan, access));
     if (access.lookups.empty()) {
       by_value[access.value].push_back(footprint_of(access.index->front(), domain, size / units[access.value]));
@@ -79,11 +83,9 @@ int64_t distinct_bytes(const plan::Plan& plan, const std::vector<plan::Access>& 
 
 /// A scatter that adds also reads what it writes.
 bool adds(const kernel::Body& body) {
-  return std::ranges::any_of(body, [](const kernel::Statement& statement) {
-    if (const auto* transfer = std::get_if<kernel::Transfer>(&statement.content)) return transfer->adds;
-    const kernel::Body* inner = body_of(statement);
-    return inner != nullptr && adds(*inner);
-  });
+  bool found = false;
+  for_each_transfer(body, [&](const kernel::Transfer& transfer) { found |= transfer.adds; });
+  return found;
 }
 
 int64_t traffic(const plan::Plan& plan, const plan::Sequence& sequence) {
@@ -107,12 +109,14 @@ int64_t traffic(const plan::Plan& plan, const plan::Sequence& sequence) {
 Figures figures_of(const plan::Plan& plan) {
   Figures figures;
   figures.dram_bytes = traffic(plan, plan.body);
+  figures.sector_use = sector_use(plan);
   for (const plan::Space& space : plan.spaces)
     figures.arena_bytes += space.kind == plan::SpaceKind::Arena ? space.bytes : 0;
   plan::for_each_step(plan.body, [&](const plan::Step& step) {
     if (!step.kernel) return;
     ++figures.kernels;
-    figures.shared_bytes = std::max(figures.shared_bytes, step.kernel->shared_bytes);
+    figures.shared_bytes = std::max(figures.shared_bytes, step.kernel->shared.bytes);
+    figures.local_bytes = std::max(figures.local_bytes, step.kernel->local.bytes);
   });
   return figures;
 }

@@ -11,6 +11,8 @@ struct Figures {
   /// branches. Indices that are data count as if they all differed.
   int64_t dram_bytes = 0;
   int64_t shared_bytes = 0;  ///< Of the kernel that needs most.
+  int64_t local_bytes = 0;   ///< Likewise, of the buffers in a thread's registers.
+  double sector_use = 1;     ///< See sector_use.h.
 };
 
 /// For a plan of our own compiler, whose accesses each have one row-major index.

@@ -21,6 +21,10 @@ std::string to_flags(const Options& options) {
   if (target.max_threads != usual.max_threads) flags += fmt::format(" --max-threads {}", target.max_threads);
   if (target.vector_bytes != usual.vector_bytes) flags += fmt::format(" --vector-bytes {}", target.vector_bytes);
   if (target.shared_bytes != usual.shared_bytes) flags += fmt::format(" --shared-bytes {}", target.shared_bytes);
+  if (target.register_bytes != usual.register_bytes)
+    flags += fmt::format(" --register-bytes {}", target.register_bytes);
+  if (target.multiprocessors != usual.multiprocessors)
+    flags += fmt::format(" --multiprocessors {}", target.multiprocessors);
   if (options.scheduler != ReductionScheduler::Auto)
     flags += flag("scheduler", kReductionSchedulers, options.scheduler);
   if (options.keep_f32) flags += " --keep-f32";

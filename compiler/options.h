@@ -21,10 +21,12 @@ enum class Pass : uint8_t {
   CatInPlace,
   Fuse,
   InPlace,
-  Reuse
+  Reuse,
+  Persist,
+  ChipReuse
 };
 
-enum class ReductionScheduler : uint8_t { Auto, Inner, Outer };
+enum class ReductionScheduler : uint8_t { Auto, Inner, Outer, Grid, Tiled };
 
 inline constexpr auto kPasses = std::to_array<Named<Pass>>({
     {Pass::Functionalise, "functionalise", "turns a write over all of a fresh tensor into a new value"},
@@ -37,6 +39,8 @@ inline constexpr auto kPasses = std::to_array<Named<Pass>>({
     {Pass::Fuse, "fuse", "puts several statements in one kernel"},
     {Pass::InPlace, "in-place", "lets a kernel write over a dying operand"},
     {Pass::Reuse, "reuse", "gives the bytes of dead buffers to new ones"},
+    {Pass::Persist, "persist", "keeps a row on the chip, so that a kernel can use the result of reducing it"},
+    {Pass::ChipReuse, "chip-reuse", "lets a kernel's buffers share registers and shared memory"},
 });
 
 constexpr std::string_view name_of(Pass pass) { return kPasses.at(static_cast<size_t>(pass)).name; }
@@ -45,13 +49,17 @@ inline constexpr auto kReductionSchedulers = std::to_array<Named<ReductionSchedu
     {ReductionScheduler::Auto, "auto", "follows the operands' strides"},
     {ReductionScheduler::Inner, "inner", "neighbouring threads share a row"},
     {ReductionScheduler::Outer, "outer", "neighbouring threads take neighbouring rows"},
+    {ReductionScheduler::Grid, "grid", "several blocks share a row, however short"},
+    {ReductionScheduler::Tiled, "tiled", "transposes, matmuls, scans and persistent rows go in tiles, however small"},
 });
 
 /// What kernels may use of the device. Small limits send small tensors down the paths meant for large ones.
 struct Target {
-  int64_t max_threads = 1024;    ///< In a block: a power of two, 32 to 1024.
-  int64_t vector_bytes = 16;     ///< In one access: a power of two, 1 to 16.
-  int64_t shared_bytes = 49152;  ///< For a block: 512 to 49152.
+  int64_t max_threads = 1024;     ///< In a block: a power of two, 32 to 1024.
+  int64_t vector_bytes = 16;      ///< In one access: a power of two, 1 to 16.
+  int64_t shared_bytes = 49152;   ///< For a block: 512 to 49152.
+  int64_t register_bytes = 128;   ///< Of rows that one thread may keep: 0 to 512.
+  int64_t multiprocessors = 132;  ///< With too few blocks to fill them, a row is spread wider.
 };
 
 struct Options {

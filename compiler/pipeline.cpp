@@ -86,11 +86,13 @@ Compilation compile(const Function& graph, const Signature& signature, const Opt
   const std::vector<Segment> segments = segment_graph(passes.graph, storages, passes.context);
   RunningOrder order = running_order(passes.graph.function, segments);
   Placement placement = place_storages(passes.graph.function, segments, storages, passes.context);
-  plan::Plan plan = build_plan(passes.graph, storages, segments, order, std::move(placement), options);
+  plan::KernelNotes notes;
+  plan::Plan plan = build_plan(passes.graph, storages, segments, order, std::move(placement), options, notes);
   TypedGraph lowered{std::move(order.function), signature, {}};
   passes.finish("fuse", lowered);
   verify_after("lowering", [&] { plan::validate(plan); });
-  return {std::move(optimised), std::move(lowered), std::move(plan), std::move(passes.context.remarks)};
+  return {std::move(optimised), std::move(lowered), std::move(plan), std::move(passes.context.remarks),
+          std::move(notes)};
 }
 
 }  // namespace fuseproof

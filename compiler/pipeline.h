@@ -5,6 +5,7 @@
 
 #include "compiler/context.h"
 #include "compiler/plan/plan.h"
+#include "compiler/plan/printer.h"
 
 namespace fuseproof {
 
@@ -13,6 +14,7 @@ struct Compilation {
   TypedGraph lowered;    ///< What the plan's steps compute, in the order in which they run.
   plan::Plan plan;
   std::vector<Remark> remarks;
+  plan::KernelNotes notes;
 };
 
 /// Is shown the graph after each pass.

@@ -8,6 +8,8 @@ file(GLOB tests CONFIGURE_DEPENDS *.cpp compiler/*.cpp oracle/*.cpp fuzz/*.cpp p
 add_executable(fuseproof_tests ${tests})
 target_link_libraries(fuseproof_tests PRIVATE fuseproof_fuzz GTest::gtest_main rapidcheck)
 target_include_directories(fuseproof_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_precompile_headers(fuseproof_tests PRIVATE <algorithm> <ranges> <gtest/gtest.h> <fmt/format.h>)
+target_compile_definitions(fuseproof_tests PRIVATE FUSEPROOF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(fuseproof_tests PROPERTIES ENVIRONMENT ${test_environment} DISCOVERY_TIMEOUT 60)
 
 # script_test(NAME COMMAND...): a test that exits 77 when this machine cannot run it.

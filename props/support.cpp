@@ -1,5 +1,6 @@
 #include "props/support.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "compiler/ir/parser.h"
@@ -59,13 +60,30 @@ std::vector<plan::Step*> steps_of(plan::Plan& plan) {
   return steps;
 }
 
+std::vector<plan::Plan> without_each_barrier(const plan::Plan& plan) {
+  const auto erase_barrier = [](plan::Plan& from, size_t number) {
+    for (plan::Step* step : steps_of(from)) {
+      for (kernel::Body* body : bodies_of(kernel_of(*step))) {
+        const auto found = std::ranges::find_if(*body, [&](const kernel::Statement& s) {
+          return std::holds_alternative<kernel::Barrier>(s.content) && number-- == 0;
+        });
+        if (found == body->end()) continue;
+        body->erase(found);
+        return true;
+      }
+    }
+    return false;
+  };
+  std::vector<plan::Plan> all;
+  for (plan::Plan copy = plan; erase_barrier(copy, all.size()); copy = plan) all.push_back(copy);
+  return all;
+}
+
 std::vector<kernel::Body*> bodies_of(kernel::Kernel& kernel) {
   std::vector<kernel::Body*> bodies = {&kernel.body};
   for (size_t i = 0; i < bodies.size(); ++i) {
     for (kernel::Statement& statement : *bodies[i]) {
-      if (auto* loop = std::get_if<kernel::For>(&statement.content)) bodies.push_back(&loop->body);
-      if (auto* split = std::get_if<kernel::Split>(&statement.content)) bodies.push_back(&split->body);
-      if (auto* lookup = std::get_if<kernel::Lookup>(&statement.content)) bodies.push_back(&lookup->body);
+      if (kernel::Body* inner = body_of(statement)) bodies.push_back(inner);
     }
   }
   return bodies;

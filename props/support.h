@@ -48,6 +48,9 @@ std::vector<Statement*> statements_of(kernel::Kernel& kernel) {
   return found;
 }
 
+/// The plan with each barrier left out in turn.
+std::vector<plan::Plan> without_each_barrier(const plan::Plan& plan);
+
 /// A fresh folder that is removed with the object.
 class ScratchFolder {
  public:

@@ -1,104 +1,115 @@
-"""Times fuseproof's kernels beside eager PyTorch and torch.compile on one GPU.
+"""Times each workload beside eager PyTorch, torch.compile and a device-to-device copy, on one GPU.
 
-    gpu_speed.py FUSEPROOF_TIME [FLAG...]
+    gpu_speed.py FUSEPROOF_TIME... [-- FLAG...]
 
-Every large input is at least 128 MiB, so it does not stay in the L2 cache between calls.
+The arguments are the command that starts fuseproof_time, and its flags. It and this script use one method: events
+round a batch of calls, which take turns among several sets of tensors, and the median of the batches.
 """
 
+import json
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
+from torch import Tensor
+from torch.nn import functional
+from workloads import Workload, all_workloads
 
-N = 8192
 BATCHES = 7
-CALLS_IN_BATCH = 50
-DTYPES = {"f16": torch.float16, "f32": torch.float32}
+CALLS_IN_BATCH = 48
+COPIES = 3
+TORCH_DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 
 
-@dataclass
-class Workload:
-    name: str
-    shapes: dict[str, list[int]]
-    body: str
-    in_torch: Callable[..., torch.Tensor]
+def residual_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    h = x + residual
+    return h, functional.rms_norm(h, weight.shape, weight, 0.00001)
 
 
-def momentum_step(p: torch.Tensor, m: torch.Tensor, g: torch.Tensor) -> torch.Tensor:
-    return p.sub_(m.mul_(0.9).add_(g), alpha=0.01)
+def adam(p: Tensor, g: Tensor, m: Tensor, v: Tensor) -> None:
+    m.mul_(0.9).add_(g, alpha=0.1)
+    v.mul_(0.999).add_(g * g, alpha=0.001)
+    p.sub_(m / (v.sqrt() + 0.0001), alpha=0.001)
 
 
-WORKLOADS = [
-    Workload(
-        "bias-GELU",
-        {"x": [N, N], "b": [N]},
-        "%t = add(%x, %b) %y = gelu(%t)",
-        lambda x, b: torch.nn.functional.gelu(x + b),
-    ),
-    Workload(
-        "row sum of relu(x * w + b)",
-        {"x": [N, N], "w": [N], "b": [N]},
-        "%p = mul(%x, %w) %q = add(%p, %b) %r = relu(%q) %s = sum(%r, [1], dtype=f32) %y = to(%s, f16)",
-        lambda x, w, b: torch.relu(x * w + b).sum(1, dtype=torch.float32).half(),
-    ),
-    Workload("row sum", {"x": [N, N]}, "%y = sum(%x, [1])", lambda x: x.sum(1)),
-    Workload("column sum", {"x": [N, N]}, "%y = sum(%x, [0])", lambda x: x.sum(0)),
-    Workload("full sum", {"x": [N, N]}, "%y = sum(%x)", lambda x: x.sum()),
-    Workload("softmax", {"x": [N, N]}, "%y = softmax(%x, 1)", lambda x: x.softmax(1)),
-    Workload(
-        "momentum step, in place",
-        {"p": [N, N], "m": [N, N], "g": [N, N]},
-        "mul_(%m, 0.9) add_(%m, %g) %y = sub_(%p, %m, alpha=0.01)",
-        momentum_step,
-    ),
-    Workload(
-        "cat of two results",
-        {"a": [N, N], "b": [N, N]},
-        "%r = relu(%a) %n = neg(%b) %y = cat([%r, %n], 1)",
-        lambda a, b: torch.cat([a.relu(), -b], 1),
-    ),
-]
+def kv_cache(keys: Tensor, values: Tensor, k: Tensor, v: Tensor) -> None:
+    start = k.shape[2] // 2
+    keys[:, :, start : start + k.shape[2]] = k
+    values[:, :, start : start + v.shape[2]] = v
 
 
-def time_torch(function: Callable[..., torch.Tensor], inputs: list[torch.Tensor]) -> float:
-    """Microseconds for a call, by the method of time_program.cpp."""
-    function(*inputs)
+IN_TORCH: dict[str, Callable[..., object]] = {
+    "adam": adam,
+    "bias-gelu": lambda x, bias: functional.gelu(x + bias),
+    "column-sum": lambda x: x.sum(0),
+    "full-sum": lambda x: x.sum(),
+    "kv-cache": kv_cache,
+    "layer-norm": lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias),
+    "log-softmax": lambda x: x.log_softmax(-1),
+    "residual-rms-norm": residual_rms_norm,
+    "row-sum": lambda x: x.sum(1),
+    "softmax": lambda x: x.softmax(-1),
+    "swiglu": lambda gate, up: functional.silu(gate) * up,
+    "transpose-add": lambda a, b: a + b.t(),
+}
+
+
+def time_torch(function: Callable[..., object], sets: list[list[Tensor]]) -> float:
+    """Microseconds for a call."""
+    for tensors in sets:
+        function(*tensors)
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     batches = []
     for _ in range(BATCHES):
+        start.record()
+        for call in range(CALLS_IN_BATCH):
+            function(*sets[call % len(sets)])
+        end.record()
         torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(CALLS_IN_BATCH):
-            function(*inputs)
-        torch.cuda.synchronize()
-        batches.append((time.perf_counter() - start) * 1e6 / CALLS_IN_BATCH)
+        batches.append(float(start.elapsed_time(end)) * 1000 / CALLS_IN_BATCH)
     return statistics.median(batches)
 
 
-def time_fuseproof(command: list[str], workload: Workload, dtype: str) -> float:
-    params = ", ".join(f"%{name}: {dtype}{shape}" for name, shape in workload.shapes.items())
-    program = f"graph({params}) {{ {workload.body} return %y }}"
-    return float(subprocess.run(command, input=program, stdout=subprocess.PIPE, text=True, check=True).stdout)
+def time_copy(traffic: int) -> float:
+    """Of a copy that reads and writes that many bytes in all."""
+    sets = [[torch.empty(traffic // 2, dtype=torch.uint8, device="cuda") for _ in range(2)] for _ in range(COPIES)]
+    return time_torch(Tensor.copy_, sets)
+
+
+def measure(command: list[str], workload: Workload) -> list[float]:
+    """Our time, and then our speed against the copy, eager PyTorch and torch.compile."""
+    printed = subprocess.run(
+        command, input=workload.program, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+    ours = json.loads(printed)
+    dtype = TORCH_DTYPES[workload.dtype]
+    sets = [[torch.randn(shape, dtype=dtype, device="cuda") for shape in workload.shapes] for _ in range(COPIES)]
+    function = IN_TORCH[workload.name]
+    torch.compiler.reset()
+    peers = [
+        time_copy(ours["dram_bytes"]),
+        time_torch(function, sets),
+        time_torch(torch.compile(function, dynamic=False), sets),
+    ]
+    return [ours["microseconds"], *(peer / ours["microseconds"] for peer in peers)]
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| workload | dtype | fuseproof, us | speed against eager | against torch.compile |")
-    print("| --- | --- | --- | --- | --- |")
-    for workload in WORKLOADS:
-        for dtype, torch_dtype in DTYPES.items():
-            inputs = [torch.randn(shape, dtype=torch_dtype, device="cuda") for shape in workload.shapes.values()]
-            eager = time_torch(workload.in_torch, inputs)
-            compiled = time_torch(torch.compile(workload.in_torch, dynamic=False), inputs)
-            ours = time_fuseproof(sys.argv[1:], workload, dtype)
-            print(
-                f"| {workload.name} | {dtype} | {ours:.0f} | {eager / ours:.2f} | {compiled / ours:.2f} |", flush=True
-            )
+    print("| workload | dtype | microseconds | speed against a copy | against eager | against torch.compile |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    words = sys.argv[1:] if "--" in sys.argv else [*sys.argv[1:], "--"]
+    command = [str(COPIES) if word == "--" else word for word in words]
+    rows = []
+    for workload in all_workloads():
+        ours, *ratios = measure(command, workload)
+        rows.append(ratios)
+        print(f"| {workload.name} | {workload.dtype} | {ours:.0f} |", *(f"{r:.2f} |" for r in ratios), flush=True)
+    print("| geometric mean | | |", *(f"{statistics.geometric_mean(c):.2f} |" for c in zip(*rows, strict=True)))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,33 @@
-// Reads a program with typed parameters from standard input, and prints the microseconds that one call takes on the
-// GPU: the median of several batches of calls that are queued back to back.
+// fuseproof_time COPIES [FLAG...] <PROGRAM
+//
+// Prints, as JSON, the traffic of a program with typed parameters and the time that a call takes on the GPU: the median
+// of several batches, each timed by a pair of events. Calls take turns among COPIES sets of tensors, so that none finds
+// its inputs in the cache. The flags are those of `fuseproof check`; `--target cuda-host` tries this program without a
+// GPU.
 
 #include <algorithm>
-#include <chrono>
+#include <deque>
 #include <iostream>
 #include <sstream>
 
+#include "compiler/figures.h"
 #include "compiler/ir/parser.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/pipeline.h"
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/executor.h"
+#include "compiler/runtime/image_cache.h"
+#include "fuzz/setup.h"
 #include "oracle/reference/interpreter.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
+#include "oracle/sim/host_driver.h"
 
 namespace fuseproof {
 namespace {
 
 constexpr int kBatches = 7;
-constexpr int kCallsInBatch = 50;
+constexpr size_t kCallsInBatch = 48;
 
 /// A short run of random numbers, repeated. The reference would take longer to make the data than the timing takes.
 Bytes random_storage(const StorageType& type) {
@@ -34,27 +42,59 @@ Bytes random_storage(const StorageType& type) {
   return bytes;
 }
 
-double time_program(const std::string& text, const Options& options) {
+/// Times work on the device's stream.
+class Stopwatch {
+ public:
+  explicit Stopwatch(const runtime::Device& device)
+      : driver_(device.driver()), stream_(device.stream()), releases_(driver_) {
+    for (runtime::Event& event : events_) {
+      check(driver_, driver_.event_create(&event, 0), "cuEventCreate");
+      releases_.add("cuEventDestroy", [this, event] { return driver_.event_destroy(event); });
+    }
+  }
+
+  double microseconds(const std::function<void()>& work) const {
+    check(driver_, driver_.event_record(events_[0], stream_), "cuEventRecord");
+    work();
+    check(driver_, driver_.event_record(events_[1], stream_), "cuEventRecord");
+    check(driver_, driver_.stream_synchronize(stream_), "cuStreamSynchronize");
+    float milliseconds = 0;
+    check(driver_, driver_.event_elapsed_time(&milliseconds, events_[0], events_[1]), "cuEventElapsedTime");
+    return 1000.0 * milliseconds;
+  }
+
+ private:
+  const runtime::Driver& driver_;
+  runtime::Stream stream_;
+  std::array<runtime::Event, 2> events_{};
+  runtime::Releases releases_;
+};
+
+/// Returns the line to print.
+std::string time_program(const std::string& text, size_t copies, const fuzz::Setup& setup) {
   const Program program = parse_program(text);
   verify_program(program);
   const Signature signature = reference::signature_of(program, 0);
-  const plan::Plan plan = compile(program.graph, signature, options).plan;
+  const plan::Plan plan = compile(program.graph, signature, setup.options).plan;
   CallData call{{}, signature.inputs, {}};
   for (const StorageType& type : signature.storages) call.storages.push_back(random_storage(type));
 
-  const runtime::Device device(runtime::cuda_driver(), {});
-  runtime::Executor executor(device, plan);
-  executor.run(std::move(call));
+  const runtime::Device device(
+      setup.target == fuzz::BackendKind::CudaHost ? sim::host_driver() : runtime::cuda_driver(),
+      runtime::default_cache_folder());
+  std::deque<runtime::Executor> executors;
+  while (executors.size() < copies) executors.emplace_back(device, plan).run(call);
+
+  const Stopwatch stopwatch(device);
   std::array<double, kBatches> batches{};
-  for (double& microseconds : batches) {
-    const auto start = std::chrono::steady_clock::now();
-    executor.repeat(kCallsInBatch);
-    microseconds =
-        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kCallsInBatch;
+  for (double& batch : batches) {
+    batch = stopwatch.microseconds([&] {
+      for (size_t i = 0; i < kCallsInBatch; ++i) executors[i % copies].enqueue();
+    });
   }
-  executor.close();
   std::ranges::sort(batches);
-  return batches[kBatches / 2];
+  return fmt::format(R"({{"microseconds": {:.2f}, "dram_bytes": {}}})", batches[kBatches / 2] / kCallsInBatch,
+                     figures_of(plan).dram_bytes);
 }
 
 }  // namespace
@@ -64,9 +104,10 @@ int main(int argc, char** argv) {
   try {
     std::ostringstream text;
     text << std::cin.rdbuf();
-    fuseproof::Options options;
-    options.keep_f32 = argc > 1 && std::string_view(argv[1]) == "--keep-f32";
-    fmt::print("{:.2f}\n", fuseproof::time_program(text.str(), options));
+    std::string flags;
+    for (int i = 2; i < argc; ++i) flags += std::string(" ") + argv[i];
+    const size_t copies = argc > 1 ? std::max(std::stoi(argv[1]), 1) : 1;
+    fmt::print("{}\n", fuseproof::time_program(text.str(), copies, fuseproof::fuzz::with_flags({}, flags)));
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

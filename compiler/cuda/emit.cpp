@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "compiler/ir/printer.h"
 
@@ -103,6 +104,23 @@ bool has_narrow_indices(const kernel::Body& body, const kernel::Kernel& kernel) 
   });
 }
 
+bool has_barrier(const kernel::Body& body) {
+  return std::ranges::any_of(body, [](const auto& s) { return std::holds_alternative<kernel::Barrier>(s.content); });
+}
+
+/// Whether no other access of the step has a byte of this one's value, unless both are reads.
+bool stands_alone(const plan::Plan& plan, const plan::Step& step, kernel::BufferRef buffer) {
+  const plan::Access& access = step.access(buffer);
+  const auto overlaps = [&](const plan::Access& other) {
+    const plan::Value& a = plan.values[access.value];
+    const plan::Value& b = plan.values[other.value];
+    return &other != &access && a.space == b.space && a.offset < b.offset + elements_in(b, DType::U8) &&
+           b.offset < a.offset + elements_in(a, DType::U8);
+  };
+  return std::ranges::none_of(step.writes, overlaps) &&
+         (buffer.kind == BufferKind::Read || std::ranges::none_of(step.reads, overlaps));
+}
+
 class KernelEmitter {
  public:
   KernelEmitter(const plan::Plan& plan, const plan::Step& step, const kernel::Kernel& kernel, std::string& text)
@@ -110,8 +128,8 @@ class KernelEmitter {
 
   void emit(const std::string& name) {
     std::vector<std::string> parameters;
-    for (size_t i = 0; i < step_.reads.size(); ++i) parameters.push_back("const " + declaration({BufferKind::Read, i}));
-    for (size_t i = 0; i < step_.writes.size(); ++i) parameters.push_back(declaration({BufferKind::Write, i}));
+    for (size_t i = 0; i < step_.reads.size(); ++i) parameters.push_back("const " + parameter({BufferKind::Read, i}));
+    for (size_t i = 0; i < step_.writes.size(); ++i) parameters.push_back(parameter({BufferKind::Write, i}));
     if (has_lookups(step_)) parameters.emplace_back("i32* failed_line");
     line("\n// Source lines {}.", fmt::join(step_.lines, ", "));
     block(fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}({})", kernel_.threads(), name,
@@ -126,9 +144,11 @@ class KernelEmitter {
 
   void operator()(const kernel::Transfer& s) {
     for (size_t first = 0; first < s.lanes.size(); first += static_cast<size_t>(s.vector_width)) {
-      const std::string element =
-          fmt::format("{}[{}]", name(s.buffer), index(s.index + (static_cast<int64_t>(first) * s.lane_stride)));
-      if (s.vector_width > 1) {
+      const Affine position = s.index + (static_cast<int64_t>(first) * s.lane_stride);
+      const std::string element = fmt::format("{}[{}]", name(s.buffer), index(position));
+      if (s.buffer.kind == BufferKind::Local) {
+        local_transfer(s, s.lanes[first], position);
+      } else if (s.vector_width > 1) {
         vector_transfer(s, first, element);
       } else if (s.adds) {
         const DType dtype = kernel_.registers[s.lanes[first]];
@@ -162,10 +182,14 @@ class KernelEmitter {
   }
 
   void operator()(const kernel::For& s) {
-    line("#pragma unroll 4");
-    block(
-        fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), kernel_.variables[s.var].extent),
-        [&] { body(s.body); });
+    // An array stays in registers only if every index into it ends up a constant.
+    bool indexes_registers = false;
+    for_each_transfer(s.body, [&](const kernel::Transfer& transfer) {
+      indexes_registers |= transfer.buffer.kind == BufferKind::Local && transfer.index.stride(s.var) != 0;
+    });
+    const int64_t trips = kernel_.variables[s.var].extent;
+    line("#pragma unroll {}", indexes_registers ? trips : has_barrier(s.body) ? 1 : 4);
+    block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), trips), [&] { body(s.body); });
   }
 
   void operator()(const kernel::Lookup& s) {
@@ -210,14 +234,15 @@ class KernelEmitter {
   static std::string name(RegId reg) { return fmt::format("r{}", index_of(reg)); }
   static std::string name(VarId var) { return fmt::format("v{}", index_of(var)); }
   static std::string name(kernel::BufferRef buffer) {
-    constexpr std::array kPrefixes = {"in", "out", "shared"};
+    constexpr std::array kPrefixes = {"in", "out", "shared", "local"};
     return fmt::format("{}{}", kPrefixes.at(index_of(buffer.kind)), buffer.index);
   }
   std::string_view type_of(kernel::BufferRef buffer) const {
     return type_name(dtype_of(plan_, step_, kernel_, buffer));
   }
-  std::string declaration(kernel::BufferRef buffer) const {
-    return fmt::format("{}* {}", type_of(buffer), name(buffer));
+  std::string parameter(kernel::BufferRef buffer) const {
+    return fmt::format("{}* {}{}", type_of(buffer), stands_alone(plan_, step_, buffer) ? "__restrict__ " : "",
+                       name(buffer));
   }
   std::string_view index_type() const { return is_narrow_ ? "i32" : "i64"; }
   static std::string index(const Affine& affine) {
@@ -225,11 +250,14 @@ class KernelEmitter {
   }
 
   void declare_memory() {
-    if (kernel_.shared_bytes > 0) line("__shared__ Vector<u8, 16> shared[{}];", ceil_div(kernel_.shared_bytes, 16));
-    for (size_t i = 0; i < kernel_.shared.size(); ++i) {
+    if (kernel_.shared.bytes > 0) line("__shared__ Vector<u8, 16> shared[{}];", ceil_div(kernel_.shared.bytes, 16));
+    for (size_t i = 0; i < kernel_.shared.buffers.size(); ++i) {
       const kernel::BufferRef buffer{BufferKind::Shared, i};
-      line("{} = ({}*)((u8*)shared + {});", declaration(buffer), type_of(buffer), kernel_.shared[i].offset);
+      line("{0}* {1} = ({0}*)((u8*)shared + {2});", type_of(buffer), name(buffer), kernel_.buffer(buffer).offset);
     }
+    std::set<int64_t> widths;
+    for (const kernel::ChipBuffer& buffer : kernel_.local.buffers) widths.insert(size_of(buffer.dtype));
+    for (int64_t width : widths) line("u{0} local{0}[{1}];", 8 * width, kernel_.local.bytes / width);
     for (DType dtype : kAllDTypes) {
       std::vector<std::string> names;
       for (RegId reg : kernel_.registers.ids()) {
@@ -246,6 +274,18 @@ class KernelEmitter {
       inner /= extent;
       line("const {} {} = {}{}{};", index_type(), name(var), flat, inner > 1 ? fmt::format(" / {}", inner) : "",
            var == vars.front() ? "" : fmt::format(" % {}", extent));
+    }
+  }
+
+  /// Local buffers of one width are parts of one array, whatever their dtypes.
+  void local_transfer(const kernel::Transfer& s, RegId lane, const Affine& position) {
+    const kernel::ChipBuffer& buffer = kernel_.buffer(s.buffer);
+    const int64_t width = size_of(buffer.dtype);
+    const std::string element = fmt::format("local{}[{}]", 8 * width, index(position + (buffer.offset / width)));
+    if (s.is_store) {
+      line("{} = bits_as<u{}>({});", element, 8 * width, name(lane));
+    } else {
+      line("{} = bits_as<{}>({});", name(lane), type_of(s.buffer), element);
     }
   }
 

@@ -84,17 +84,20 @@ std::string compile_with_nvrtc(const std::string& source, int architecture, Code
   const std::string target =
       fmt::format("--gpu-architecture={}_{}", code == Code::Ptx ? "compute" : "sm", architecture);
   // These are NVRTC's defaults. They are spelled out because the error bounds depend on them.
-  const std::array options = {target.c_str(),    "--std=c++17",      "--ftz=false",
-                              "--prec-div=true", "--prec-sqrt=true", "--fmad=true"};
+  std::vector<const char*> options = {target.c_str(),    "--std=c++17",      "--ftz=false",
+                                      "--prec-div=true", "--prec-sqrt=true", "--fmad=true"};
+  if (code == Code::Report) options.push_back("--ptxas-options=--verbose");
   Program program = nullptr;
   api.check(api.create_program(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr), "start");
   std::string output;
   try {
-    if (const int result = api.compile_program(program, options.size(), options.data()); result != 0) {
+    if (const int result = api.compile_program(program, static_cast<int>(options.size()), options.data());
+        result != 0) {
       execution_error("NVRTC refused the kernels ({}):\n{}", api.get_error_string(result),
                       without_terminator(api.fetch(program, api.log)));
     }
-    output = code == Code::Ptx ? without_terminator(api.fetch(program, api.ptx)) : api.fetch(program, api.cubin);
+    output = code == Code::Cubin ? api.fetch(program, api.cubin)
+                                 : without_terminator(api.fetch(program, code == Code::Ptx ? api.ptx : api.log));
   } catch (const Error&) {
     api.check(api.destroy_program(&program), "finish");
     throw;

@@ -5,7 +5,8 @@
 
 namespace fuseproof::cuda {
 
-enum class Code : uint8_t { Ptx, Cubin };
+/// `Report` is what ptxas says of each kernel: its registers, spills and shared memory.
+enum class Code : uint8_t { Ptx, Cubin, Report };
 
 /// The least compute capability that has the bf16 conversion which the kernels use.
 inline constexpr int kOldestArchitecture = 80;

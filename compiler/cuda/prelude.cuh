@@ -1,7 +1,9 @@
 // What generated kernels share. It includes nothing, so NVRTC needs no header files.
 typedef unsigned char u8;
 typedef signed char i8;
+typedef unsigned short u16;
 typedef int i32;
+typedef unsigned u32;
 typedef long long i64;
 typedef unsigned long long u64;
 typedef float f32;
@@ -21,6 +23,11 @@ FP_INLINE f32 f64_to_f32(f64 x) { f32 y; asm("cvt.rn.f32.f64 %0, %1;" : "=f"(y) 
 FP_INLINE f32 bf16_to_f32(bf16 x) { return __uint_as_float((unsigned)x << 16); }
 
 template <class T, int N> struct alignas(sizeof(T) * N) Vector { T lane[N]; };
+
+template <class To, class From> FP_INLINE To bits_as(From x) {
+  union { From from; To to; } both = {x};
+  return both.to;
+}
 
 template <class T> FP_INLINE T nan_max(T a, T b) { return a > b || a != a ? a : b; }
 template <class T> FP_INLINE T nan_min(T a, T b) { return a < b || a != a ? a : b; }

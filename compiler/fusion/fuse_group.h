@@ -16,8 +16,9 @@ struct Group {
       stored;  ///< Statements whose results must reach memory, latest first. The first sets the domain.
 };
 
-/// Expresses the whole group over one domain. That fails when it would take two reductions, repeat one, store a value
-/// twice or in part, race with itself, or need an index that is not affine. A group of one statement never fails.
+/// Expresses the whole group over one domain. That fails when its reductions have different rows, or when it would
+/// repeat one, store a value twice or in part, race with itself, or need an index that is not affine. A group of one
+/// statement never fails.
 std::optional<Fusion> fuse_group(const Group& group, const TypedGraph& graph, const AliasDb& storages,
                                  const Options& options);
 

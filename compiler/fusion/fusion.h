@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "compiler/alias/alias_db.h"
@@ -11,7 +10,8 @@ namespace fuseproof {
 
 enum class Combiner : uint8_t { Sum, Product, Max, Min, Argmax, Argmin };
 
-/// What one kernel computes, before any thread is assigned: terms over a domain, with at most one reduction.
+/// What one kernel computes, before any thread is assigned: terms over a domain. A *row* is one point of its kept
+/// axes, and every reduction runs along all of a row.
 ///
 /// The domain is the kept axes and then the reduced ones. Each index is a position in a storage, affine in those axes.
 struct Fusion {
@@ -21,7 +21,8 @@ struct Fusion {
     DType dtype = DType::F32;
     Affine index;
     std::vector<plan::Lookup> lookups = {};
-    int line = 0;  ///< Of the statement whose indices they are.
+    int line = 0;             ///< Of the statement whose indices they are.
+    bool is_partial = false;  ///< It reads no storage, but the partial results of the kernel before.
 
     bool operator==(const Read&) const = default;
   };
@@ -35,13 +36,15 @@ struct Fusion {
     std::vector<plan::Lookup> lookups = {};
     std::vector<TermId> looked_up = {};  ///< The coordinate of each lookup.
     bool adds = false;
+    bool is_partial = false;  ///< It writes no storage, but one block's share of a reduction.
   };
 
   struct Reduction {
     Combiner combiner = Combiner::Sum;
     bool is_scan = false;
-    TermId input{};                     ///< Its dtype is the accumulator's.
-    std::optional<TermId> position;     ///< For argmax and argmin.
+    /// What is combined: a term of the accumulator's dtype and, for argmax and argmin, then its position.
+    std::vector<TermId> inputs;
+    std::vector<TermId> results;        ///< One `Reduced` term for each input.
     DType declared_dtype = DType::F32;  ///< What the program says is being combined; the accumulator may be wider.
   };
 
@@ -49,13 +52,24 @@ struct Fusion {
   size_t reduced_axes = 0;
   Terms terms;
   std::vector<Read> reads;
-  std::vector<Affine> positions;  ///< Indices that are used as numbers.
-  std::optional<Reduction> reduction;
+  std::vector<Affine> positions;      ///< Indices that are used as numbers.
+  std::vector<Reduction> reductions;  ///< Each comes after those whose results it needs.
   std::vector<Write> writes;
   std::vector<int> lines;
+  int64_t parts = 1;  ///< Blocks that share a row. Above 1, a second kernel combines what they find.
 
   size_t kept_axes() const { return domain.size() - reduced_axes; }
 
+  int64_t rows() const { return element_count({domain.begin(), domain.end() - static_cast<ptrdiff_t>(reduced_axes)}); }
+  int64_t row_length() const { return element_count(domain) / rows(); }
+  /// The row-major position along the axes from `first` up to `end`.
+  Affine position_in(size_t first, size_t end) const {
+    Affine position;
+    for (size_t axis = first; axis < end; ++axis)
+      position = position * domain[axis] + Affine::of(static_cast<VarId>(axis));
+    return position;
+  }
+  bool is_scan() const { return !reductions.empty() && reductions[0].is_scan; }
   /// A scatter has no reduction. Its "reduced" axes are those along which points may collide, so one thread takes them.
   bool is_scatter() const { return !writes.front().lookups.empty(); }
 

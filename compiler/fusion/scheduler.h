@@ -1,23 +1,19 @@
 #pragma once
 
-#include "compiler/fusion/fusion.h"
-#include "compiler/options.h"
+#include <optional>
+
+#include "compiler/fusion/schedule.h"
 
 namespace fuseproof {
 
-enum class ScheduleKind : uint8_t { Pointwise, InnerReduction, OuterReduction, Scan, Scatter };
+/// Chooses a scheduler from the fusion's shape and strides, and sizes it for the target. There is none only where rows
+/// would have to stay on the chip, and do not fit.
+std::optional<Schedule> schedule(Fusion fusion, const Options& options);
 
-/// How a fusion is spread over threads. A *row* is one point of the kept axes.
-struct Schedule {
-  ScheduleKind kind = ScheduleKind::Pointwise;
-  Fusion fusion;  ///< With its axes reordered and merged.
-  /// Each thread works on `lanes` neighbours along `vector_axis` at once: reduced in an inner reduction, else kept.
-  VarId vector_axis{};
-  int64_t lanes = 1;
-  int64_t row_threads = 1;        ///< Threads of a block that take different rows.
-  int64_t reduction_threads = 1;  ///< Threads of a block that share a row.
-};
+/// Whether a kernel would use the result of one of its own reductions along the row.
+bool is_persistent(const Fusion& fusion);
 
-Schedule schedule(Fusion fusion, const Options& options);
+/// How many blocks should share each row.
+int64_t choose_parts(const Fusion& fusion, const Options& options);
 
 }  // namespace fuseproof

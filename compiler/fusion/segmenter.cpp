@@ -7,6 +7,8 @@
 //
 // Every other user runs later than the earliest, so sinking cannot make a cycle. A group sinks past a statement only
 // if neither writes bytes that the other touches.
+//
+// Then each group may sink into one of the next few that does not use it, where that saves a load or a launch.
 
 #include "compiler/fusion/segmenter.h"
 
@@ -16,12 +18,36 @@
 #include <set>
 
 #include "compiler/fusion/fuse_group.h"
+#include "compiler/fusion/scheduler.h"
+#include "compiler/fusion/tiles.h"
 
 namespace fuseproof {
 namespace {
 
 /// Each merge walks the whole group again, so this keeps segmenting linear in the program.
 constexpr size_t kMaxGroupSize = 48;
+/// How many later groups are tried as siblings of one.
+constexpr size_t kSiblingWindow = 3;
+
+/// Two updates of one shape, such as those of a key and a value cache, are mostly the cost of their launches.
+bool are_like_updates(const Fusion& a, const Fusion& b) {
+  return a.writes[0].node->in_place && b.writes[0].node->in_place && a.reductions.empty() && b.reductions.empty() &&
+         a.domain == b.domain && a.writes[0].index.strides() == b.writes[0].index.strides();
+}
+
+bool may_be_siblings(const Fusion& a, const Fusion& b) {
+  const auto is_read_by_b = [&](const Fusion::Read& read) {
+    return !read.index.is_constant() && std::ranges::count(b.reads, read.storage, &Fusion::Read::storage) > 0;
+  };
+  return element_count(a.domain) == element_count(b.domain) &&
+         (are_like_updates(a, b) || std::ranges::any_of(a.reads, is_read_by_b));
+}
+
+bool is_better_together(const Fusion& a, const Fusion& b, const Fusion& both) {
+  // Writes along the row would cost a matmul its tiles.
+  const bool loses_tiles = find_matmul_tiles(a, {}) || find_matmul_tiles(b, {});
+  return !loses_tiles && (are_like_updates(a, b) || both.reads.size() < a.reads.size() + b.reads.size());
+}
 
 class BlockSegmenter {
  public:
@@ -35,13 +61,16 @@ class BlockSegmenter {
       slots_[at].members = {at};
       for (size_t group = at; context_.options.runs(Pass::Fuse) && sink(group);) group = slots_[at].group;
     }
+    for (size_t at = 0; context_.options.runs(Pass::Fuse) && at < nodes_.size(); ++at) sink_into_sibling(at);
+
     std::vector<Segment> segments;
     for (size_t at = 0; at < nodes_.size(); ++at) {
       const Node& node = nodes_[at];
       if (!node.blocks.empty() || node.op == Op::Print) segments.push_back({on_host(node), {&node}});
       if (slots_[at].members.empty()) continue;
-      std::optional<Fusion> fusion = fuse(slots_[at].members);
+      std::optional<Fusion>& fusion = fusion_at(at);
       if (!fusion) internal_error("the statement on line {} could not be lowered", node.loc.line);
+      fusion->parts = choose_parts(*fusion, context_.options);
       segments.push_back({std::move(*fusion), {}});
       for (size_t member : slots_[at].members) segments.back().statements.push_back(&nodes_[member]);
     }
@@ -53,8 +82,9 @@ class BlockSegmenter {
   struct Slot {
     std::set<size_t> users;  ///< The places that use its result's storage. A nested use counts for its `if` or `for`.
     Effects effects;
-    size_t group = 0;          ///< The place at which it runs.
-    std::set<size_t> members;  ///< The statements that run at this place.
+    size_t group = 0;              ///< The place at which it runs.
+    std::set<size_t> members;      ///< The statements that run at this place.
+    std::optional<Fusion> fusion;  ///< Of those, once it has been made.
   };
 
   static bool must_reach_memory(const Storage& storage) {
@@ -111,6 +141,11 @@ class BlockSegmenter {
     return fuse_group(group, graph_, storages_, context_.options);
   }
 
+  std::optional<Fusion>& fusion_at(size_t at) {
+    if (!slots_[at].fusion) slots_[at].fusion = fuse(slots_[at].members);
+    return slots_[at].fusion;
+  }
+
   /// A statement that runs after `from` and before `into`, and that `member` must not pass.
   std::optional<size_t> obstacle(size_t member, size_t from, size_t into) {
     const Effects& effects = slots_[member].effects;
@@ -129,33 +164,75 @@ class BlockSegmenter {
     return std::nullopt;
   }
 
-  bool sink(size_t from) {
-    size_t into = nodes_.size();
-    for (size_t member : slots_[from].members) {
+  size_t earliest_user(size_t group) const {
+    size_t earliest = nodes_.size();
+    for (size_t member : slots_[group].members) {
       for (size_t user : slots_[member].users) {
-        if (slots_[user].group != from) into = std::min(into, slots_[user].group);
+        if (slots_[user].group != group) earliest = std::min(earliest, slots_[user].group);
       }
     }
-    if (into == nodes_.size() || slots_[into].members.empty()) return false;
+    return earliest;
+  }
+
+  /// The kernel that the two groups would make at the place of the later.
+  std::optional<Fusion> united(size_t from, size_t into) {
     for (size_t member : slots_[from].members) {
       // The body of a custom operator stays where it was called.
       const SourceLoc call = nodes_[member].inlined_at;
-      if (call.line != 0 && call != nodes_[into].inlined_at) return false;
+      if (call.line != 0 && call != nodes_[into].inlined_at) return std::nullopt;
       if (const std::optional<size_t> other = obstacle(member, from, into)) {
         context_.refused(Pass::Fuse, nodes_[member].loc.line,
                          "{} cannot join line {}: it would pass line {}, which touches the same bytes",
                          nodes_[member].name(), nodes_[into].loc.line, nodes_[*other].loc.line);
-        return false;
+        return std::nullopt;
       }
     }
     std::set<size_t> members = slots_[into].members;
     members.insert(slots_[from].members.begin(), slots_[from].members.end());
-    if (members.size() > kMaxGroupSize || !fuse(members)) return false;
-    context_.made(Pass::Fuse, nodes_[from].loc.line, "{} joins line {}", nodes_[from].name(), nodes_[into].loc.line);
-    for (size_t member : members) slots_[member].group = into;
-    slots_[from].members.clear();
-    slots_[into].members = std::move(members);
-    return true;
+    std::optional<Fusion> fusion = members.size() > kMaxGroupSize ? std::nullopt : fuse(members);
+    if (!fusion || !is_persistent(*fusion)) return fusion;
+    if (!context_.options.runs(Pass::Persist)) return std::nullopt;
+    if (schedule(*fusion, context_.options)) return fusion;
+    context_.refused(Pass::Persist, nodes_[from].loc.line, "{} cannot join line {}: rows of {} do not fit on the chip",
+                     nodes_[from].name(), nodes_[into].loc.line, fusion->row_length());
+    return std::nullopt;
+  }
+
+  void join(size_t from, size_t into, Fusion fusion) {
+    context_.made(is_persistent(fusion) ? Pass::Persist : Pass::Fuse, nodes_[from].loc.line, "{} joins line {}",
+                  nodes_[from].name(), nodes_[into].loc.line);
+    for (size_t member : slots_[from].members) slots_[member].group = into;
+    slots_[into].members.merge(slots_[from].members);
+    slots_[into].fusion = std::move(fusion);
+    slots_[from].fusion.reset();
+  }
+
+  bool sink(size_t from) {
+    const size_t into = earliest_user(from);
+    if (into == nodes_.size() || slots_[into].members.empty()) return false;
+    std::optional<Fusion> fusion = united(from, into);
+    if (fusion) join(from, into, std::move(*fusion));
+    return fusion.has_value();
+  }
+
+  void sink_into_sibling(size_t from) {
+    // Those that use a creator's result compute it for themselves, but in the text it must stay ahead of them.
+    const auto is_inlined = [&](size_t at) {
+      return !nodes_[at].in_place && is_always_inlined(storages_.of(nodes_[at].results[0]));
+    };
+    if (slots_[from].members.empty() || std::ranges::any_of(slots_[from].members, is_inlined)) return;
+    const size_t end = earliest_user(from);
+    for (size_t into = from + 1, tried = 0; into < end && tried < kSiblingWindow; ++into) {
+      if (slots_[into].members.empty()) continue;
+      ++tried;
+      const std::optional<Fusion>& a = fusion_at(from);
+      const std::optional<Fusion>& b = fusion_at(into);
+      if (!a || !b || !may_be_siblings(*a, *b)) continue;
+      std::optional<Fusion> both = united(from, into);
+      if (!both || !is_better_together(*a, *b, *both)) continue;
+      join(from, into, std::move(*both));
+      return;
+    }
   }
 
   HostSegment on_host(const Node& node) const {

@@ -21,8 +21,8 @@ bool races_with_itself(const Fusion& fusion, Fault fault) {
     const DType dtype = fusion.terms[write.value].dtype;
     for (const Fusion::Read& read : fusion.reads) {
       if (read.is_literal || read.storage != write.storage) continue;
-      const bool is_pointwise =
-          !fusion.reduction && read.lookups.empty() && write.lookups.empty() && read.dtype == dtype;
+      const bool is_pointwise = fusion.reductions.empty() && fusion.reduced_axes == 0 && read.lookups.empty() &&
+                                write.lookups.empty() && read.dtype == dtype;
       if (is_pointwise && (read.index == write.index || fault == Fault::FusedOverlap)) continue;
       if (may_overlap(region_of(read, read.dtype, fusion.domain), region_of(write, dtype, fusion.domain))) return true;
     }

@@ -18,7 +18,7 @@ struct Term {
     Constant,  ///< `integer` or `real`.
     Index,     ///< The fusion's position number `integer`.
     Compute,
-    Reduced,  ///< The result of the fusion's reduction; in a scan, the running total.
+    Reduced,  ///< A result of one of the fusion's reductions; in a scan, the running total. `integer` tells them apart.
   };
 
   Kind kind = Kind::Constant;

@@ -24,7 +24,7 @@ Partial Accumulator::identity() const {
   if (reduction_.combiner == Combiner::Product) return {builder_.constant(dtype_, 1, 1)};
   Partial partial = {wants_largest() ? builder_.constant(dtype_, lowest_of(dtype_), -kInfinity)
                                      : builder_.constant(dtype_, highest_of(dtype_), kInfinity)};
-  if (reduction_.position) partial.push_back(builder_.constant(DType::I64, highest_of(DType::I64), 0));
+  if (reduction_.inputs.size() > 1) partial.push_back(builder_.constant(DType::I64, highest_of(DType::I64), 0));
   return partial;
 }
 
@@ -48,7 +48,7 @@ RegId Accumulator::beats(const Partial& challenger, const Partial& holder) const
 }
 
 void Accumulator::combine(const Partial& total, const Partial& other) const {
-  if (reduction_.position) {
+  if (reduction_.inputs.size() > 1) {
     const RegId replaces = beats(other, total);
     for (size_t i = 0; i < total.size(); ++i)
       builder_.add({kernel::Compute{total[i], Select, {replaces, other[i], total[i]}}});
@@ -56,6 +56,12 @@ void Accumulator::combine(const Partial& total, const Partial& other) const {
   }
   builder_.add({kernel::Compute{total[0], scalar_op(), {total[0], other[0]}}});
   if (fault_ == Fault::F16Accumulation) narrow(total);
+}
+
+void Accumulator::combine_if(RegId condition, const Partial& total, const Partial& other) const {
+  Partial chosen = identity();
+  for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = builder_.compute(Select, {condition, other[i], chosen[i]});
+  combine(total, chosen);
 }
 
 void Accumulator::narrow(const Partial& total) const {

@@ -12,14 +12,19 @@ using Partial = std::vector<kernel::RegId>;
 /// Emits the arithmetic of one reduction.
 class Accumulator {
  public:
-  Accumulator(KernelBuilder& builder, const Fusion::Reduction& reduction, DType dtype, Fault fault)
-      : builder_(builder), reduction_(reduction), dtype_(dtype), fault_(fault) {}
+  Accumulator(KernelBuilder& builder, const Fusion& fusion, size_t number, Fault fault)
+      : builder_(builder),
+        reduction_(fusion.reductions[number]),
+        dtype_(fusion.terms[reduction_.inputs[0]].dtype),
+        fault_(fault) {}
 
   /// Fresh registers that hold the result of reducing nothing.
   Partial identity() const;
   /// Updates `total`. The outcome does not depend on which partial results meet first, rounding aside.
   void combine(const Partial& total, const Partial& other) const;
 
+  /// Likewise, in the threads where `condition` holds.
+  void combine_if(kernel::RegId condition, const Partial& total, const Partial& other) const;
   /// Rounds `total` to the dtype that the program declares, if that has 16 bits. Only planted faults do this.
   void narrow(const Partial& total) const;
 

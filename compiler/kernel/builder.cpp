@@ -1,5 +1,7 @@
 #include "compiler/kernel/builder.h"
 
+#include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace fuseproof {
@@ -7,11 +9,24 @@ namespace fuseproof {
 using kernel::RegId;
 using kernel::ScalarOp;
 
-kernel::BufferRef KernelBuilder::shared_buffer(DType dtype, int64_t elements) {
-  const int64_t offset = round_up(kernel_.shared_bytes, size_of(dtype));
-  kernel_.shared.push_back({dtype, elements, offset});
-  kernel_.shared_bytes = offset + (elements * size_of(dtype));
-  return {kernel::BufferKind::Shared, kernel_.shared.size() - 1};
+kernel::BufferRef KernelBuilder::buffer(kernel::BufferKind kind, DType dtype, int64_t elements, std::string purpose) {
+  std::vector<kernel::ChipBuffer>& buffers = kernel_.memory(kind).buffers;
+  const kernel::BufferRef added{kind, buffers.size()};
+  buffers.push_back({dtype, elements});
+  roles_[added] = {std::move(purpose), depth_};
+  return added;
+}
+
+Affine KernelBuilder::block_number(const std::string& name, int64_t extent) {
+  return extent == 1 ? Affine() : Affine::of(kernel_.block_vars.emplace_back(variable(name, extent)));
+}
+
+Affine KernelBuilder::thread_number(const std::string& name, int64_t extent) {
+  return extent == 1 ? Affine() : Affine::of(kernel_.thread_vars.emplace_back(variable(name, extent)));
+}
+
+Affine KernelBuilder::trip_number(const std::string& name, int64_t extent) {
+  return extent == 1 ? Affine() : Affine::of(variable(name, extent));
 }
 
 RegId KernelBuilder::compute(ScalarOp op, std::vector<RegId> operands) {
@@ -32,6 +47,48 @@ RegId KernelBuilder::constant(DType dtype, int64_t integer, double real) {
   return result;
 }
 
+RegId KernelBuilder::zero(DType dtype) {
+  return is_half(dtype) ? cast(constant(DType::F32, 0, 0), dtype) : constant(dtype, 0, 0);
+}
+
+RegId KernelBuilder::index_value(const Affine& index) {
+  const RegId result = new_register(DType::I64);
+  add({kernel::IndexValue{result, index}});
+  return result;
+}
+
+RegId KernelBuilder::shuffle(RegId source, int64_t lane_mask) {
+  const RegId result = new_register(dtype_of(source));
+  add({kernel::Shuffle{result, source, lane_mask}});
+  return result;
+}
+
+int64_t KernelBuilder::vector_width(const Affine& index, const std::vector<RegId>& registers) const {
+  int64_t width =
+      std::gcd(std::max<int64_t>(vector_bytes_ / size_of(dtype_of(registers[0])), 1), std::ssize(registers));
+  width = std::gcd(width, index.offset());
+  for (int64_t stride : index.strides()) width = std::gcd(width, stride);
+  return width;
+}
+
+void KernelBuilder::move(bool is_store, kernel::BufferRef buffer, const Affine& index, std::vector<RegId> registers,
+                         int64_t stride) {
+  const int64_t width = stride == 1 && buffer.kind == kernel::BufferKind::Shared ? vector_width(index, registers) : 1;
+  add({kernel::Transfer{is_store, buffer, index, std::move(registers), stride, width}});
+}
+
+std::vector<RegId> KernelBuilder::load(kernel::BufferRef on_chip, const Affine& index, int64_t count, int64_t stride) {
+  std::vector<RegId> registers(static_cast<size_t>(count));
+  for (RegId& reg : registers) reg = new_register(kernel_.buffer(on_chip).dtype);
+  move(false, on_chip, index, registers, stride);
+  return registers;
+}
+
+void KernelBuilder::store(kernel::BufferRef on_chip, const Affine& index, std::vector<RegId> registers,
+                          int64_t stride) {
+  move(true, on_chip, index, std::move(registers), stride);
+}
+
 kernel::Body KernelBuilder::nested(const std::function<void()>& inside) {
   kernel::Body body;
   kernel::Body* outer = std::exchange(body_, &body);
@@ -41,12 +98,18 @@ kernel::Body KernelBuilder::nested(const std::function<void()>& inside) {
 }
 
 void KernelBuilder::loop(const std::string& name, int64_t trips, const std::function<void(const Affine&)>& inside) {
-  if (trips == 1) {
-    inside({});
+  const Affine trip = trip_number(name, trips);
+  repeat(trip, [&] { inside(trip); });
+}
+
+void KernelBuilder::repeat(const Affine& trip, const std::function<void()>& inside) {
+  if (trip.is_constant()) {
+    inside();
     return;
   }
-  const VarId var = variable(name, trips);
-  add({kernel::For{var, nested([&] { inside(Affine::of(var)); })}});
+  ++depth_;
+  add({kernel::For{trip.variables().front(), nested(inside)}});
+  --depth_;
 }
 
 void KernelBuilder::lookup(RegId source, int64_t extent, int line, const std::function<void(const Affine&)>& inside) {

@@ -1,32 +1,45 @@
 #include "compiler/kernel/term_emitter.h"
 
 #include <algorithm>
-#include <numeric>
+
+#include "compiler/ir/error.h"
 
 namespace fuseproof {
 
 using kernel::BufferKind;
 using kernel::RegId;
 
+TermEmitter TermEmitter::inside(Place place) const {
+  TermEmitter inner = *this;
+  inner.place_ = std::move(place);
+  return inner;
+}
+
 const Lanes& TermEmitter::emit(TermId id) {
-  if (!emitted_.contains(id)) emitted_.emplace(id, evaluate(schedule_.fusion.terms[id]));
+  if (!emitted_.contains(id))
+    emitted_.emplace(id, providers_.contains(id) ? providers_.at(id)() : evaluate(fusion_.terms[id]));
   return emitted_.at(id);
+}
+
+std::vector<RegId> TermEmitter::emit_each_lane(TermId id) {
+  std::vector<RegId> registers(lanes());
+  for (size_t lane = 0; lane < lanes(); ++lane) registers[lane] = emit(id)[lane];
+  return registers;
 }
 
 Lanes TermEmitter::evaluate(const Term& term) {
   const auto number = static_cast<size_t>(term.integer);
   Lanes result;
   switch (term.kind) {
-    case Term::Kind::Reduced: return reduced_;
+    case Term::Kind::Reduced: internal_error("the result of a reduction is used before it is complete");
     case Term::Kind::Constant: return {{builder_.constant(term.dtype, term.integer, term.real)}};
     case Term::Kind::Load: return load(term);
 
     case Term::Kind::Index: {
-      const Affine& index = schedule_.fusion.positions[number];
-      for (size_t lane = 0; lane < (lane_stride(index) == 0 ? 1 : lanes_); ++lane) {
-        result.registers.push_back(builder_.new_register(DType::I64));
-        builder_.add({kernel::IndexValue{
-            result.registers.back(), index.substitute(point_) + (lane_stride(index) * static_cast<int64_t>(lane))}});
+      const Affine& index = fusion_.positions[number];
+      for (size_t lane = 0; lane < (lane_stride(index) == 0 ? 1 : lanes()); ++lane) {
+        result.registers.push_back(
+            builder_.index_value(index.substitute(place_.point) + (lane_stride(index) * static_cast<int64_t>(lane))));
       }
       break;
     }
@@ -53,32 +66,30 @@ bool TermEmitter::differs_by_lane(const std::vector<TermId>& terms) {
 
 Lanes TermEmitter::load(const Term& term) {
   const auto number = static_cast<size_t>(term.integer);
-  const Fusion::Read& read = schedule_.fusion.reads[number];
+  const Fusion::Read& read = fusion_.reads[number];
   Lanes result;
-  result.registers.resize(differs_by_lane(term.operands) || lane_stride(read.index) != 0 ? lanes_ : 1);
+  result.registers.resize(differs_by_lane(term.operands) || lane_stride(read.index) != 0 ? lanes() : 1);
   for (RegId& reg : result.registers) {
     // What a lookup skips must still have a value.
-    reg = read.lookups.empty() ? builder_.new_register(term.dtype)
-                               : builder_.cast(builder_.constant(DType::I32, 0, 0), term.dtype);
+    reg = read.lookups.empty() ? builder_.new_register(term.dtype) : builder_.zero(term.dtype);
   }
-  transfer({{BufferKind::Read, number}, read.index, read.lookups, term.operands, read.line, false}, result.registers);
+  transfer({{BufferKind::Read, number}, read.index, read.lookups, term.operands, read.line, false}, {},
+           result.registers);
   return result;
 }
 
-void TermEmitter::store(const std::vector<size_t>& writes) {
-  for (size_t number : writes) emit(schedule_.fusion.writes[number].value);
+void TermEmitter::store(const std::vector<size_t>& writes, const Affine& shift) {
+  for (size_t number : writes) emit(fusion_.writes[number].value);
   for (size_t number : writes) {
-    const Fusion::Write& write = schedule_.fusion.writes[number];
-    std::vector<RegId> registers(lanes_);
-    for (size_t lane = 0; lane < lanes_; ++lane) registers[lane] = emit(write.value)[lane];
+    const Fusion::Write& write = fusion_.writes[number];
     transfer(
         {{BufferKind::Write, number}, write.index, write.lookups, write.looked_up, write.node->loc.line, write.adds},
-        std::move(registers));
+        shift, emit_each_lane(write.value));
   }
 }
 
-void TermEmitter::transfer(const Access& access, std::vector<RegId> registers) {
-  const Affine first = access.index.substitute(point_);
+void TermEmitter::transfer(const Access& access, const Affine& shift, std::vector<RegId> registers) {
+  const Affine first = access.index.substitute(place_.point) + shift;
   if (!differs_by_lane(access.looked_up)) {
     look_up(access, 0, 0, first, registers);
     return;
@@ -96,14 +107,7 @@ void TermEmitter::look_up(const Access& access, size_t depth, size_t lane, const
     });
     return;
   }
-  // Every value starts on a 16-byte boundary, so a vector is aligned when its element index is.
-  int64_t width = 1;
-  if (lane_stride(access.index) == 1 && !access.adds) {
-    width =
-        std::clamp<int64_t>(target_.vector_bytes / size_of(builder_.dtype_of(registers[0])), 1, std::ssize(registers));
-    width = std::gcd(width, first.offset());
-    for (int64_t stride : first.strides()) width = std::gcd(width, stride);
-  }
+  const int64_t width = lane_stride(access.index) == 1 && !access.adds ? builder_.vector_width(first, registers) : 1;
   builder_.add({kernel::Transfer{access.buffer.kind == BufferKind::Write, access.buffer, first, registers,
                                  lane_stride(access.index), width, access.adds}});
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/fusion/grid_split.h"
 #include "compiler/memory/arena.h"
 #include "compiler/memory/lifetimes.h"
 
@@ -83,7 +84,7 @@ class Placer {
 
   // In a reduction, several threads may read what one of them writes.
   void write_over_dying_operands(const Fusion& kernel, size_t now) {
-    if (kernel.reduction) return;
+    if (!kernel.reductions.empty()) return;
     for (const Fusion::Write& write : kernel.writes) {
       if (write.node->in_place) continue;
       const auto operand = std::ranges::find_if(
@@ -120,12 +121,23 @@ class Placer {
       residents.push_back(id);
       allocations.push_back({storages_[id].bytes(), options_.runs(Pass::Reuse) ? lifetime->first : 0, lifetime->last});
     }
+    // The two kernels of a reduction share one tick.
+    std::vector<const Fusion*> owners;
+    for (size_t now = 0; now < timeline_.kernels.size(); ++now) {
+      if (timeline_.kernels[now] == nullptr) continue;
+      for (const StorageType& array : partials_of(*timeline_.kernels[now])) {
+        owners.push_back(timeline_.kernels[now]);
+        allocations.push_back({array.elements * size_of(array.dtype), options_.runs(Pass::Reuse) ? now : 0, now});
+      }
+    }
     const Packing packing = pack_arena(allocations, kArenaAlignment);
     plan::Space arena;
     arena.name = "arena";
     arena.bytes = packing.bytes;
     const plan::SpaceId space = placement.spaces.add(std::move(arena));
     for (size_t i = 0; i < residents.size(); ++i) placement.homes[residents[i]] = {space, packing.offsets[i]};
+    for (size_t i = 0; i < owners.size(); ++i)
+      placement.partials[owners[i]].push_back({space, packing.offsets[residents.size() + i]});
   }
 
   const Function& graph_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "compiler/fusion/segmenter.h"
 #include "compiler/plan/plan.h"
 
@@ -13,6 +15,7 @@ struct Home {
 struct Placement {
   IdVector<plan::SpaceId, plan::Space> spaces;
   IdVector<StorageId, Home> homes;
+  std::map<const Fusion*, std::vector<Home>> partials;  ///< For each reduction that takes two kernels.
 };
 
 /// Gives each input and output storage a space of its own, and packs the rest into one arena. A kernel's result takes

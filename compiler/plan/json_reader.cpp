@@ -176,10 +176,11 @@ kernel::Kernel read_kernel(const Field& field) {
   kernel.block_vars = field["block_vars"].list(id<VarId>);
   kernel.thread_vars = field["thread_vars"].list(id<VarId>);
   field["registers"].list([&](const Field& r) { return kernel.registers.add(dtype(r)); });
-  kernel.shared = field["shared"].list([](const Field& b) {
-    return kernel::SharedBuffer{dtype(b["dtype"]), b["elements"].integer(), b["offset"].integer()};
-  });
-  kernel.shared_bytes = field["shared_bytes"].integer();
+  const auto buffer = [](const Field& b) {
+    return kernel::ChipBuffer{dtype(b["dtype"]), b["elements"].integer(), b["offset"].integer()};
+  };
+  kernel.shared = {field["shared"].list(buffer), field["shared_bytes"].integer()};
+  if (field.has("local")) kernel.local = {field["local"].list(buffer), field["local_bytes"].integer()};
   kernel.body = field["body"].list(statement);
   return kernel;
 }

@@ -69,7 +69,7 @@ struct StatementWriter {
 
 Json kernel_json(const kernel::Kernel& kernel) {
   const auto variable = [](const kernel::Variable& v) { return Json{{"name", v.name}, {"extent", v.extent}}; };
-  const auto shared = [](const kernel::SharedBuffer& b) {
+  const auto buffer = [](const kernel::ChipBuffer& b) {
     return Json{{"dtype", name_of(b.dtype)}, {"elements", b.elements}, {"offset", b.offset}};
   };
   return {{"scheduler", kernel.scheduler},
@@ -77,8 +77,10 @@ Json kernel_json(const kernel::Kernel& kernel) {
           {"block_vars", kernel.block_vars},
           {"thread_vars", kernel.thread_vars},
           {"registers", array_of(kernel.registers, [](DType dtype) { return name_of(dtype); })},
-          {"shared", array_of(kernel.shared, shared)},
-          {"shared_bytes", kernel.shared_bytes},
+          {"shared", array_of(kernel.shared.buffers, buffer)},
+          {"shared_bytes", kernel.shared.bytes},
+          {"local", array_of(kernel.local.buffers, buffer)},
+          {"local_bytes", kernel.local.bytes},
           {"body", StatementWriter{kernel}.body(kernel.body)}};
 }
 

@@ -1,6 +1,9 @@
 #include "compiler/plan/kernel.h"
 
 #include <array>
+#include <utility>
+
+#include "compiler/plan/json_names.h"
 
 namespace fuseproof::kernel {
 
@@ -23,6 +26,12 @@ const Body* body_of(const Statement& statement) {
   const auto* lookup = std::get_if<Lookup>(&statement.content);
   return lookup != nullptr ? &lookup->body : nullptr;
 }
+
+Body* body_of(Statement& statement) { return const_cast<Body*>(body_of(std::as_const(statement))); }
+
+std::string_view name_of(BufferKind kind) { return plan::kBufferKindNames.at(index_of(kind)); }
+
+std::string name_of(BufferRef buffer) { return std::string(name_of(buffer.kind)) + std::to_string(buffer.index); }
 
 Shape Kernel::extents() const {
   Shape all;

@@ -8,6 +8,7 @@
 //   split 128 * block + thread -> (row < 5, column < 300) {
 //     r0, r1, r2, r3 = load.v4 read0[1200 * row + 4 * column]
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -25,6 +26,7 @@ inline constexpr int64_t kMaxVectorBytes = 16;
 inline constexpr int64_t kMaxBlockThreads = 1024;
 inline constexpr int64_t kMaxGridBlocks = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kMaxSharedBytes = int64_t{48} * 1024;
+inline constexpr int64_t kMaxLocalBytes = 1020;  ///< A thread has 255 registers.
 
 enum class RegId : uint32_t {};
 
@@ -44,14 +46,22 @@ std::string_view name_of(ScalarOp op);
 size_t arity_of(ScalarOp op);
 constexpr bool is_comparison(ScalarOp op) { return op >= ScalarOp::Eq && op <= ScalarOp::Le; }
 
-enum class BufferKind : uint8_t { Read, Write, Shared };
+/// A block has its own shared buffers. Local buffers are arrays of registers, so each thread has its own.
+enum class BufferKind : uint8_t { Read, Write, Shared, Local };
 
-/// One of the step's reads or writes, or one of the kernel's shared buffers.
+inline constexpr std::array kChipKinds = {BufferKind::Shared, BufferKind::Local};
+constexpr bool is_on_chip(BufferKind kind) { return kind >= BufferKind::Shared; }
+std::string_view name_of(BufferKind kind);
+
+/// One of the step's reads or writes, or one of the kernel's shared or local buffers.
 struct BufferRef {
   BufferKind kind = BufferKind::Read;
   size_t index = 0;
-  bool operator==(const BufferRef&) const = default;
+  auto operator<=>(const BufferRef&) const = default;
 };
+
+/// "shared0"
+std::string name_of(BufferRef buffer);
 
 /// Moves register `lanes[i]` from or to the element `index + i * lane_stride` of a buffer.
 struct Transfer {
@@ -123,16 +133,34 @@ struct Statement {
 
 /// The statements inside a loop, split or lookup; else null.
 const Body* body_of(const Statement& statement);
+Body* body_of(Statement& statement);
+
+/// Visits every load and store in text order. `Statements` is `Body`, const or not.
+template <class Statements, class Visit>
+void for_each_transfer(Statements& body, const Visit& visit) {
+  for (auto& statement : body) {
+    if (auto* transfer = std::get_if<Transfer>(&statement.content)) visit(*transfer);
+    if (auto* inner = body_of(statement)) for_each_transfer(*inner, visit);
+  }
+}
 
 struct Variable {
   std::string name;
   int64_t extent = 1;
 };
 
-struct SharedBuffer {
+struct ChipBuffer {
   DType dtype = DType::F32;
   int64_t elements = 0;
   int64_t offset = 0;  ///< In bytes.
+
+  int64_t bytes() const { return checked_mul(elements, size_of(dtype)); }
+};
+
+/// A block's shared memory, or the registers that a thread indexes. Buffers may lie on each other.
+struct ChipMemory {
+  std::vector<ChipBuffer> buffers;
+  int64_t bytes = 0;
 };
 
 struct Kernel {
@@ -141,9 +169,13 @@ struct Kernel {
   std::vector<VarId> block_vars;   ///< The block's number, split row-major.
   std::vector<VarId> thread_vars;  ///< Likewise the thread's number in its block. A warp is 32 numbers in a row.
   IdVector<RegId, DType> registers;
-  std::vector<SharedBuffer> shared;
-  int64_t shared_bytes = 0;
+  ChipMemory shared;
+  ChipMemory local;
   Body body;
+
+  ChipMemory& memory(BufferKind kind) { return kind == BufferKind::Shared ? shared : local; }
+  const ChipMemory& memory(BufferKind kind) const { return kind == BufferKind::Shared ? shared : local; }
+  const ChipBuffer& buffer(BufferRef on_chip) const { return memory(on_chip.kind).buffers.at(on_chip.index); }
 
   /// Of every variable, by id.
   Shape extents() const;

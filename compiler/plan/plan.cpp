@@ -7,7 +7,7 @@
 namespace fuseproof::plan {
 
 DType dtype_of(const Plan& plan, const Step& step, const kernel::Kernel& kernel, kernel::BufferRef buffer) {
-  if (buffer.kind == kernel::BufferKind::Shared) return kernel.shared.at(buffer.index).dtype;
+  if (is_on_chip(buffer.kind)) return kernel.buffer(buffer).dtype;
   return dtype_of(plan, step.access(buffer));
 }
 

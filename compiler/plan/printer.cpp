@@ -3,14 +3,25 @@
 #include <fmt/format.h>
 
 #include "compiler/ir/printer.h"
-#include "compiler/plan/json_names.h"
 
 namespace fuseproof::plan {
 namespace {
 
 class Lines {
  public:
-  void add(const std::string& line) { text_ += std::string(depth_ * 2, ' ') + line + "\n"; }
+  void add(const std::string& line) {
+    std::string margin(depth_ * 2, ' ');
+    if (numbered_from_ > 0 && depth_ >= numbered_from_) margin.replace(0, 4, fmt::format("{:<4}", ++number_));
+    text_ += margin + line + "\n";
+  }
+  /// Numbers the lines within the blocks that `inside` opens.
+  template <class Inside>
+  void numbered(const Inside& inside) {
+    numbered_from_ = depth_ + 1;
+    number_ = 0;
+    inside();
+    numbered_from_ = 0;
+  }
   template <class Inside>
   void block(const std::string& heading, const Inside& inside) {
     add(heading + " {");
@@ -24,6 +35,8 @@ class Lines {
  private:
   std::string text_;
   size_t depth_ = 0;
+  size_t numbered_from_ = 0;  ///< A depth, or 0.
+  size_t number_ = 0;
 };
 
 struct KernelPrinter {
@@ -56,10 +69,9 @@ struct KernelPrinter {
   }
 
   void operator()(const kernel::Transfer& s) const {
-    const std::string place =
-        fmt::format("{} {}{}[{}]{}", s.vector_width > 1 ? fmt::format(".v{}", s.vector_width) : "",
-                    kBufferKindNames.at(index_of(s.buffer.kind)), s.buffer.index, index(s.index),
-                    s.lanes.size() > 1 && s.lane_stride != 1 ? fmt::format(" step {}", s.lane_stride) : "");
+    const std::string place = fmt::format(
+        "{} {}[{}]{}", s.vector_width > 1 ? fmt::format(".v{}", s.vector_width) : "", name_of(s.buffer), index(s.index),
+        s.lanes.size() > 1 && s.lane_stride != 1 ? fmt::format(" step {}", s.lane_stride) : "");
     lines.add(s.is_store ? fmt::format("store{} {}= {}", place, s.adds ? "+" : "", uses(s.lanes))
                          : fmt::format("{} load{}", assigns(s.lanes), place));
   }
@@ -89,6 +101,7 @@ struct KernelPrinter {
 
 struct PlanPrinter {
   const Plan& plan;
+  const KernelNotes& notes;
   Lines& lines;
 
   void block(const std::string& heading, const Sequence& sequence) const {
@@ -105,15 +118,19 @@ struct PlanPrinter {
     }
   }
   void print(const kernel::Kernel& kernel) const {
-    for (size_t i = 0; i < kernel.shared.size(); ++i) {
-      const kernel::SharedBuffer& buffer = kernel.shared[i];
-      lines.add(
-          fmt::format("shared{} = {}[{}] at shared+{}", i, name_of(buffer.dtype), buffer.elements, buffer.offset));
+    for (kernel::BufferKind kind : kernel::kChipKinds) {
+      size_t number = 0;
+      for (const kernel::ChipBuffer& buffer : kernel.memory(kind).buffers) {
+        lines.add(fmt::format("{0}{1} = {2}[{3}] at {0}+{4}", name_of(kind), number++, name_of(buffer.dtype),
+                              buffer.elements, buffer.offset));
+      }
     }
     const KernelPrinter printer{kernel, lines};
-    printer.block(fmt::format("{} grid({}) threads({})", kernel.scheduler, printer.ranges(kernel.block_vars),
-                              printer.ranges(kernel.thread_vars)),
-                  kernel.body);
+    lines.numbered([&] {
+      printer.block(fmt::format("{} grid({}) threads({})", kernel.scheduler, printer.ranges(kernel.block_vars),
+                                printer.ranges(kernel.thread_vars)),
+                    kernel.body);
+    });
   }
 
   void operator()(const Step& step) const {
@@ -121,6 +138,8 @@ struct PlanPrinter {
       print("read", step.reads);
       print("write", step.writes);
       if (step.kernel) print(*step.kernel);
+      if (!notes.contains(step.name)) return;
+      for (const std::string& note : notes.at(step.name)) lines.add("# " + note);
     });
   }
   void operator()(const Branch& branch) const {
@@ -134,9 +153,9 @@ struct PlanPrinter {
 
 }  // namespace
 
-std::string print_kernels(const Plan& plan) {
+std::string print_kernels(const Plan& plan, const KernelNotes& notes) {
   Lines lines;
-  PlanPrinter{plan, lines}.print(plan.body);
+  PlanPrinter{plan, notes, lines}.print(plan.body);
   return lines.text();
 }
 

@@ -42,10 +42,12 @@ class KernelValidator {
 
   void run() {
     for (int64_t extent : extents_) require(extent > 0 && is_modest(extent), "a variable's extent must be positive");
-    require(kernel_.shared_bytes >= 0 && is_modest(kernel_.shared_bytes), "shared_bytes is out of range");
-    for (const kernel::SharedBuffer& buffer : kernel_.shared) {
-      require(buffer.elements > 0 && is_modest(buffer.elements) && is_modest(buffer.offset),
-              "a shared buffer has no size");
+    for (const kernel::ChipMemory* memory : {&kernel_.shared, &kernel_.local}) {
+      require(memory->bytes >= 0 && is_modest(memory->bytes), "shared_bytes or local_bytes is out of range");
+      for (const kernel::ChipBuffer& buffer : memory->buffers) {
+        require(buffer.elements > 0 && is_modest(buffer.elements) && is_modest(buffer.offset),
+                "a shared or local buffer has no size");
+      }
     }
     for (VarId var : kernel_.block_vars) bind(var);
     for (VarId var : kernel_.thread_vars) bind(var);
@@ -81,15 +83,16 @@ class KernelValidator {
 
   void check(const kernel::Transfer& transfer) {
     const auto [kind, index] = transfer.buffer;
-    const std::array counts = {step_.reads.size(), step_.writes.size(), kernel_.shared.size()};
+    const std::array counts = {step_.reads.size(), step_.writes.size(), kernel_.shared.buffers.size(),
+                               kernel_.local.buffers.size()};
     require(index < counts.at(index_of(kind)), "a buffer is unknown");
-    if (kind != kernel::BufferKind::Shared) {
+    if (!is_on_chip(kind)) {
       require(transfer.is_store == (kind == kernel::BufferKind::Write), "loads name a read, and stores a write");
       const TensorType& type = plan_.values[step_.access(transfer.buffer).value].type;
       require(is_contiguous(type.shape, type.strides), "a kernel addresses only contiguous values");
     }
     // What happens under a lookup may not happen at all, so nothing may count on it.
-    const bool is_looked_up = kind != kernel::BufferKind::Shared && !step_.access(transfer.buffer).lookups.empty();
+    const bool is_looked_up = !is_on_chip(kind) && !step_.access(transfer.buffer).lookups.empty();
     require(is_looked_up == (lookups_ > 0), "the accesses that have lookups, and no others, stand inside a lookup");
     require(!transfer.adds || (transfer.is_store && is_looked_up && transfer.vector_width == 1 &&
                                !is_half(dtype_of(plan_, step_, kernel_, transfer.buffer))),
@@ -101,6 +104,7 @@ class KernelValidator {
                 std::ssize(transfer.lanes) % width == 0 && (width == 1 || transfer.lane_stride == 1) &&
                 is_modest(transfer.lane_stride),
             "a vector must be a power of two of adjacent lanes, within 16 bytes");
+    require(width == 1 || kind != kernel::BufferKind::Local, "a local buffer has no vectors");
     use(transfer.index);
     for (RegId lane : transfer.lanes) {
       require((transfer.is_store ? use(lane) : assign(lane)) == dtype, "a register's dtype is not its buffer's");

@@ -18,6 +18,12 @@ inline std::string name_in_loop(const std::string& storage, size_t loop) { retur
 /// The numbers of the `tensor(...)` statement that fills it.
 inline std::string name_of_literal(const std::string& storage) { return storage + ":data"; }
 
+/// One of the arrays in which a step leaves the partial results of its blocks, for the next step to combine.
+inline std::string name_of_partials(const std::string& step, size_t number) {
+  return step + ":partials" + std::to_string(number);
+}
+inline bool names_partials(const std::string& name) { return name.find(":partials") != std::string::npos; }
+
 inline std::string name_of_control(size_t statement) { return "@" + std::to_string(statement); }
 
 }  // namespace fuseproof::plan

@@ -34,6 +34,10 @@ Driver load() {
   library->bind(driver.memcpy_to_host_async, "cuMemcpyDtoHAsync_v2");
   library->bind(driver.memset_async, "cuMemsetD8Async");
   library->bind(driver.launch_kernel, "cuLaunchKernel");
+  library->bind(driver.event_create, "cuEventCreate");
+  library->bind(driver.event_record, "cuEventRecord");
+  library->bind(driver.event_elapsed_time, "cuEventElapsedTime");
+  library->bind(driver.event_destroy, "cuEventDestroy_v2");
   // A cubin, because the driver refuses PTX from a toolkit that is newer than itself.
   driver.build_image = [](const std::string& source, int architecture) {
     if (architecture < cuda::kOldestArchitecture)

@@ -14,6 +14,7 @@ using Context = struct OpaqueContext*;
 using Stream = struct OpaqueStream*;
 using Module = struct OpaqueModule*;
 using Kernel = struct OpaqueKernel*;
+using Event = struct OpaqueEvent*;
 
 inline constexpr Result kSuccess = 0;
 inline constexpr Result kInvalidValue = 1;
@@ -23,6 +24,7 @@ inline constexpr Result kInvalidImage = 200;
 inline constexpr Result kInvalidContext = 201;
 inline constexpr Result kInvalidHandle = 400;
 inline constexpr Result kNotFound = 500;
+inline constexpr Result kNotReady = 600;
 inline constexpr Result kIllegalAddress = 700;
 inline constexpr Result kLaunchFailed = 719;
 
@@ -51,6 +53,10 @@ struct Driver {
   Result (*memset_async)(DevicePointer, unsigned char, size_t bytes, Stream);
   Result (*launch_kernel)(Kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
                           unsigned block_z, unsigned shared_bytes, Stream, void** parameters, void** extra);
+  Result (*event_create)(Event*, unsigned flags);
+  Result (*event_record)(Event, Stream);
+  Result (*event_elapsed_time)(float* milliseconds, Event start, Event end);
+  Result (*event_destroy)(Event);
 
   /// Not part of the driver API: what turns CUDA C++ into an image that `module_load_data` takes.
   std::string (*build_image)(const std::string& source, int architecture);

@@ -94,7 +94,8 @@ CallData Executor::run(CallData call) {
 
   int32_t failed_line = 0;
   if (failed_line_ != 0) upload(failed_line_, &failed_line, sizeof failed_line);
-  repeat(1);
+  enqueue();
+  wait();
   if (failed_line_ != 0) download(&failed_line, failed_line_, sizeof failed_line);
   if (failed_line != 0) plan::index_out_of_range(failed_line);
 
@@ -108,12 +109,9 @@ CallData Executor::run(CallData call) {
   return call;
 }
 
-void Executor::repeat(int64_t times) {
-  for (int64_t i = 0; i < times; ++i) {
-    printed_.clear();
-    execute(plan_.body);
-  }
-  wait();
+void Executor::enqueue() {
+  printed_.clear();
+  execute(plan_.body);
 }
 
 void Executor::execute(const plan::Sequence& sequence) {

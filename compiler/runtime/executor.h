@@ -20,8 +20,8 @@ class Executor {
   /// Copies the inputs in, runs the plan, and returns the inputs' storages followed by the outputs'.
   CallData run(CallData call);
 
-  /// Runs the plan again on what the last call left in device memory, and waits for it. For benchmarks.
-  void repeat(int64_t times);
+  /// Starts the plan again on what the last call left in device memory, and does not wait for it. For benchmarks.
+  void enqueue();
 
  private:
   void check(Result result, std::string_view call) const { runtime::check(driver_, result, call); }

@@ -135,6 +135,34 @@ bool reductions_in_a_row(Draft& draft, ValueId x) {
   return true;
 }
 
+/// The scale is one row or one column, which a persistent kernel loads ahead and keeps beside the rows. Both are f32
+/// and in memory, so that their buffers are of one width and may share registers.
+bool scale_and_normalise(Draft& draft, ValueId x) {
+  Choices& choices = draft.choices();
+  if (draft.type_of(x).shape.size() < 2) return false;
+  const Value floats = draft.add(Op::To, {{x}, {DType::F32}});
+  const Value rows = floats ? buffer_from(draft, *floats) : floats;
+  if (!rows) return false;
+  const Value scale = draft.add(Op::Slice, {{*rows}, integer(choices.one_of({0, -1})), integer(0), integer(1)});
+  const Value scaled = scale ? draft.add(choices.one_of({Op::Div, Op::Div, Op::Sub}), {{*rows}, {*scale}}) : scale;
+  if (!scaled) return false;
+  const Op normalise = choices.one_of({Op::Softmax, Op::LogSoftmax});
+  return draft.add(normalise, {{*scaled}, integer(choices.one_of({-1, -1, -1, 0}))}).has_value();
+}
+
+/// A tensor meets its own transpose, in a matmul or element by element.
+bool cross_the_axes(Draft& draft, ValueId x) {
+  constexpr int64_t kMostProducts = 100'000;
+  const Shape shape = draft.type_of(x).shape;
+  const Value crossed = shape.size() < 2 ? std::nullopt : draft.add(Op::Transpose, {{x}, integer(-1), integer(-2)});
+  if (!crossed) return false;
+  const bool is_wide = shape.back() > shape[shape.size() - 2];
+  if (draft.choices().percent(20) ||
+      element_count(shape) * std::min(shape.back(), shape[shape.size() - 2]) > kMostProducts)
+    return draft.add(Op::Clone, {{*crossed}}).has_value();
+  return draft.add(Op::Matmul, {{is_wide ? x : *crossed}, {is_wide ? *crossed : x}}).has_value();
+}
+
 bool long_narrow_sum(Draft& draft, ValueId /*x*/) {
   Choices& choices = draft.choices();
   const DType dtype = choices.one_of({DType::F16, DType::BF16});
@@ -222,6 +250,14 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"write a cat", write_a_cat},
     {"keep a view", keep_a_view},
     {"reductions in a row", reductions_in_a_row},
+    {kNormalisingRecipe, scale_and_normalise},
+    {kNormalisingRecipe, scale_and_normalise},
+    {kNormalisingRecipe, scale_and_normalise},
+    {kNormalisingRecipe, scale_and_normalise},
+
+    {"cross the axes", cross_the_axes},
+    {"cross the axes", cross_the_axes},
+    {"cross the axes", cross_the_axes},
     {"long narrow sum", long_narrow_sum},
     {"narrow and widen", narrow_and_widen},
     {"update and broadcast", update_and_broadcast},

@@ -82,12 +82,23 @@ Swarm draw_swarm(Choices& choices, Focus focus) {
   return swarm;
 }
 
-Options draw_options(Choices& choices) {
+Options draw_options(Choices& choices, const std::set<std::string_view>& recipes) {
   Options options;
   if (choices.percent(50)) options.target.max_threads = choices.one_of<int64_t>({32, 64, 64, 128});
   if (choices.percent(15)) options.target.vector_bytes = choices.one_of<int64_t>({1, 4, 8});
-  if (choices.percent(15)) options.target.shared_bytes = choices.one_of<int64_t>({512, 2048});
-  if (choices.percent(25)) options.scheduler = choices.one_of({ReductionScheduler::Inner, ReductionScheduler::Outer});
+  if (choices.percent(30)) options.target.shared_bytes = choices.one_of<int64_t>({512, 2048});
+  if (choices.percent(30)) options.target.register_bytes = choices.one_of<int64_t>({0, 0, 0, 16, 512});
+  if (choices.percent(60)) options.target.multiprocessors = choices.one_of<int64_t>({1, 1, 1, 4});
+  if (choices.percent(55)) {
+    using enum ReductionScheduler;
+    options.scheduler = choices.one_of({Inner, Outer, Grid, Tiled, Tiled});
+  }
+  // Persistent kernels share registers only over serial rows, and shared memory only where it is scarce.
+  if (recipes.contains(kNormalisingRecipe) && choices.percent(75)) {
+    options.scheduler = ReductionScheduler::Tiled;
+    options.target.register_bytes = choices.one_of<int64_t>({0, 128, 128, 512});
+    options.target.shared_bytes = choices.one_of<int64_t>({512, 2048, 2048, 8192});
+  }
   options.keep_f32 = choices.percent(30);
   for (const Named<Pass>& pass : kPasses) {
     if (choices.percent(pass.value == Pass::Fuse ? 12 : 4)) options.disabled.insert(pass.value);

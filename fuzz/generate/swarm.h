@@ -59,7 +59,10 @@ struct Swarm {
 
 Swarm draw_swarm(Choices& choices, Focus focus);
 
+inline constexpr std::string_view kNormalisingRecipe = "scale and normalise";
+
 /// A small target, a forced scheduler or a pass switched off sends small tensors down the rarer paths.
-Options draw_options(Choices& choices);
+/// `recipes` are those that the program was woven from.
+Options draw_options(Choices& choices, const std::set<std::string_view>& recipes);
 
 }  // namespace fuseproof::fuzz

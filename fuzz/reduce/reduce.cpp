@@ -40,7 +40,8 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
     change(plainer.options);
     if (to_flags(plainer) != to_flags(setup)) all.push_back(std::move(plainer));
   };
-  for (const auto field : {&Target::max_threads, &Target::vector_bytes, &Target::shared_bytes})
+  for (const auto field : {&Target::max_threads, &Target::vector_bytes, &Target::shared_bytes, &Target::register_bytes,
+                           &Target::multiprocessors})
     reset([&](Options& options) { options.target.*field = Target{}.*field; });
   reset([](Options& options) { options.scheduler = ReductionScheduler::Auto; });
   reset([](Options& options) { options.keep_f32 = false; });

@@ -88,6 +88,36 @@ Footprint untied(Footprint footprint) {
   return footprint;
 }
 
+Footprint as_footprint(const Lattice& lattice, int64_t bytes) {
+  Footprint all{{}, {}, Affine(lattice.first), bytes};
+  for (const Run& run : lattice.runs) {
+    all.address += Affine::of(static_cast<VarId>(all.extents.size()), run.stride);
+    all.extents.push_back(run.count);
+  }
+  return all;
+}
+
+/// The union of a loop of vectors and its tail, where the second continues one run of the first.
+std::optional<Footprint> with_tail(const Footprint& main, const Footprint& tail) {
+  if (main.is_empty() || tail.is_empty() || !untied(main).ties.empty() || !untied(tail).ties.empty())
+    return std::nullopt;
+  const Lattice have = lattice_of(main.address, main.extents);
+  const Lattice more = lattice_of(tail.address, tail.extents);
+  for (size_t i = 0; i < have.runs.size(); ++i) {
+    for (int64_t count = 1; count < kernel::kMaxVectorBytes; ++count) {
+      Lattice next = have;
+      next.first += have.runs[i].stride * have.runs[i].count;
+      next.runs[i].count = count;
+      const Footprint wanted = as_footprint(next, main.bytes);
+      if (next.first != more.first || lattice_of(wanted.address, wanted.extents) != more) continue;
+      Lattice both = have;
+      both.runs[i].count += count;
+      return as_footprint(both, main.bytes);
+    }
+  }
+  return std::nullopt;
+}
+
 /// A kernel that looks up each lane apart has a site for each. Where they are one pattern at even steps, this is
 /// their union as one footprint.
 std::optional<Footprint> lanes_together(const std::vector<Footprint>& sites) {
@@ -104,12 +134,7 @@ std::optional<Footprint> lanes_together(const std::vector<Footprint>& sites) {
   if (std::ranges::adjacent_find(firsts, [&](int64_t a, int64_t b) { return b - a != step; }) != firsts.end())
     return std::nullopt;
   runs.push_back({step, std::ssize(firsts)});
-  Footprint all{{}, {}, Affine(*firsts.begin()), sites[0].bytes};
-  for (const Run& run : runs) {
-    all.address += Affine::of(static_cast<VarId>(all.extents.size()), run.stride);
-    all.extents.push_back(run.count);
-  }
-  return all;
+  return as_footprint({*firsts.begin(), runs}, sites[0].bytes);
 }
 
 }  // namespace
@@ -219,6 +244,9 @@ std::optional<int64_t> find_uncovered(Proof& proof, const Footprint& target, con
   const auto covers = [&](const Footprint& source) { return !source.is_empty() && plainly_covers(source, target); };
   if (target.is_empty() || (proof.allows_shortcuts() && std::ranges::any_of(sources, covers))) return std::nullopt;
   if (const std::optional<Footprint> all = lanes_together(sources)) return find_uncovered(proof, target, {*all}, where);
+  if (const auto all = sources.size() == 2 ? with_tail(sources[0], sources[1]) : std::nullopt)
+    return find_uncovered(proof, target, {*all}, where);
+
   Query query{"coverage"};
   const Footprint plain_target = untied(target);
   const Instance wanted(query, plain_target);

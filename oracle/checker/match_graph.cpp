@@ -5,6 +5,7 @@
 #include "compiler/ir/parser.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/plan/printer.h"
+#include "compiler/plan/value_names.h"
 #include "oracle/checker/obligations.h"
 #include "oracle/checker/operands.h"
 #include "oracle/reference/overlap.h"
@@ -38,6 +39,7 @@ class PlanMatcher {
 
   void match(const plan::Value& value) const {
     if (plan_.spaces[value.space].kind == plan::SpaceKind::Constant && !facts_.contents.contains(value.name)) return;
+    if (plan::names_partials(value.name) && !facts_.contents.contains(value.name)) return;
     const auto content = facts_.contents.find(value.name);
     if (content == facts_.contents.end()) disagree(fmt::format("the graph has no value {}", value.name));
     const StorageType& type = content->second.type;
@@ -124,10 +126,18 @@ class PlanMatcher {
   }
 
   void match(const plan::Sequence& sequence, const std::string& path) {
-    for (const plan::Item& item : sequence) {
+    for (size_t at = 0; at < sequence.size(); ++at) {
+      const plan::Item& item = sequence[at];
       std::vector<std::vector<std::string>> phis;
       if (const auto* step = std::get_if<plan::Step>(&item.content)) {
-        match_step(plan_, facts_, *step);
+        const auto is_partials = [&](const plan::Access& write) { return plan::names_partials(name(write.value)); };
+        if (std::ranges::none_of(step->writes, is_partials)) {
+          match_step(plan_, facts_, *step);
+          continue;
+        }
+        const auto* second = ++at < sequence.size() ? std::get_if<plan::Step>(&sequence[at].content) : nullptr;
+        if (second == nullptr) disagree(fmt::format("no step combines the partial results of {}", step->name));
+        match_steps(plan_, facts_, *step, *second);
       } else if (const auto* print = std::get_if<plan::Print>(&item.content)) {
         match_print(*print, path);
       } else if (const auto* branch = std::get_if<plan::Branch>(&item.content)) {

@@ -55,23 +55,91 @@ class StepMatcher {
   }
 
   void run() {
-    std::set<Element> listed;
-    for (const plan::Access& read : step_.reads) loaded_.insert(listed.insert(element_of(read)).first->content);
+    list_reads(step_);
     for (const plan::Access& write : step_.writes) follow_write(write);
-    for (const Element& element : needed_) {
-      if (listed.contains(element)) continue;
-      const auto other = std::ranges::find(listed, element.content, &Element::content);
-      fail(fmt::format("must read {}, but reads {}", describe(element),
-                       other == listed.end() ? "none of it" : describe(*other)));
+    compare_reads(step_, needed_);
+  }
+
+  void run_with(const plan::Step& second) {
+    require_same_rows(second);
+    list_reads(step_);
+    for (const plan::Access& write : step_.writes) {
+      if (!is_partials(write)) follow_write(write);
     }
-    for (const Element& element : listed) {
-      if (!needed_.contains(element)) fail(fmt::format("reads {}, which none of its results needs", describe(element)));
-    }
+    std::swap(needed_, needed_for_rows_);
+    followed_.clear();
+    loaded_.clear();
+    first_step_reads_ = true;
+    list_reads(second);
+    for (const plan::Access& write : second.writes) follow_write(write);
+    compare_reads(step_, needed_for_rows_);
+    compare_reads(second, needed_);
   }
 
  private:
-  [[noreturn]] void fail(const std::string& what) const {
-    refute({Hazard::WrongAccess, fmt::format("by the graph, {} {}", plan::describe(step_), what), step_.name});
+  [[noreturn]] static void fail(const plan::Step& step, const std::string& what) {
+    refute({Hazard::WrongAccess, fmt::format("by the graph, {} {}", plan::describe(step), what), step.name});
+  }
+  [[noreturn]] void fail(const std::string& what) const { fail(step_, what); }
+
+  bool is_partials(const plan::Access& access) const { return plan::names_partials(plan_.values[access.value].name); }
+
+  void list_reads(const plan::Step& step) {
+    for (const plan::Access& read : step.reads) {
+      if (&step == &step_ || !is_partials(read)) loaded_.insert(element_of(read).content);
+    }
+  }
+
+  void compare_reads(const plan::Step& step, const std::set<Element>& needed) const {
+    std::set<Element> listed;
+    for (const plan::Access& read : step.reads) {
+      if (&step == &step_ || !is_partials(read)) listed.insert(element_of(read));
+    }
+    for (const Element& element : needed) {
+      if (listed.contains(element)) continue;
+      const auto other = std::ranges::find(listed, element.content, &Element::content);
+      fail(step, fmt::format("must read {}, but reads {}", describe(element),
+                             other == listed.end() ? "none of it" : describe(*other)));
+    }
+    for (const Element& element : listed) {
+      if (!needed.contains(element))
+        fail(step, fmt::format("reads {}, which none of its results needs", describe(element)));
+    }
+  }
+
+  /// The second step's domain is the first's kept axes and then the parts. Partial results lie part after part.
+  void require_same_rows(const plan::Step& second) const {
+    Shape domain(step_.domain.begin(), step_.domain.end() - static_cast<ptrdiff_t>(step_.reduced_axes));
+    const int64_t rows = element_count(domain);
+    const auto part = static_cast<VarId>(domain.size());
+    domain.push_back(second.domain.empty() ? 1 : second.domain.back());
+    if (second.domain != domain || second.reduced_axes != 1 || step_.reduced_axes == 0)
+      fail(second, fmt::format("must have the kept axes of {}, and one reduced axis", step_.name));
+
+    std::set<plan::ValueId> left;
+    for (const plan::Access& write : step_.writes) {
+      if (is_partials(write)) left.insert(write.value);
+    }
+    for (const plan::Access& read : second.reads) {
+      if (!is_partials(read)) continue;
+      const plan::Value& value = plan_.values[read.value];
+      if (left.erase(read.value) == 0 || element_count(value.type.shape) != element_count(domain) || read.dtype ||
+          read.index != std::vector{kept_ + Affine::of(part, rows)} || !read.lookups.empty())
+        fail(second, fmt::format("must read each row of the {} that {} leaves", value.name, step_.name));
+    }
+    if (!left.empty()) fail(second, fmt::format("must read {}", plan_.values[*left.begin()].name));
+  }
+
+  /// Follows what is reduced. Where a reduction takes two steps, that is the first one's to read.
+  void need_reduced(const Element& element) {
+    if (!first_step_reads_) {
+      need(element);
+      return;
+    }
+    StepMatcher first(plan_, facts_, step_);
+    first.list_reads(step_);
+    first.need(element);
+    needed_for_rows_.merge(first.needed_);
   }
 
   Element element_of(const plan::Access& access) const {
@@ -120,6 +188,7 @@ class StepMatcher {
 
   void follow_write(const plan::Access& write) {
     const Element written = element_of(write);
+    if (is_partials(write)) fail(fmt::format("cannot write {}, which no step combines", written.content));
     const Content& content = facts_.contents.at(written.content);
     if (content.node == nullptr) fail(fmt::format("cannot write {}, which no statement computes", written.content));
     const Node& node = *content.node;
@@ -142,9 +211,13 @@ class StepMatcher {
   Affine follow_copy(const Content& content, const Node& node) {
     const Tensor& target = facts_.tensors[node.self()];
     const ValueId source = node.args[1].value();
-    require_count(kept_, target, "kept");
-    need(in_operand(content, source, locate(reference::stretched(facts_.tensors[source], target.type.shape), kept_)));
-    return locate(target, kept_);
+    // It copies one element for each row, or else one for each point of the domain.
+    const bool is_by_row = kept_.highest(step_.domain) + 1 == element_count(target.type.shape);
+    const Affine position = is_by_row ? kept_ : (kept_ * (reduced_.highest(step_.domain) + 1)) + reduced_;
+    require_count(position, target, "kept");
+    need(
+        in_operand(content, source, locate(reference::stretched(facts_.tensors[source], target.type.shape), position)));
+    return locate(target, position);
   }
 
   Affine follow_scatter(const Content& content, const Node& node) {
@@ -218,15 +291,16 @@ class StepMatcher {
       for (ValueId value : node.operands())
         need(in_operand(content, value, locate(reference::stretched(facts_.tensors[value], shape), position)));
     } else if (family == Family::Reduce) {
-      need(in_operand(content, node.self(),
-                      locate_in_row(operand(0), reference::inner_axes(node, operand(0).type.shape.size()), position)));
+      need_reduced(
+          in_operand(content, node.self(),
+                     locate_in_row(operand(0), reference::inner_axes(node, operand(0).type.shape.size()), position)));
 
     } else if (node.op == Op::Matmul) {
       const auto [left, right] = reference::matmul_operands(operand(0), operand(1));
       std::vector<bool> contracted(left.type.shape.size());
       contracted.back() = true;
-      need(in_operand(content, node.self(), locate_in_row(left, contracted, position)));
-      need(in_operand(content, node.args[1].value(), locate_in_row(right, contracted, position)));
+      need_reduced(in_operand(content, node.self(), locate_in_row(left, contracted, position)));
+      need_reduced(in_operand(content, node.args[1].value(), locate_in_row(right, contracted, position)));
     } else if (family != Family::Create) {
       unsupported({}, "the plan's graph has a {} that the checker cannot match with steps", node.name());
     }
@@ -248,12 +322,18 @@ class StepMatcher {
   std::set<std::string> loaded_;
   std::set<Element> needed_;
   std::set<Element> followed_;
+  bool first_step_reads_ = false;      ///< The walk is in the second of two steps.
+  std::set<Element> needed_for_rows_;  ///< By the first of them.
 };
 
 }  // namespace
 
 void match_step(const plan::Plan& plan, const GraphFacts& facts, const plan::Step& step) {
   StepMatcher(plan, facts, step).run();
+}
+
+void match_steps(const plan::Plan& plan, const GraphFacts& facts, const plan::Step& first, const plan::Step& second) {
+  StepMatcher(plan, facts, first).run_with(second);
 }
 
 }  // namespace fuseproof::checker

@@ -39,9 +39,8 @@ class SiteFinder {
 
   void operator()(const kernel::Transfer& s) {
     const int64_t size = size_of(dtype_of(plan_, step_, kernel_, s.buffer));
-    const bool is_shared = s.buffer.kind == kernel::BufferKind::Shared;
     const int64_t base =
-        is_shared ? kernel_.shared[s.buffer.index].offset : plan_.values[step_.access(s.buffer).value].offset;
+        is_on_chip(s.buffer.kind) ? kernel_.buffer(s.buffer).offset : plan_.values[step_.access(s.buffer).value].offset;
     Shape extents = kernel_.extents();
     const Affine element =
         s.index + Affine::of(static_cast<VarId>(extents.size()), s.lanes.size() > 1 ? s.lane_stride : 0);

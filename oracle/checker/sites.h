@@ -24,6 +24,9 @@ struct Site {
   Affine time;
   Affine barriers_passed;
   std::vector<VarId> loops;  ///< Those around it, outermost first.
+
+  kernel::BufferRef buffer() const { return transfer->buffer; }
+  bool is_store() const { return transfer->is_store; }
 };
 
 /// A barrier or a shuffle.

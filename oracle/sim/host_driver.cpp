@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <deque>
 #include <functional>
 #include <list>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "compiler/plan/call.h"
@@ -22,6 +24,9 @@ namespace fuseproof::runtime {
 struct OpaqueContext {};
 struct OpaqueStream {
   std::deque<std::function<Result()>> queue;
+};
+struct OpaqueEvent {
+  std::optional<std::chrono::steady_clock::time_point> reached;
 };
 struct OpaqueKernel {
   void (*launch)(void**);
@@ -63,6 +68,7 @@ struct HostDevice {
   bool context_is_current = false;
   std::list<OpaqueStream> streams;
   std::list<OpaqueModule> modules;
+  std::list<OpaqueEvent> events;
   std::map<DevicePointer, Allocation> allocations;
   int64_t calls_until_error = -1;
   Result injected = kSuccess;
@@ -174,6 +180,31 @@ Result enqueue(Stream stream, std::function<Result()> work) {
   if (!holds(device.streams, stream)) return kInvalidHandle;
   stream->queue.push_back(std::move(work));
   return kSuccess;
+}
+
+Result event_create(Event* event, unsigned /*flags*/) {
+  *event = &device.events.emplace_back();
+  return kSuccess;
+}
+
+Result event_record(Event event, Stream stream) {
+  if (!holds(device.events, event)) return kInvalidHandle;
+  event->reached.reset();
+  return enqueue(stream, [event] {
+    if (holds(device.events, event)) event->reached = std::chrono::steady_clock::now();
+    return kSuccess;
+  });
+}
+
+Result elapsed_time(float* milliseconds, Event start, Event end) {
+  if (!holds(device.events, start) || !holds(device.events, end)) return kInvalidHandle;
+  if (!start->reached || !end->reached) return kNotReady;
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
+  return kSuccess;
+}
+
+Result event_destroy(Event event) {
+  return device.events.remove_if([&](const OpaqueEvent& e) { return &e == event; }) == 1 ? kSuccess : kInvalidHandle;
 }
 
 /// An image is its length and then a shared library, since the driver API passes no length.
@@ -301,6 +332,10 @@ const Driver& host_driver() {
       .memcpy_to_host_async = entry<to_host, Needs::Context>,
       .memset_async = entry<fill, Needs::Context>,
       .launch_kernel = entry<launch, Needs::Context>,
+      .event_create = entry<event_create, Needs::Context>,
+      .event_record = entry<event_record, Needs::Context>,
+      .event_elapsed_time = entry<elapsed_time, Needs::Context>,
+      .event_destroy = entry<event_destroy, Needs::Context, true>,
       .build_image = build_image,
       .image_builder = host_compiler_description,
   };
@@ -315,7 +350,8 @@ void inject_driver_error(int64_t calls_from_now, Result result) {
 bool withdraw_driver_error() { return std::exchange(device.calls_until_error, -1) >= 0; }
 
 int64_t live_driver_objects() {
-  return device.retains + std::ssize(device.streams) + std::ssize(device.modules) + std::ssize(device.allocations);
+  return device.retains + std::ssize(device.streams) + std::ssize(device.modules) + std::ssize(device.events) +
+         std::ssize(device.allocations);
 }
 
 }  // namespace fuseproof::sim

@@ -46,14 +46,8 @@ class Launch {
         indices_(threads_) {
     for (const plan::Access& read : step.reads) buffers_[0].push_back(machine.buffer_of(read.value, read.dtype));
     for (const plan::Access& write : step.writes) buffers_[1].push_back(machine.buffer_of(write.value, write.dtype));
-    int64_t cell_bytes = kernel::kMaxVectorBytes;
-    for (const kernel::SharedBuffer& buffer : kernel.shared) {
-      cell_bytes = std::min(cell_bytes, size_of(buffer.dtype));
-      const std::string name = fmt::format("shared{}", buffers_[2].size());
-      buffers_[2].push_back(
-          {&shared_, name, "shared", buffer.offset, buffer.elements, buffer.dtype, machine.new_lineage(name)});
-    }
-    fresh_shared_ = Memory(Bytes(static_cast<size_t>(kernel.shared_bytes)), cell_bytes);
+    declare(kernel::BufferKind::Shared, shared_, 0);
+    declare(kernel::BufferKind::Local, local_, round_up(kernel.local.bytes, kernel::kMaxVectorBytes));
   }
 
   void run() {
@@ -63,13 +57,27 @@ class Launch {
     machine_.clock.start_launch();
     for (block_ = 0; block_ < kernel_.blocks(); ++block_) {
       machine_.clock.start_block();
-      shared_ = fresh_shared_;
+      shared_.forget();
+      local_.forget();
       for (uint16_t thread : all) bind(kernel_.block_vars, thread, block_);
       execute(kernel_.body, all);
     }
   }
 
  private:
+  void declare(kernel::BufferKind kind, Memory& memory, int64_t thread_stride) {
+    std::vector<Buffer>& buffers = buffers_.at(index_of(kind));
+    int64_t cell_bytes = kernel::kMaxVectorBytes;
+    for (const kernel::ChipBuffer& buffer : kernel_.memory(kind).buffers) {
+      cell_bytes = std::min(cell_bytes, size_of(buffer.dtype));
+      const std::string name = name_of(kernel::BufferRef{kind, buffers.size()});
+      buffers.push_back({&memory, name, std::string(name_of(kind)), buffer.offset, buffer.elements, buffer.dtype,
+                         machine_.new_lineage(name), thread_stride});
+    }
+    const int64_t bytes = kernel_.memory(kind).bytes + (thread_stride * (kernel_.threads() - 1));
+    memory = Memory(Bytes(static_cast<size_t>(bytes)), cell_bytes);
+  }
+
   int64_t& variable(VarId var, size_t thread) { return variables_[(index_of(var) * threads_) + thread]; }
   Scalar& reg(RegId id, size_t thread) { return registers_[(index_of(id) * threads_) + thread]; }
   std::string who(size_t thread) const {
@@ -203,9 +211,9 @@ class Launch {
   const kernel::Kernel& kernel_;
   size_t threads_;
   int64_t block_ = 0;
-  std::array<std::vector<Buffer>, 3> buffers_;  ///< By `BufferKind`.
+  std::array<std::vector<Buffer>, 4> buffers_;  ///< By `BufferKind`.
   Memory shared_{{}, 1};
-  Memory fresh_shared_{{}, 1};
+  Memory local_{{}, 1};
   std::vector<int64_t> variables_;
   std::vector<Scalar> registers_;
   std::vector<int64_t> indices_;
@@ -215,9 +223,9 @@ class Launch {
 
 void launch(Machine& machine, const plan::Step& step, const kernel::Kernel& kernel) {
   if (kernel.threads() > kernel::kMaxBlockThreads || kernel.blocks() > kernel::kMaxGridBlocks ||
-      kernel.shared_bytes > kernel::kMaxSharedBytes) {
-    execution_error("over capacity: {} has {} blocks of {} threads and {} bytes of shared memory", describe(step),
-                    kernel.blocks(), kernel.threads(), kernel.shared_bytes);
+      kernel.shared.bytes > kernel::kMaxSharedBytes || kernel.local.bytes > kernel::kMaxLocalBytes) {
+    execution_error("over capacity: {} has {} blocks of {} threads, {} shared bytes and {} local ones", describe(step),
+                    kernel.blocks(), kernel.threads(), kernel.shared.bytes, kernel.local.bytes);
   }
   Launch(machine, step, kernel).run();
 }

@@ -26,10 +26,11 @@ Buffer Machine::buffer_of(plan::ValueId value, std::optional<DType> dtype) {
 uint8_t* Machine::touch(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread,
                         const std::function<std::string()>& actor) {
   const int64_t size = size_of(buffer.dtype);
-  const int64_t address = buffer.offset + (element * size);
+  const int64_t base = buffer.thread_stride * thread;
+  const int64_t address = base + buffer.offset + (element * size);
   const auto action = [&](int64_t byte) {
     return fmt::format("{} {} element {} of {} at {}+{}", actor(), is_store ? "writes" : "reads", element, buffer.name,
-                       buffer.space, byte);
+                       buffer.space, byte - base);
   };
   if (element < 0 || element >= buffer.elements)
     execution_error("out of bounds: {}, but it has {} elements", action(address), buffer.elements);

@@ -9,7 +9,7 @@
 
 namespace fuseproof::sim {
 
-/// A value or a shared buffer, as an access sees it.
+/// A value or a buffer on the chip, as an access sees it.
 struct Buffer {
   Memory* memory = nullptr;
   std::string name;
@@ -18,6 +18,7 @@ struct Buffer {
   int64_t elements = 0;
   DType dtype = DType::F32;
   Version version;
+  int64_t thread_stride = 0;  ///< In bytes, where each thread has a copy of its own.
 };
 
 /// The simulated device during one call.

@@ -61,6 +61,9 @@ class Memory {
   Bytes& bytes() { return bytes_; }
   int64_t size() const { return std::ssize(bytes_); }
 
+  /// Makes every cell unwritten again.
+  void forget() { cells_.assign(cells_.size(), {}); }
+
   std::optional<Conflict> note_read(int64_t address, int64_t size, Version expected, const Clock& clock,
                                     uint16_t thread);
   std::optional<Conflict> note_write(int64_t address, int64_t size, Version version, const Clock& clock,

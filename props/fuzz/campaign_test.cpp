@@ -13,7 +13,7 @@ namespace {
 
 fuzz::Summary campaign(Fault fault, fuzz::Stages stages = {}) {
   fuzz::CampaignSettings settings;
-  settings.cases = 2000;
+  settings.cases = fault == Fault::None ? 2000 : 5000;
   settings.setup.options.fault = fault;
   settings.setup.stages = stages;
   settings.reduces = false;
@@ -32,14 +32,15 @@ TEST(Campaign, IsCleanWithoutAFault) {
   EXPECT_TRUE(summary.totals.unknown.empty());
   EXPECT_LT(summary.totals.undecided_in("exact"), 0.02);
   EXPECT_LT(summary.totals.undecided_in("other"), 0.10);
-  EXPECT_EQ(summary.totals.cases_by_scheduler.size(), 5);
+  EXPECT_EQ(summary.totals.cases_by_scheduler.size(), 12);
+  for (const auto& [scheduler, cases] : summary.totals.cases_by_scheduler) EXPECT_GE(cases, 20) << scheduler;
   EXPECT_GE(summary.totals.cases_by_feature.at("mutation through a view or an input"), 800);
   EXPECT_GE(summary.totals.cases_by_feature.at("inputs that share storage"), 300);
   EXPECT_GE(summary.totals.cases_by_feature.at("control flow"), 300);
   EXPECT_GE(summary.totals.cases_by_feature.at("custom operators"), 200);
-  EXPECT_EQ(summary.totals.cases_by_recipe.size(), 15);
+  EXPECT_EQ(summary.totals.cases_by_recipe.size(), 17);
   for (const Named<Pass>& pass : kPasses) {
-    if (pass.value != Pass::Reuse) {
+    if (pass.value != Pass::Reuse && pass.value != Pass::ChipReuse) {
       EXPECT_GT(summary.totals.rewrites.at(std::string(pass.name)), 0) << pass.name;
     }
   }
@@ -55,7 +56,7 @@ TEST(Campaign, IsCleanOnCudaHost) {
 }
 
 TEST(Faults, TheCheckerAloneFindsEachButTheNumericOnes) {
-  const std::set numeric = {Fault::F16Accumulation, Fault::RoundedPartials, Fault::DroppedCast};
+  const std::set numeric = {Fault::F16Accumulation, Fault::RoundedPartials, Fault::DroppedCast, Fault::NarrowCarry};
   for (const Named<Fault>& fault : kFaults) {
     if (numeric.contains(fault.value)) continue;
     EXPECT_EQ(first_alarm(campaign(fault.value, {.prove = true, .run = false})), "checker") << fault.name;

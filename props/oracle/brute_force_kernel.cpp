@@ -15,11 +15,13 @@ class KernelEnumerator {
       : plan_(plan), step_(step), kernel_(kernel), findings_(findings), vars_(kernel.variables.size()) {}
 
   void run() {
-    const auto overflows = [&](const kernel::SharedBuffer& b) {
-      return b.offset < 0 || b.offset + (b.elements * size_of(b.dtype)) > kernel_.shared_bytes;
-    };
-    if (kernel_.threads() > 1024 || std::ranges::any_of(kernel_.shared, overflows))
-      findings_.add(Hazard::OverCapacity, step_.name);
+    if (kernel_.threads() > 1024) findings_.add(Hazard::OverCapacity, step_.name);
+    for (const kernel::ChipMemory* memory : {&kernel_.shared, &kernel_.local}) {
+      for (const kernel::ChipBuffer& b : memory->buffers) {
+        if (b.offset < 0 || b.offset + (b.elements * size_of(b.dtype)) > memory->bytes)
+          findings_.add(Hazard::OverCapacity, step_.name);
+      }
+    }
     for (now_.block = 0; now_.block < kernel_.blocks(); ++now_.block) {
       for (now_.thread = 0; now_.thread < kernel_.threads(); ++now_.thread) {
         bind(kernel_.block_vars, now_.block);
@@ -86,13 +88,15 @@ class KernelEnumerator {
 
   void touch(const kernel::Transfer& transfer) {
     now_.transfer = &transfer;
-    const bool is_shared = transfer.buffer.kind == BufferKind::Shared;
-    const plan::Value* value = is_shared ? nullptr : &plan_.values[step_.access(transfer.buffer).value];
+    const bool on_chip = is_on_chip(transfer.buffer.kind);
+    const plan::Value* value = on_chip ? nullptr : &plan_.values[step_.access(transfer.buffer).value];
     const int64_t size = size_of(kernel_.registers[transfer.lanes[0]]);
-    const int64_t base = is_shared ? kernel_.shared[transfer.buffer.index].offset : value->offset;
-    const int64_t count = is_shared ? kernel_.shared[transfer.buffer.index].elements
-                                    : elements_in(*value, kernel_.registers[transfer.lanes[0]]);
-    const std::string space = is_shared ? "shared" : plan_.spaces[value->space].name;
+    const int64_t base = on_chip ? kernel_.buffer(transfer.buffer).offset : value->offset;
+    const int64_t count =
+        on_chip ? kernel_.buffer(transfer.buffer).elements : elements_in(*value, kernel_.registers[transfer.lanes[0]]);
+    const std::string space = on_chip ? std::string(name_of(transfer.buffer.kind)) : plan_.spaces[value->space].name;
+    const int64_t owner =
+        (now_.block * kernel_.threads()) + (transfer.buffer.kind == BufferKind::Local ? now_.thread : 0);
     for (int64_t lane = 0; lane < std::ssize(transfer.lanes); ++lane) {
       const int64_t element = transfer.index.at(vars_) + (lane * transfer.lane_stride);
       const int64_t address = base + (element * size);
@@ -101,7 +105,7 @@ class KernelEnumerator {
         findings_.add(Hazard::Misaligned, step_.name, space, address);
       elements_[{transfer.buffer.kind, transfer.buffer.index}].insert(address);
       for (int64_t byte = address; byte < address + size; ++byte)
-        bytes_[{space, is_shared ? now_.block : -1, byte}].push_back(now_);
+        bytes_[{space, on_chip ? owner : -1, byte}].push_back(now_);
     }
   }
 
@@ -121,7 +125,8 @@ class KernelEnumerator {
         if (last == nullptr || store->time > last->time) last = store;
       }
       if (touch.transfer->is_store) continue;
-      if (space == "shared" && !own_buffer_was_stored) findings_.add(Hazard::Unwritten, step_.name, space, byte);
+      if (is_on_chip(touch.transfer->buffer.kind) && !own_buffer_was_stored)
+        findings_.add(Hazard::Unwritten, step_.name, space, byte);
       if (last != nullptr && last->transfer->buffer != touch.transfer->buffer)
         findings_.add(Hazard::Overwritten, step_.name, space, byte);
     }
@@ -150,7 +155,7 @@ class KernelEnumerator {
   Touch now_;
   std::map<std::tuple<int64_t, int64_t, Point>, int64_t> meetings_;  ///< By block, warp (-1 for a barrier) and time.
   std::map<std::tuple<std::string, int64_t, int64_t>, std::vector<Touch>>
-      bytes_;  ///< By space, block (if shared) and byte.
+      bytes_;  ///< By space, owner (on the chip) and byte.
   std::map<std::pair<BufferKind, size_t>, std::set<int64_t>> elements_;
 };
 

@@ -189,8 +189,8 @@ TEST_F(DamagedKernel, AMisalignedVector) {
 }
 
 TEST_F(DamagedKernel, SharedMemoryThatNobodyStored) {
-  kernel.shared[0].elements *= 2;
-  kernel.shared_bytes *= 2;
+  kernel.shared.buffers[0].elements *= 2;
+  kernel.shared.bytes *= 2;
   transfer(kernel::BufferKind::Shared, false).index += Affine(2);
   expect_reports("provenance (unwritten)", "unwritten read");
 }
@@ -206,7 +206,7 @@ TEST_F(DamagedKernel, ADroppedStore) {
 }
 
 TEST_F(DamagedKernel, TooMuchSharedMemory) {
-  kernel.shared_bytes = kernel::kMaxSharedBytes + 1;
+  kernel.shared.bytes = kernel::kMaxSharedBytes + 1;
   expect_reports("placement (over capacity)", "over capacity");
 }
 
@@ -229,19 +229,18 @@ TEST(Operands, AStepMustReadWhatTheGraphNeeds) {
   }
 }
 
-/// A row sum that also stores its input, so that the race query has several coordinates.
-plan::Plan plan_with_a_race_query(int64_t size) {
-  return compile_text(fmt::format("graph(%x: f16[{0}, {0}]) {{ %r = relu(%x) %s = sum(%r, [1]) return %r, %s }}", size))
-      .plan;
+/// Its two rows share registers, and only the solver can tell that this is safe.
+plan::Plan softmax_plan(int64_t size) {
+  return compile_text(fmt::format("graph(%x: f32[{}, 1024]) {{ %y = softmax(%x, -1) return %y }}", size * 4)).plan;
 }
 
 TEST(Solver, GivingUpIsNeverSafe) {
   checker::SolverOptions starved;
   starved.resource_limit = 1;
   starved.enumeration_budget = 0;
-  EXPECT_TRUE(contains(verdict_on(plan_with_a_race_query(64), starved), "unknown: the solver gave up"));
+  EXPECT_TRUE(contains(verdict_on(softmax_plan(64), starved), "unknown: the solver gave up"));
   starved.enumeration_budget = checker::SolverOptions{}.enumeration_budget;
-  EXPECT_EQ(verdict_on(plan_with_a_race_query(64), starved), "safe");
+  EXPECT_EQ(verdict_on(softmax_plan(64), starved), "safe");
 }
 
 TEST(Solver, AProofNeedsNoMoreWorkForALargerTensor) {
@@ -251,7 +250,7 @@ TEST(Solver, AProofNeedsNoMoreWorkForALargerTensor) {
   frugal.enumeration_budget = 0;
   for (int64_t size : {64, 4096, 65536}) {
     EXPECT_EQ(verdict_on(compile_text(row_sum_program(size)).plan, frugal), "safe") << size;
-    EXPECT_EQ(verdict_on(plan_with_a_race_query(size), frugal), "safe") << size;
+    EXPECT_EQ(verdict_on(softmax_plan(size), frugal), "safe") << size;
   }
 }
 
@@ -259,9 +258,9 @@ TEST(Solver, DumpsEachQueryAsSmtLib) {
   const ScratchFolder folder;
   checker::SolverOptions options;
   options.dump_folder = folder.path();
-  EXPECT_EQ(verdict_on(compile_text(row_sum_program(64)).plan, options), "safe");
+  EXPECT_EQ(verdict_on(softmax_plan(64), options), "safe");
   std::stringstream text;
-  text << std::ifstream(folder.path() / "0001-race-by-coordinates.smt2").rdbuf();
+  text << std::ifstream(folder.path() / "0001-chip-store-between.smt2").rdbuf();
   EXPECT_TRUE(contains(text.str(), "(check-sat)"));
 }
 

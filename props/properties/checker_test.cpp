@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "compiler/plan/json.h"
+#include "compiler/plan/printer.h"
 #include "compiler/plan/validate.h"
 #include "oracle/sim/simulator.h"
 #include "props/oracle/brute_force.h"
@@ -150,6 +151,25 @@ TEST_F(CheckerProperty, AgreesWithEnumerationOnStridedPlansWithControlFlow) {
     if (choices.percent(10)) require_agreement_with_z3(plan);
   };
   if (for_all_seeds(property)) expect_a_fair_sample(6);
+}
+
+TEST_F(CheckerProperty, EveryBarrierIsNeeded) {
+  size_t barriers = 0;
+  const auto property = [&](const Subject& subject) {
+    const plan::Plan plan = compile(subject.program.graph, subject.signature(), subject.options).plan;
+    bool has_dead_loop = false;
+    for_each_node(subject.program.graph.body,
+                  [&](const Node& node) { has_dead_loop |= node.op == Op::For && node.args[0].integer() == 0; });
+    assume(!has_dead_loop);
+    for (const plan::Plan& lacking : without_each_barrier(plan)) {
+      ++barriers;
+      if (judge(lacking).verdict != Verdict::Unsafe)
+        falsified("this plan lacks a barrier, but is not unsafe\n{}", plan::print_kernels(lacking));
+    }
+  };
+  if (for_all_programs(property)) {
+    EXPECT_GT(barriers, 10);
+  }
 }
 
 TEST_F(CheckerProperty, AgreesWithItselfWhenEveryQueryGoesToZ3) {

@@ -26,7 +26,7 @@ void damage_kernel(kernel::Kernel& kernel, Choices& choices) {
   kernel::Split& split = *choices.one_of(splits);
   switch (choices.between(0, 8)) {
     case 0:
-      std::erase_if(kernel.body,
+      std::erase_if(choices.percent(50) ? body : kernel.body,
                     [](const kernel::Statement& s) { return std::holds_alternative<kernel::Barrier>(s.content); });
       break;
     case 1: body.insert(place, {kernel::Barrier{}}); break;
@@ -34,7 +34,10 @@ void damage_kernel(kernel::Kernel& kernel, Choices& choices) {
     case 3: split.flat = nudged(split.flat, choices); break;
     case 4: kernel.variables[choices.one_of(kernel.variables.ids())].extent += choices.one_of<int64_t>({-1, 1}); break;
     case 5:
-      if (!kernel.shared.empty()) kernel.shared.back().offset = choices.one_of<int64_t>({0, 8});
+      for (kernel::ChipMemory* memory : {&kernel.shared, &kernel.local}) {
+        if (!memory->buffers.empty())
+          memory->buffers[choices.index_below(memory->buffers.size())].offset = choices.one_of<int64_t>({0, 0, 8});
+      }
       break;
     case 6: {
       // A second trip meets what the first left in memory.

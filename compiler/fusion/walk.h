@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "compiler/fusion/compose.h"
+#include "compiler/fusion/fuse_group.h"
+#include "compiler/fusion/operand_layouts.h"
+#include "compiler/ir/indexing.h"
+
+namespace fuseproof {
+
+/// How a group's domain is divided into axes so far.
+struct Cut {
+  Shape domain;
+  size_t reduced_axes = 0;
+  /// Where the group's last result has an element for each point of a row, and not for each row: its position.
+  std::optional<Affine> broadcast_position = {};
+};
+
+/// Makes the terms for elements of a group's values, by following operands backwards.
+///
+/// An operand is a view of a storage, so the position in that storage is an affine function of the domain, provided
+/// that the domain is cut finely enough. When it is not, the walk stops and asks for a better cut. Once it has stopped,
+/// the terms that it returns are placeholders.
+class Walk {
+ public:
+  using Instances = std::map<std::pair<StorageId, Affine>, TermId>;
+  /// Where a tensor with those strides over an indexing's domain has the current point.
+  using IndexOf = std::function<Affine(ValueId, const Strides&)>;
+
+  Walk(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const Cut& cut);
+
+  Fusion& fusion() { return fusion_; }
+  const Instances& instances() const { return instances_; }
+  bool failed() const { return failed_; }
+  const std::optional<Cut>& better_cut() const { return better_cut_; }
+  bool stopped() const { return failed_ || better_cut_; }
+  void fail() { failed_ = failed_ || !better_cut_; }
+
+  Affine kept_position() const { return fusion_.position_in(0, fusion_.kept_axes()); }
+  Affine reduced_position() const { return fusion_.position_in(fusion_.kept_axes(), fusion_.domain.size()); }
+  Affine through(const Affine& position, const Layout& layout);
+  /// Where `value` has the element that is broadcast to `position` of `shape`.
+  Affine broadcast_index(ValueId value, const Affine& position, const Shape& shape);
+  /// Where the operand has the current point of the row at `position`. The first call sets the length of a row.
+  Affine reduced_index(const ReducedOperand& operand, const Affine& position);
+
+  TermId element(ValueId value, const Affine& index);
+  TermId reduce(const Node& node, const Affine& position);
+  std::vector<TermId> coordinates(const Indexing& indexing, const IndexOf& index_of);
+  /// From now on a reduction fails the walk.
+  void forbid_reductions() { forbids_reductions_ = true; }
+
+ private:
+  Terms& terms() { return fusion_.terms; }
+  TermId fail(DType dtype);
+  void split_axis(const NeedsSplit& split);
+  void reduce_along_broadcast(const Affine& position, int64_t length);
+
+  TermId converted(TermId term, DType dtype);
+  TermId explicitly_cast(TermId term, DType from, DType to);
+  TermId load(const Fusion::Read& read, std::vector<TermId> looked_up = {});
+  TermId index_term(const Affine& index);
+  TermId element(StorageId id, const Affine& index);
+  TermId compute(const Node& node, const Affine& position);
+  TermId gather(const Node& node, const Affine& position);
+  TermId range_element(const Node& node, const Affine& position, DType dtype);
+  TermId pointwise(const Node& node, const Affine& position);
+  TermId reduced_input(const ReducedOperand& operand, const Affine& position, DType dtype);
+
+  const Group& group_;
+  const TypeTable& types_;
+  const AliasDb& storages_;
+  bool keep_f32_;
+  Fault fault_;
+  std::optional<Affine> broadcast_position_;
+  Fusion fusion_;
+  Instances instances_;
+  std::set<const Node*> reduced_;
+  bool knows_row_length_;
+  bool forbids_reductions_ = false;
+  bool failed_ = false;
+  std::optional<Cut> better_cut_;
+};
+
+std::vector<plan::Lookup> lookups_of(const Indexing& indexing);
+
+/// No axis for a count of 1, and else one.
+inline Shape as_axes(int64_t count) { return count == 1 ? Shape{} : Shape{count}; }
+
+}  // namespace fuseproof

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "compiler/fusion/schedule.h"
+#include "compiler/kernel/accumulator.h"
+#include "compiler/kernel/term_emitter.h"
+
+namespace fuseproof {
+
+/// Some of the domain, and the kernel variables that run over it.
+struct Piece {
+  Place place;
+  std::vector<VarId> coordinates;
+};
+
+/// The threads of a block that work on rows. A thread's number among the peers of its row is `sharer * shuffled_peers
+/// + lane`. Lanes meet by shuffles, and sharers in shared memory.
+struct RowThreads {
+  Affine row;
+  Affine sharer;
+  Affine lane;
+  Affine peer;
+};
+
+/// What each scheduler's lowering starts from.
+struct Lowering {
+  Lowering(const Schedule& its_schedule, const Options& options)
+      : schedule(its_schedule), fusion(schedule.fusion), fault(options.fault), builder(options.target.vector_bytes) {}
+
+  const Schedule& schedule;
+  const Fusion& fusion;
+  Fault fault;
+  KernelBuilder builder;
+
+  /// The start of the domain, with the schedule's lanes.
+  Place origin() const { return {std::vector<Affine>(fusion.domain.size()), schedule.vector_axis, schedule.lanes}; }
+  /// Moves `from` along those axes, in whole vectors.
+  Piece spread(Place from, AxisSet axes, const std::string& prefix);
+  /// The piece, and then the elements that its vectors leave over, if there are any.
+  std::vector<Piece> with_tail(const Piece& piece);
+  int64_t count(const Piece& piece) { return builder.kernel().count(piece.coordinates); }
+
+  RowThreads declare_row_threads();
+  std::vector<size_t> writes_for_each_row() const;
+  Accumulator accumulator(size_t reduction) { return {builder, fusion, reduction, fault}; }
+  TermEmitter emitter(const Place& place) { return {builder, fusion, place}; }
+  /// Values of a term where the splits that `guard` opens let it be computed, and 0 elsewhere.
+  std::vector<kernel::RegId> or_zero(TermId term, const Place& place,
+                                     const std::function<void(const std::function<void()>&)>& guard);
+};
+
+// One for each kind of loop nest. None places a barrier or a buffer: those follow from the accesses.
+void lower_pointwise_nest(Lowering& lowering);
+void lower_scatter(Lowering& lowering);
+void lower_transpose(Lowering& lowering);
+void lower_reduction(Lowering& lowering);
+void lower_matmul(Lowering& lowering);
+void lower_serial_scan(Lowering& lowering);
+void lower_block_scan(Lowering& lowering);
+
+}  // namespace fuseproof

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/kernel/barriers.h"
+#include "compiler/options.h"
+
+namespace fuseproof {
+
+/// On what terms a buffer may lie on one whose life begins before its own.
+enum class Sharing : uint8_t {
+  Outer,         ///< Anywhere on it: their outer intervals are apart, and no thread can lag into the other's time.
+  Inner,         ///< At the same address: each element is written after its last use, by the thread that used it.
+  AfterBarrier,  ///< Anywhere on it, at the price of a barrier.
+  Never,
+};
+
+struct Loan {
+  kernel::BufferRef lender;
+  kernel::BufferRef borrower;
+  Sharing sharing = Sharing::Never;
+  std::string objection = {};  ///< To anything freer.
+};
+
+bool overlap(const kernel::ChipBuffer& a, const kernel::ChipBuffer& b);
+
+/// Gives each shared and local buffer its offset. Returns what was found for each pair of one kind.
+std::vector<Loan> place_buffers(KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& barriers,
+                                const Options& options);
+
+}  // namespace fuseproof
