@@ -2,10 +2,16 @@
 
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/corpus/corpus.h"
+#include "oracle/import/minimalloc.h"
 
 namespace fuseproof::cli {
 
 enum class ExitStatus : uint8_t { Fine = 0, Finding = 1, BadInput = 2, Unknown = 3 };
+
+inline ExitStatus status_of(bool has_finding, bool is_unknown) {
+  if (has_finding) return ExitStatus::Finding;
+  return is_unknown ? ExitStatus::Unknown : ExitStatus::Fine;
+}
 
 enum class Stage : uint8_t { Figures, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources, Torch };
 
@@ -31,7 +37,10 @@ struct Request {
   bool explain = false;
   int architecture = 90;
   std::filesystem::path dump_folder;
-  std::filesystem::path output;  ///< A file for the reduced case, or for JUnit XML.
+  std::filesystem::path output;  ///< A file for the reduced case, JUnit XML, a picture or a packing.
+  std::optional<int64_t> capacity;
+  fuzz::Seconds pack_time{45};
+  std::string module;
   std::vector<std::filesystem::path> folders;
   fuzz::CampaignSettings settings;
   std::optional<int64_t> max_unknown;
@@ -41,13 +50,25 @@ struct Request {
 
   /// The options that the file carries, and then those of the command line.
   fuzz::Setup setup() const { return fuzz::with_flags({}, fuzz::read_directives(text).flags + flags); }
+
+  checker::Solver solver() const {
+    return checker::Solver({.always_z3 = setup().always_z3, .dump_folder = dump_folder});
+  }
 };
 
 // program_commands.cpp
 ExitStatus run_command(const Request& request);
 ExitStatus compile_command(const Request& request);
-ExitStatus verify_command(const Request& request);
+
 ExitStatus check_command(const Request& request);
+
+// verify_command.cpp
+ExitStatus verify_command(const Request& request);
+
+// pack_command.cpp
+ExitStatus pack_command(const Request& request);
+/// Warns of rows that are ignored.
+minimalloc::Problem read_table(const Request& request);
 
 // fuzz_commands.cpp
 ExitStatus gen_command(const Request& request);

@@ -30,15 +30,18 @@ std::string excerpt(const std::string& text, SourceLoc loc) {
 
 }  // namespace
 
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
 std::string read_file(const std::string& path) {
   std::ostringstream text;
   if (path == "-") {
     text << std::cin.rdbuf();
     return text.str();
   }
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored))
-    bad_input({}, "this is a folder; expected a .fuse program or a .json plan");
+  if (is_folder(path)) bad_input({}, "this is a folder; expected a file");
   const std::ifstream file(path, std::ios::binary);
   if (!file) bad_input({}, "cannot read the file: {}", std::strerror(errno));
   text << file.rdbuf();

@@ -8,11 +8,36 @@
 
 namespace fuseproof::cli {
 
+bool is_folder(const std::string& path);
+
 /// The whole of a file, or of standard input for "-".
 std::string read_file(const std::string& path);
 
 /// "file:line:column: error: cause", then the line with a caret under the column.
 std::string format_error(const Error& error, const std::string& path, const std::string& text);
+
+/// Bad input in another file than the one on the command line. Its text is the whole message.
+struct FileError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct SourceFile {
+  std::string path;
+  std::string text;
+
+  [[noreturn]] void report(const Error& error) const { throw FileError(format_error(error, path, text)); }
+
+  /// Runs `action`, and reports any bad input as this file's.
+  template <class Action>
+  auto blame(const Action& action) const {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::BadInput) throw;
+      report(error);
+    }
+  }
+};
 
 /// "90", "20s", "10m" or "1.5h".
 std::chrono::duration<double> parse_duration(const std::string& flag, const std::string& text);

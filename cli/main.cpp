@@ -13,6 +13,8 @@ namespace {
 
 using Group = fuzz::Flag::Group;
 
+constexpr int64_t kMostCapacity = int64_t{1} << 50;
+
 /// An option whose values are the names in `table`.
 template <class Enum, size_t N, class Target>
 void add_choice(CLI::App& command, const std::string& flag, std::string help, const std::array<Named<Enum>, N>& table,
@@ -59,7 +61,9 @@ class Grammar {
     add_choice(file_command("run", "Run a program's first call and print the result", run_command), "--backend",
                "Where to run (default sim)", fuzz::kBackends, request_.backend);
     add_emit(file_command("compile", "Show a stage of the compiler, or the plan's figures", compile_command));
-    add_solver(file_command("verify", "Prove the plan of a .fuse program, or a .json plan, safe", verify_command));
+    add_verify(file_command(
+        "verify", "Prove a plan safe: that of a .fuse program, a .json plan, an XLA dump folder or a MiniMalloc .csv",
+        verify_command));
     CLI::App& check = file_command("check", "Compile, prove, run and compare with the reference", check_command);
     add_solver(check);
     add_setup_flags(check, {Group::Target, Group::Checking});
@@ -70,6 +74,7 @@ class Grammar {
     add_reduce(file_command("reduce", "Shrink a failing program, and name the guilty pass", reduce_command));
     add_replay(command("replay", "Check every case of a corpus", replay_command));
     add_addition(command("add", "Add a finding or a case to a corpus", add_command));
+    add_pack(command("pack", "Give offsets to the buffers of a MiniMalloc .csv", pack_command));
     command("faults", "List the faults that --fault plants in the compiler", faults_command);
   }
 
@@ -83,7 +88,8 @@ class Grammar {
       fmt::print(stderr, "{}", app_.help());
       return ExitStatus::BadInput;
     }
-    if (!request_.path.empty()) request_.text = read_file(request_.path);
+    const bool is_dump = chosen_ == verify_command && is_folder(request_.path);
+    if (!request_.path.empty() && !is_dump) request_.text = read_file(request_.path);
     return chosen_(request_);
   }
 
@@ -138,6 +144,24 @@ class Grammar {
   void add_solver(CLI::App& to) {
     add_setup_flags(to, {Group::Solver});
     to.add_option("--dump-smt", request_.dump_folder, "Write each query to this folder as SMT-LIB")->type_name("DIR");
+  }
+
+  void add_verify(CLI::App& to) {
+    add_solver(to);
+    to.add_option("--html", request_.output, "Draw the plan in this file")->type_name("FILE");
+    add_count(to, "--capacity", request_.capacity, "For a .csv: the bytes that its buffers must lie within", 0,
+              kMostCapacity);
+    to.add_option("--module", request_.module, "For an XLA dump: only the modules whose names contain this")
+        ->type_name("NAME");
+  }
+
+  void add_pack(CLI::App& to) {
+    to.add_option("FILE", request_.path, "The .csv, or - for standard input")->required()->type_name("");
+    add_count(to, "--capacity", request_.capacity,
+              "Stop as soon as all lie within this many bytes (default: pack tightly)", 0, kMostCapacity);
+    to.add_option("-o,--out", request_.output, "Write the table with its offsets here (default: standard output)")
+        ->type_name("FILE");
+    add_duration(to, "--time", request_.pack_time, "Stop searching after this long (default 45s)");
   }
 
   void add_generator(CLI::App& to) {
@@ -262,6 +286,9 @@ ExitStatus run(int argc, char** argv) {
   } catch (const Error& error) {
     std::fputs(format_error(error, request.path, request.text).c_str(), stderr);
     return status_of(error.kind());
+  } catch (const FileError& error) {
+    std::fputs(error.what(), stderr);
+    return ExitStatus::BadInput;
   }
 }
 

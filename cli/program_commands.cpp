@@ -16,13 +16,6 @@
 namespace fuseproof::cli {
 namespace {
 
-checker::Solver solver_for(const Request& request) {
-  checker::SolverOptions options;
-  options.always_z3 = request.setup().always_z3;
-  options.dump_folder = request.dump_folder;
-  return checker::Solver(options);
-}
-
 std::string stage_as_text(const Compilation& compilation, const Request& request) {
   switch (request.emit) {
     case Stage::Graph:
@@ -39,38 +32,15 @@ std::string stage_as_text(const Compilation& compilation, const Request& request
   }
 }
 
-checker::Report prove_file(const Request& request, checker::Solver& solver) {
-  if (request.path.ends_with(".csv")) unsupported({}, "MiniMalloc files are not supported yet");
-  const size_t first = request.text.find_first_not_of("\xEF\xBB\xBF \t\r\n");
-  const bool is_plan = request.path.ends_with(".json") || (first != std::string::npos && request.text[first] == '{');
-  if (is_plan) return checker::check_plan(plan::read_json(request.text), solver);
-  return fuzz::prove_program(fuzz::read_program(request.text), request.setup().options, solver);
-}
-
-Json witness_as_json(const checker::Witness& witness) {
-  Json json = {{"obligation", obligation_of(witness.hazard)},
-               {"hazard", name_of(witness.hazard)},
-               {"explanation", witness.explanation}};
-  if (!witness.step.empty()) json["step"] = witness.step;
-  if (!witness.pass.empty()) json["pass"] = witness.pass;
-  if (witness.byte) {
-    json["space"] = witness.space;
-    json["byte"] = *witness.byte;
-  }
-  return json;
-}
-
 fuzz::Outcome check_on_target(const Request& request, const Program& program, const fuzz::Setup& setup) {
   if (setup.is_outside())
     return fuzz::Harness({}, request.settings.limits).check(program, fuzz::expected_results(program), setup);
   const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
-  checker::Solver solver = solver_for(request);
+  checker::Solver solver = request.solver();
+  // A pin that cannot hold is the user's to mend. The harness would take it for the compiler's mistake.
+  for (size_t call = 0; setup.options.has_overrides() && call < reference::call_count(program); ++call)
+    compile(program.graph, reference::signature_of(program, call), setup.options);
   return fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
-}
-
-ExitStatus status_of(bool has_finding, bool is_unknown) {
-  if (has_finding) return ExitStatus::Finding;
-  return is_unknown ? ExitStatus::Unknown : ExitStatus::Fine;
 }
 
 }  // namespace
@@ -99,41 +69,21 @@ ExitStatus compile_command(const Request& request) {
     return ExitStatus::Fine;
   }
   const Figures figures = figures_of(compilation.plan);
-  const Json json = {{"kernels", figures.kernels},         {"arena_bytes", figures.arena_bytes},
-                     {"dram_bytes", figures.dram_bytes},   {"shared_bytes", figures.shared_bytes},
-                     {"local_bytes", figures.local_bytes}, {"sector_use", figures.sector_use}};
+  const Json json = {{"kernels", figures.kernels},
+                     {"arena_bytes", figures.arena_bytes},
+                     {"dram_bytes", figures.dram_bytes},
+                     {"shared_bytes", figures.shared_bytes},
+                     {"local_bytes", figures.local_bytes},
+                     {"sector_use", figures.sector_use},
+                     {"live_bytes", compilation.live_bytes},
+                     {"l1_bytes", figures.l1_bytes},
+                     {"l1_arena_bytes", figures.l1_arena_bytes}};
   if (request.json) {
     print_json(json);
   } else {
-    for (const auto& item : json.items()) fmt::print("{:<13}{}\n", item.key(), item.value().dump());
+    for (const auto& item : json.items()) fmt::print("{:<16}{}\n", item.key(), item.value().dump());
   }
   return ExitStatus::Fine;
-}
-
-ExitStatus verify_command(const Request& request) {
-  checker::Solver solver = solver_for(request);
-  checker::Report report;
-  const auto start = std::chrono::steady_clock::now();
-  try {
-    report = prove_file(request, solver);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Unsupported) throw;
-    report = {checker::Verdict::Unknown, std::nullopt,
-              (error.loc().line != 0 ? fmt::format("line {}: ", error.loc().line) : "") + error.what()};
-  }
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-  const bool is_unknown = report.verdict == checker::Verdict::Unknown;
-  if (request.json) {
-    Json json = {{"verdict", name_of(report.verdict)}, {"queries", solver.queries()}, {"seconds", taken.count()}};
-    if (report.witness) json["witness"] = witness_as_json(*report.witness);
-    if (is_unknown) json["reason"] = report.unknown_because;
-    print_json(json);
-  } else {
-    fmt::print("{}\n", name_of(report.verdict));
-    if (report.witness) fmt::print("  {}\n", fuzz::describe(*report.witness));
-    if (is_unknown) fmt::print("  {}\n", report.unknown_because);
-  }
-  return status_of(report.witness.has_value(), is_unknown);
 }
 
 ExitStatus check_command(const Request& request) {

@@ -21,6 +21,7 @@ class PlanBuilder {
         options_(options),
         notes_(notes) {
     plan_.spaces = std::move(placement.spaces);
+    if (options.target.l1_bytes > 0) plan_.capacities[Tier::L1] = options.target.l1_bytes;
   }
 
   plan::Plan run(const std::vector<Segment>& segments) && {

@@ -29,6 +29,7 @@ struct Remark {
 struct Context {
   const Options& options;
   std::vector<Remark> remarks = {};
+  std::map<ValueId, Tier> pins = {};  ///< Each is stored, and its users read it from there.
 
   bool has(Fault fault) const { return options.fault == fault; }
 

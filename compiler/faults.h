@@ -35,6 +35,7 @@ enum class Fault : uint8_t {
   WeakGuard,
   IgnoredViews,
   ReuseInLoop,
+  EarlyRelease,
   SmallBuffer,
   WrittenCat,
   RoundedPartials,
@@ -46,6 +47,8 @@ enum class Fault : uint8_t {
   ReuseByLines,
   ReuseInInnerLoop,
   ReuseAtOtherIndex,
+  L1Overflow,
+  EvictedFork,
 };
 
 inline constexpr auto kFaults = std::to_array<Named<Fault>>({
@@ -77,6 +80,8 @@ inline constexpr auto kFaults = std::to_array<Named<Fault>>({
     {Fault::WeakGuard, "F18-weak-guard", "a plan is used again for inputs that share storage in another way"},
     {Fault::IgnoredViews, "F19-ignored-views", "a buffer's lifetime ignores the reads through its views"},
     {Fault::ReuseInLoop, "F20-reuse-in-loop", "a buffer is reused in a loop whose next trip reads it"},
+    {Fault::EarlyRelease, "F21-early-release",
+     "a buffer is released as its last reader starts, so that kernel's result may take it too"},
     {Fault::SmallBuffer, "F22-small-buffer", "a result takes the buffer of an operand whose elements are narrower"},
     {Fault::WrittenCat, "F23-written-cat", "operands are built inside a cat that is written while they are live"},
     {Fault::BarrierByName, "F24-barrier-by-name", "shared bytes pass to another buffer without a barrier"},
@@ -91,6 +96,9 @@ inline constexpr auto kFaults = std::to_array<Named<Fault>>({
     {Fault::ReuseInInnerLoop, "nvfuser-2163",
      "a buffer is written over in place, although an outer loop reads it again"},
     {Fault::ReuseAtOtherIndex, "nvfuser-5346", "a buffer is written over by one that another loop indexes"},
+    {Fault::L1Overflow, "l1-overflow",
+     "the budget of L1 counts a kernel's operands as freed before its result is written"},
+    {Fault::EvictedFork, "evicted-fork", "a value with several readers gives up its place in L1 after the first"},
 });
 
 }  // namespace fuseproof

@@ -27,6 +27,10 @@ std::string to_flags(const Options& options) {
     flags += fmt::format(" --multiprocessors {}", target.multiprocessors);
   if (options.scheduler != ReductionScheduler::Auto)
     flags += flag("scheduler", kReductionSchedulers, options.scheduler);
+  if (target.l1_bytes != usual.l1_bytes) flags += fmt::format(" --l1 {}", target.l1_bytes);
+  if (options.policy != Policy::Auto) flags += flag("policy", kPolicies, options.policy);
+  for (const auto& [value, tier] : options.pins) flags += fmt::format(" --pin {}={}", value, name_of(tier));
+  for (const auto& [value, user] : options.copies) flags += fmt::format(" --copy {}:{}", value, user);
   if (options.keep_f32) flags += " --keep-f32";
   for (Pass pass : options.disabled) flags += flag("disable", kPasses, pass);
   if (options.fault != Fault::None) flags += flag("fault", kFaults, options.fault);

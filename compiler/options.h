@@ -2,11 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "compiler/faults.h"
+#include "compiler/plan/tier.h"
 
 namespace fuseproof {
 
@@ -20,6 +23,7 @@ enum class Pass : uint8_t {
   RestoreMutation,
   CatInPlace,
   Fuse,
+  Place,
   InPlace,
   Reuse,
   Persist,
@@ -37,6 +41,7 @@ inline constexpr auto kPasses = std::to_array<Named<Pass>>({
     {Pass::RestoreMutation, "restore", "lets a scatter or a written clone take over a dead operand"},
     {Pass::CatInPlace, "cat", "builds the operands of cat inside its result"},
     {Pass::Fuse, "fuse", "puts several statements in one kernel"},
+    {Pass::Place, "place", "orders the kernels and puts intermediates in L1, as --policy says"},
     {Pass::InPlace, "in-place", "lets a kernel write over a dying operand"},
     {Pass::Reuse, "reuse", "gives the bytes of dead buffers to new ones"},
     {Pass::Persist, "persist", "keeps a row on the chip, so that a kernel can use the result of reducing it"},
@@ -53,6 +58,16 @@ inline constexpr auto kReductionSchedulers = std::to_array<Named<ReductionSchedu
     {ReductionScheduler::Tiled, "tiled", "transposes, matmuls, scans and persistent rows go in tiles, however small"},
 });
 
+enum class Policy : uint8_t { Auto, Dram, DepthFirst, JoinGreedy, Exact };
+
+inline constexpr auto kPolicies = std::to_array<Named<Policy>>({
+    {Policy::Auto, "auto", "searches for the order and the tiers that move the fewest bytes of DRAM"},
+    {Policy::Dram, "dram", "everything in DRAM"},
+    {Policy::DepthFirst, "depth-first", "chains, with one operand of a join in L1"},
+    {Policy::JoinGreedy, "join-greedy", "at each join, the operands that fill L1 most"},
+    {Policy::Exact, "exact", "the optimum by Z3, for small graphs"},
+});
+
 /// What kernels may use of the device. Small limits send small tensors down the paths meant for large ones.
 struct Target {
   int64_t max_threads = 1024;     ///< In a block: a power of two, 32 to 1024.
@@ -60,6 +75,7 @@ struct Target {
   int64_t shared_bytes = 49152;   ///< For a block: 512 to 49152.
   int64_t register_bytes = 128;   ///< Of rows that one thread may keep: 0 to 512.
   int64_t multiprocessors = 132;  ///< With too few blocks to fill them, a row is spread wider.
+  int64_t l1_bytes = 0;           ///< Of the fast tier.
 };
 
 struct Options {
@@ -69,7 +85,13 @@ struct Options {
   bool keep_f32 = false;
   std::set<Pass> disabled;
   Fault fault = Fault::None;
+  Policy policy = Policy::Auto;
+  /// By the name of a value, without its '%'.
+  std::map<std::string, Tier> pins = {};
+  /// A value, and the result's name or the line of a statement that is to read a copy of it in the other tier.
+  std::set<std::pair<std::string, std::string>> copies = {};
 
+  bool has_overrides() const { return !pins.empty() || !copies.empty(); }
   bool runs(Pass pass) const { return !disabled.contains(pass); }
 };
 

@@ -15,6 +15,8 @@
 #include "compiler/passes/restore_mutation.h"
 #include "compiler/passes/separate_sources.h"
 #include "compiler/plan/validate.h"
+#include "compiler/tiers/assign_tiers.h"
+#include "compiler/tiers/overrides.h"
 
 namespace fuseproof {
 namespace {
@@ -80,19 +82,22 @@ Compilation compile(const Function& graph, const Signature& signature, const Opt
   const size_t remarks = passes.context.remarks.size();
   passes.run(Pass::DeadCode, eliminate_dead_code);
   passes.context.remarks.resize(remarks);
+  if (options.has_overrides()) passes.run("overrides", apply_overrides);
 
-  // Fuse, go in place, place, and write the plan.
+  // Fuse, choose tiers, go in place, pack, and write the plan.
   const AliasDb storages = analyse_aliases(passes.graph);
-  const std::vector<Segment> segments = segment_graph(passes.graph, storages, passes.context);
+  std::vector<Segment> segments = segment_graph(passes.graph, storages, passes.context);
+  const L1Offsets in_l1 = assign_tiers(passes.graph.function, segments, storages, passes.context);
   RunningOrder order = running_order(passes.graph.function, segments);
-  Placement placement = place_storages(passes.graph.function, segments, storages, passes.context);
+  Placement placement = place_storages(passes.graph.function, segments, storages, in_l1, passes.context);
+  const int64_t live_bytes = placement.live_bytes;
   plan::KernelNotes notes;
   plan::Plan plan = build_plan(passes.graph, storages, segments, order, std::move(placement), options, notes);
   TypedGraph lowered{std::move(order.function), signature, {}};
   passes.finish("fuse", lowered);
   verify_after("lowering", [&] { plan::validate(plan); });
   return {std::move(optimised), std::move(lowered), std::move(plan), std::move(passes.context.remarks),
-          std::move(notes)};
+          std::move(notes),     live_bytes};
 }
 
 }  // namespace fuseproof

@@ -15,6 +15,7 @@ struct Compilation {
   plan::Plan plan;
   std::vector<Remark> remarks;
   plan::KernelNotes notes;
+  int64_t live_bytes = 0;  ///< The most that are needed at once in the arena, which no packing can beat.
 };
 
 /// Is shown the graph after each pass.

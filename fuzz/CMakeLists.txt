@@ -1,5 +1,5 @@
 fuseproof_library(fuzz FOLDERS . generate reduce campaign corpus outside
-  USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_sim nlohmann_json::nlohmann_json)
+  USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_import fuseproof_sim nlohmann_json::nlohmann_json)
 # A campaign resumes only what the same build began.
 target_link_options(fuseproof_fuzz PUBLIC LINKER:--build-id)
 
@@ -7,7 +7,7 @@ target_link_options(fuseproof_fuzz PUBLIC LINKER:--build-id)
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   set(FUSEPROOF_FUZZING_ENGINE -fsanitize=fuzzer CACHE STRING "What supplies the main function of a fuzz target")
   add_custom_target(fuseproof_fuzzers)
-  foreach(target fuzz_pipeline fuzz_parser fuzz_plan)
+  foreach(target fuzz_pipeline fuzz_parser fuzz_plan fuzz_xla fuzz_csv)
     add_executable(${target} targets/${target}.cpp targets/support.cpp)
     target_link_libraries(${target} PRIVATE fuseproof_fuzz ${FUSEPROOF_FUZZING_ENGINE})
     target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)

@@ -45,15 +45,6 @@ class Check {
 
   Outcome& outcome() { return outcome_; }
 
-  /// Returns false if the plan is unsafe.
-  bool record(const checker::Report& report) {
-    if (const auto& witness = report.witness)
-      outcome_.alarms.push_back(
-          {Oracle::Checker, describe(*witness), std::string(name_of(witness->hazard)), witness->pass});
-    if (report.verdict == checker::Verdict::Unknown) outcome_.unknown_because = report.unknown_because;
-    return !report.witness;
-  }
-
   void count(const Compilation& compilation) {
     plan::for_each_step(compilation.plan.body, [&](const plan::Step& step) {
       if (step.kernel) outcome_.schedulers.insert(step.kernel->scheduler);
@@ -117,7 +108,7 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
     CompiledFunction function(program.graph, options);
     for (const CallGroup& group : compile_calls(program, function)) {
       check.count(*group.compilation);
-      const bool may_be_safe = !stages.prove || check.record(prove_group(program, group, options, solver));
+      const bool may_be_safe = !stages.prove || check.outcome().record(prove_group(program, group, options, solver));
       if (!stages.run) continue;
       if (backend.kind() == BackendKind::Ref) {
         for (size_t call : group.calls)
@@ -140,10 +131,13 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
 Outcome Harness::check(const Program& program, const std::vector<reference::Call>& expected, const Setup& setup) {
   if (setup.is_outside()) return check_together(std::array{OutsideCase{&program, setup.spelling}}, setup)[0];
   const Backend& backend = backends_.try_emplace(setup.target, setup.target, cache_folder_).first->second;
+  return check_program(program, expected, setup.options, setup.stages, backend, solver_for(setup));
+}
+
+checker::Solver& Harness::solver_for(const Setup& setup) {
   checker::SolverOptions solving;
   solving.always_z3 = setup.always_z3;
-  checker::Solver& solver = solvers_.try_emplace(setup.always_z3, solving).first->second;
-  return check_program(program, expected, setup.options, setup.stages, backend, solver);
+  return solvers_.try_emplace(setup.always_z3, solving).first->second;
 }
 
 std::vector<Outcome> Harness::check_together(std::span<const OutsideCase> cases, const Setup& setup) {
@@ -151,9 +145,11 @@ std::vector<Outcome> Harness::check_together(std::span<const OutsideCase> cases,
   constexpr size_t kMostConnections = 3;
   if (setup.options.fault != Fault::None)
     bad_input({}, "--fault plants a bug in our own compiler, not in {}", setup.outside.name);
-  if (!setup.stages.run) bad_input({}, "{} has no plan to prove, so --no-run leaves nothing to do", setup.outside.name);
+  if (!setup.stages.run)
+    bad_input({}, "{} gives a plan only by running, so --no-run leaves nothing to do", setup.outside.name);
   if (!connections_.contains(setup.outside) && connections_.size() >= kMostConnections) connections_.clear();
-  return judge_outside(connections_.try_emplace(setup.outside, setup.outside, limits_).first->second, cases);
+  return judge_outside(connections_.try_emplace(setup.outside, setup.outside, limits_).first->second, cases,
+                       setup.stages.prove ? &solver_for(setup) : nullptr);
 }
 
 Seconds extra_time_for(const Setup& setup, const Limits& limits, size_t cases) {
@@ -182,10 +178,6 @@ checker::Report prove_program(const Program& program, const Options& options, ch
     if (report.verdict == checker::Verdict::Unknown) worst = std::move(report);
   }
   return worst;
-}
-
-std::string describe(const checker::Witness& witness) {
-  return fmt::format("{} ({}): {}", obligation_of(witness.hazard), name_of(witness.hazard), witness.explanation);
 }
 
 }  // namespace fuseproof::fuzz

@@ -28,6 +28,8 @@ class Harness {
   std::vector<Outcome> check_together(std::span<const OutsideCase> cases, const Setup& setup);
 
  private:
+  checker::Solver& solver_for(const Setup& setup);
+
   std::filesystem::path cache_folder_;
   Limits limits_;
   std::map<OutsideSpec, Connection> connections_;
@@ -43,8 +45,5 @@ CallData run_first_call(const Program& program, const Options& options, const Ba
 
 /// Compiles and proves every call, without making any data. The report is the worst of them.
 checker::Report prove_program(const Program& program, const Options& options, checker::Solver& solver);
-
-/// "provenance (overwritten): k2 reads ..."
-std::string describe(const checker::Witness& witness);
 
 }  // namespace fuseproof::fuzz

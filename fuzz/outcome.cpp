@@ -62,4 +62,15 @@ std::vector<reference::Call> expected_results(const Program& program, const refe
   return results;
 }
 
+bool Outcome::record(const checker::Report& report) {
+  if (const auto& witness = report.witness)
+    alarms.push_back({Oracle::Checker, describe(*witness), std::string(name_of(witness->hazard)), witness->pass});
+  if (report.verdict == checker::Verdict::Unknown) unknown_because = report.unknown_because;
+  return !report.witness;
+}
+
+std::string describe(const checker::Witness& witness) {
+  return fmt::format("{} ({}): {}", obligation_of(witness.hazard), name_of(witness.hazard), witness.explanation);
+}
+
 }  // namespace fuseproof::fuzz

@@ -8,6 +8,7 @@
 #include "compiler/options.h"
 #include "fuzz/child.h"
 #include "fuzz/script.h"
+#include "oracle/checker/checker.h"
 #include "oracle/reference/compare.h"
 
 namespace fuseproof::fuzz {
@@ -69,10 +70,16 @@ struct Outcome {
   void compare(const Function& graph, const std::vector<reference::Call>& expected, size_t call,
                const CallData& actual);
 
+  /// Adds what a proof shows. Returns false if the plan is unsafe.
+  bool record(const checker::Report& report);
+
   /// "pass", "fail" or "unknown". An alarm is real whatever else is unknown.
   std::string_view verdict() const;
   reference::Tally total() const;
 };
+
+/// "provenance (overwritten): k2 reads ..."
+std::string describe(const checker::Witness& witness);
 
 /// The reference's result of each call. An error in the program is reported as bad input.
 std::vector<reference::Call> expected_results(const Program& program, const reference::Profile& profile = {});

@@ -29,6 +29,9 @@ Report prove_compilation(const Function& source, const Compilation& compilation,
   const TypedGraph& lowered = compilation.lowered;
   if (compilation.plan.graph != print_graph(lowered.function))
     internal_error("the plan does not carry the compiled graph");
+  const auto capacity = compilation.plan.capacities.find(Tier::L1);
+  if (capacity != compilation.plan.capacities.end() && capacity->second != options.target.l1_bytes)
+    internal_error("the plan does not carry the budget of L1");
   Report rewrites = checker::check_rewrites(source, lowered.function, lowered.signature);
   if (rewrites.verdict == Verdict::Unsafe) return blame_a_pass(source, lowered.signature, options, std::move(rewrites));
   Report plan = checker::check_plan(compilation.plan, solver);

@@ -94,6 +94,28 @@ void set_target_option(Setup& setup, std::string_view word) {
   setup.outside.options[std::string(word.substr(0, equals))] = value;
 }
 
+/// "%a" or "a" before the separator, and likewise after it. Two empty words if that is not so.
+std::pair<std::string, std::string> names_round(char separator, std::string_view word) {
+  const size_t at = word.find(separator);
+  const auto bare = [](std::string_view name) { return std::string(name.substr(name.starts_with('%') ? 1 : 0)); };
+  if (at == std::string_view::npos || !is_plain(bare(word.substr(0, at))) || !is_plain(bare(word.substr(at + 1))))
+    return {};
+  return {bare(word.substr(0, at)), bare(word.substr(at + 1))};
+}
+
+void add_pin(Setup& setup, std::string_view word) {
+  const auto [value, tier] = names_round('=', word);
+  const auto* found = std::ranges::find(kTierNames, tier);
+  if (found == kTierNames.end()) bad_input({}, "--pin takes %VALUE=l1 or %VALUE=dram, not '{}'", word);
+  setup.options.pins[value] = static_cast<Tier>(found - kTierNames.begin());
+}
+
+void add_copy(Setup& setup, std::string_view word) {
+  const auto edge = names_round(':', word);
+  if (edge.first.empty()) bad_input({}, "--copy takes %VALUE:%USER or %VALUE:LINE, not '{}'", word);
+  setup.options.copies.insert(edge);
+}
+
 void set_spelling(Setup& setup, std::string_view word) {
   const auto [end, status] = std::from_chars(word.begin(), word.end(), setup.spelling);
   if (status != std::errc{} || end != word.end()) bad_input({}, "--spelling takes a number from 0 up, not '{}'", word);
@@ -132,6 +154,12 @@ std::span<const Flag> setup_flags() {
       limit("--register-bytes", "Registers in which a thread may keep rows", &Target::register_bytes, 0, 512,
             Steps::Any),
       limit("--multiprocessors", "Multiprocessors to keep busy", &Target::multiprocessors, 1, 1024, Steps::Any),
+      limit("--l1", "Bytes of the fast tier", &Target::l1_bytes, 0, int64_t{1} << 40, Steps::Any),
+      choice("--policy", Group::Compiler, "What goes to the fast tier (default auto)", kPolicies,
+             [](Setup& setup, Policy policy) { setup.options.policy = policy; }),
+      Flag{"--pin", Group::Compiler, "%VALUE=TIER", "Keep a value in l1 or dram; may be repeated", add_pin},
+      Flag{"--copy", Group::Compiler, "%VALUE:%USER",
+           "Give one statement, named by its result or its line, a copy of the value in the other tier", add_copy},
       toggle("--keep-f32", Group::Compiler, "Do not round f16 and bf16 intermediates inside a kernel",
              [](Setup& setup) { setup.options.keep_f32 = true; }),
       choice("--scheduler", Group::Compiler, "Force a scheduler where it applies", kReductionSchedulers,

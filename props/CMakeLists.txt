@@ -22,6 +22,8 @@ script_test(Commands ${CMAKE_CURRENT_SOURCE_DIR}/cli/commands_test $<TARGET_FILE
 script_test(Commands.Campaigns ${CMAKE_CURRENT_SOURCE_DIR}/cli/campaigns_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.Corpus ${CMAKE_CURRENT_SOURCE_DIR}/cli/corpus_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.OutsideTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/outside_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.OutsidePlans ${CMAKE_CURRENT_SOURCE_DIR}/cli/plans_test $<TARGET_FILE:fuseproof>)
+script_test(Tiers.AutoIsCloseToExact ${PROJECT_SOURCE_DIR}/ci/bench/policy_figures.py $<TARGET_FILE:fuseproof> 30)
 script_test(PyTorch ${CMAKE_CURRENT_SOURCE_DIR}/cli/torch_test $<TARGET_FILE:fuseproof>)
 script_test(PyTorch.all env ALL_CASES=1 ${CMAKE_CURRENT_SOURCE_DIR}/cli/torch_test $<TARGET_FILE:fuseproof>)
 set_tests_properties(PyTorch PyTorch.all PROPERTIES COST 1000)

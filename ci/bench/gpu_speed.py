@@ -80,9 +80,7 @@ def time_copy(traffic: int) -> float:
 
 def measure(command: list[str], workload: Workload) -> list[float]:
     """Our time, and then our speed against the copy, eager PyTorch and torch.compile."""
-    printed = subprocess.run(
-        command, input=workload.program, stdout=subprocess.PIPE, text=True, check=True
-    ).stdout
+    printed = subprocess.run(command, input=workload.program, stdout=subprocess.PIPE, text=True, check=True).stdout
     ours = json.loads(printed)
     dtype = TORCH_DTYPES[workload.dtype]
     sets = [[torch.randn(shape, dtype=dtype, device="cuda") for shape in workload.shapes] for _ in range(COPIES)]

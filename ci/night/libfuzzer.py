@@ -13,7 +13,7 @@ from night.results import Finding, Result, Table, status_of
 
 FUZZERS = ROOT / "build/fuzzers"
 # The pipeline's inputs are the slowest by far.
-SHARES = {"pipeline": 1.0, "parser": 0.5, "plan": 0.5}
+SHARES = {"pipeline": 1.0, "parser": 0.5, "plan": 0.4, "xla": 0.4, "csv": 0.2}
 HEADER = ["target", "inputs run", "a second", "edges", "corpus", "after pruning"]
 
 
@@ -35,7 +35,7 @@ def finding_of(night: Night, target: str, crash: Path, log: str) -> Finding:
         finding.program = night.run(binary("release"), "gen", "--bytes", crash).stdout
     else:
         finding.program = crash.read_text(errors="replace")
-    if target == "plan" or not finding.program:
+    if target not in {"pipeline", "parser"} or not finding.program:
         return finding
 
     # A crash that only a sanitizer sees does not reduce in this build, and stays as it is.

@@ -6,6 +6,8 @@
 namespace fuseproof {
 namespace {
 
+/// The segments take the places of their last statements, in their own order. A statement that needs no kernel, such as
+/// a view, keeps its place unless its operand comes later or its user earlier.
 class BlockOrderer {
  public:
   BlockOrderer(const Block& block, std::map<const Node*, size_t>& numbers)
@@ -13,18 +15,18 @@ class BlockOrderer {
 
   Block run(const std::vector<Segment>& segments) && {
     std::set<const Node*> in_segments;
-    for (const Segment& segment : segments) in_segments.insert(segment.statements.begin(), segment.statements.end());
+    std::set<const Node*> places;
+    for (const Segment& segment : segments) {
+      in_segments.insert(segment.statements.begin(), segment.statements.end());
+      places.insert(segment.statements.back());
+    }
+    for (const Node& node : block_.nodes) {
+      for (ValueId result : node.results) undefined_[result].definition = &node;
+    }
     auto next = segments.begin();
     for (const Node& node : block_.nodes) {
-      const std::vector<ValueId> operands = node.operands();
-      const auto missing = std::ranges::find_if(operands, [&](ValueId value) { return waiting_.contains(value); });
-      if (missing == operands.end() && !in_segments.contains(&node)) {
-        append(node, nullptr);
-        continue;
-      }
-      for (ValueId result : node.results) waiting_[result];
-      if (!in_segments.contains(&node)) waiting_[*missing].push_back(&node);
-      if (next == segments.end() || next->statements.back() != &node) continue;
+      if (!in_segments.contains(&node)) append_when_ready(node);
+      if (!places.contains(&node)) continue;
       for (const Node* member : next->statements) append(*member, std::get_if<HostSegment>(&next->content));
       ++next;
     }
@@ -32,22 +34,37 @@ class BlockOrderer {
   }
 
  private:
+  struct Undefined {
+    const Node* definition = nullptr;
+    std::vector<const Node*> waiting;
+  };
+
+  void append_when_ready(const Node& node) {
+    const std::vector<ValueId> operands = node.operands();
+    const auto missing = std::ranges::find_if(operands, [&](ValueId value) { return undefined_.contains(value); });
+    if (missing == operands.end()) append(node, nullptr);
+    if (missing != operands.end()) undefined_[*missing].waiting.push_back(&node);
+  }
+
   void append(const Node& node, const HostSegment* host) {
-    numbers_.emplace(&node, numbers_.size());
+    for (ValueId operand : node.operands()) {
+      if (const auto found = undefined_.find(operand); found != undefined_.end())
+        append(*found->second.definition, nullptr);
+    }
+    if (!numbers_.emplace(&node, numbers_.size()).second) return;
     ordered_.nodes.push_back({node.op, node.in_place, node.args, node.results, {}, node.loc, {}, node.inlined_at});
     for (size_t i = 0; host != nullptr && i < node.blocks.size(); ++i)
       ordered_.nodes.back().blocks.push_back(BlockOrderer(node.blocks[i], numbers_).run(host->blocks[i]));
-    for (ValueId result : node.results) {
-      const auto entry = waiting_.extract(result);
-      if (entry.empty()) continue;
-      for (const Node* view : entry.mapped()) append(*view, nullptr);
-    }
+    std::vector<const Node*> waiting;
+    for (ValueId result : node.results)
+      std::ranges::copy(undefined_.extract(result).mapped().waiting, std::back_inserter(waiting));
+    for (const Node* view : waiting) append_when_ready(*view);
   }
 
   const Block& block_;
   std::map<const Node*, size_t>& numbers_;
   Block ordered_;
-  std::map<ValueId, std::vector<const Node*>> waiting_;  ///< The values that have sunk, and the views of each.
+  std::map<ValueId, Undefined> undefined_;
 };
 
 }  // namespace

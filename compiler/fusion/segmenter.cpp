@@ -52,7 +52,9 @@ bool is_better_together(const Fusion& a, const Fusion& b, const Fusion& both) {
 class BlockSegmenter {
  public:
   BlockSegmenter(const Block& block, const TypedGraph& graph, const AliasDb& storages, Context& context)
-      : nodes_(block.nodes), graph_(graph), storages_(storages), context_(context), slots_(nodes_.size()) {}
+      : nodes_(block.nodes), graph_(graph), storages_(storages), context_(context), slots_(nodes_.size()) {
+    for (const auto& [value, tier] : context.pins) pinned_.insert(storages.of(value).root);
+  }
 
   std::vector<Segment> run() {
     find_users();
@@ -87,8 +89,15 @@ class BlockSegmenter {
     std::optional<Fusion> fusion;  ///< Of those, once it has been made.
   };
 
-  static bool must_reach_memory(const Storage& storage) {
-    return storage.escapes || storage.is_written() || storage.is_read_by_host;
+  bool must_reach_memory(const Storage& storage) const {
+    return storage.escapes || storage.is_written() || storage.is_read_by_host || pinned_.contains(storage.root);
+  }
+
+  /// The users of a pinned value read it from its tier.
+  bool is_pinned_for(size_t member, size_t group) const {
+    const Node& node = nodes_[member];
+    return !node.in_place && pinned_.contains(node.results[0]) &&
+           std::ranges::any_of(slots_[member].users, [&](size_t user) { return slots_[user].group == group; });
   }
 
   bool needs_kernel(const Node& node) const {
@@ -179,7 +188,7 @@ class BlockSegmenter {
     for (size_t member : slots_[from].members) {
       // The body of a custom operator stays where it was called.
       const SourceLoc call = nodes_[member].inlined_at;
-      if (call.line != 0 && call != nodes_[into].inlined_at) return std::nullopt;
+      if ((call.line != 0 && call != nodes_[into].inlined_at) || is_pinned_for(member, into)) return std::nullopt;
       if (const std::optional<size_t> other = obstacle(member, from, into)) {
         context_.refused(Pass::Fuse, nodes_[member].loc.line,
                          "{} cannot join line {}: it would pass line {}, which touches the same bytes",
@@ -247,6 +256,7 @@ class BlockSegmenter {
   const AliasDb& storages_;
   Context& context_;
   std::vector<Slot> slots_;
+  std::set<ValueId> pinned_;  ///< The first values of their storages.
   std::map<StorageId, std::set<size_t>> readers_;
   std::map<StorageId, std::set<size_t>> writers_;
 };

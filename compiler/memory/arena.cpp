@@ -2,31 +2,79 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "compiler/ir/shape.h"
+#include "compiler/memory/arena_search.h"
 
 namespace fuseproof {
+namespace {
 
-Packing pack_arena(const std::vector<Allocation>& allocations, int64_t alignment) {
+int64_t height_of(std::span<const Allocation> allocations, const std::vector<int64_t>& offsets) {
+  int64_t bytes = 0;
+  for (size_t i = 0; i < allocations.size(); ++i)
+    bytes = std::max(bytes, checked_add(offsets[i], allocations[i].bytes));
+  return bytes;
+}
+
+std::vector<int64_t> pack_greedily(std::span<const Allocation> allocations) {
   std::vector<size_t> order(allocations.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(-allocations[i].bytes, i); });
-
-  Packing packing{std::vector<int64_t>(allocations.size()), 0};
-  std::vector<size_t> placed;  // By offset.
+  std::ranges::sort(order, {},
+                    [&](size_t i) { return std::tuple(!allocations[i].fixed_offset, -allocations[i].bytes, i); });
+  std::vector<int64_t> offsets(allocations.size());
+  std::vector<PlacedAllocation> placed;
   for (size_t next : order) {
     const Allocation& allocation = allocations[next];
-    int64_t offset = 0;
-    for (size_t other : placed) {
-      if (allocations[other].last < allocation.first || allocation.last < allocations[other].first) continue;
-      if (offset + allocation.bytes <= packing.offsets[other]) break;
-      offset = std::max(offset, round_up(checked_add(packing.offsets[other], allocations[other].bytes), alignment));
-    }
-    packing.offsets[next] = offset;
-    packing.bytes = std::max(packing.bytes, offset + allocation.bytes);
-    placed.insert(std::ranges::upper_bound(placed, offset, {}, [&](size_t i) { return packing.offsets[i]; }), next);
+    offsets[next] = allocation.fixed_offset ? *allocation.fixed_offset : lowest_free_offset(allocation, 0, placed);
+    placed.push_back({&allocation, offsets[next]});
   }
-  return packing;
+  return offsets;
+}
+
+int64_t least_bytes(std::span<const Allocation> allocations) {
+  const int64_t unit = unit_of(allocations);
+  // Only the topmost buffer can do without its padding.
+  int64_t padding = 0;
+  int64_t least = 0;
+  for (const Allocation& allocation : allocations) {
+    least = std::max(least, allocation.fixed_offset.value_or(0) + allocation.bytes);
+    for (const Allocation::Use& use : allocation.uses) padding = std::max(padding, round_up(use.high, unit) - use.high);
+  }
+  return std::max({least, peak_of(allocations, unit) - padding, peak_of(allocations)});
+}
+
+/// Takes a share of what is left.
+Effort take(Effort& effort, int64_t numerator, int64_t denominator) {
+  Effort share = {effort.work / denominator * numerator, effort.deadline};
+  effort.work -= share.work;
+  const auto now = std::chrono::steady_clock::now();
+  if (effort.deadline) share.deadline = now + (*effort.deadline - now) / denominator * numerator;
+  return share;
+}
+
+}  // namespace
+
+Packing pack_arena(std::span<const Allocation> allocations, int64_t capacity, Effort effort) {
+  Packing best{pack_greedily(allocations), 0, peak_of(allocations), least_bytes(allocations)};
+  best.bytes = height_of(allocations, best.offsets);
+
+  // First the goal itself, and then halfway between the highest miss and the best so far.
+  int64_t lowest_untried = std::max(capacity, best.least);
+  for (bool is_first = true; lowest_untried < best.bytes && !effort.is_spent(); is_first = false) {
+    const int64_t goal = is_first ? lowest_untried : std::midpoint(lowest_untried, best.bytes - 1);
+    Effort share = is_first ? take(effort, 3, 4) : take(effort, 1, 4);
+    SearchResult found = search_packing(allocations, goal, share);
+    effort.work += share.work;
+    if (found.offsets) {
+      best.offsets = std::move(*found.offsets);
+      best.bytes = height_of(allocations, best.offsets);
+    } else {
+      lowest_untried = goal + 1;
+      if (found.is_impossible) best.least = goal + 1;
+    }
+  }
+  return best;
 }
 
 }  // namespace fuseproof

@@ -9,6 +9,7 @@ class LifetimeFinder {
  public:
   LifetimeFinder(const AliasDb& storages, Fault fault) : storages_(storages), fault_(fault) {
     timeline_.lifetimes.resize(storages.storages.size());
+    timeline_.uses.resize(storages.storages.size());
   }
 
   Timeline run(const std::vector<Segment>& segments, const Block& body) && {
@@ -32,6 +33,8 @@ class LifetimeFinder {
     if (!lifetime) lifetime = {now, now};
     if (fault_ == Fault::EarlyFree && lifetime->last > lifetime->first) return;
     lifetime->last = now;
+    std::vector<size_t>& uses = timeline_.uses[storage];
+    if (uses.empty() || uses.back() != now) uses.push_back(now);
   }
 
   void walk(const std::vector<Segment>& segments) {

@@ -14,6 +14,7 @@ struct Lifetime {
 struct Timeline {
   std::vector<const Fusion*> kernels;                      ///< By tick; null at the ticks of control statements.
   IdVector<StorageId, std::optional<Lifetime>> lifetimes;  ///< Empty for a storage that never reaches memory.
+  IdVector<StorageId, std::vector<size_t>> uses;           ///< The ticks that make up each lifetime, ascending.
 };
 
 Timeline find_lifetimes(const Block& body, const std::vector<Segment>& segments, const AliasDb& storages, Fault fault);

@@ -9,14 +9,15 @@
 namespace fuseproof {
 namespace {
 
-/// One memory sector. It is also more than any vector access needs.
-constexpr int64_t kArenaAlignment = 32;
+constexpr int64_t kPackingWork = 2'000'000;
 
 class Placer {
  public:
-  Placer(const Function& graph, const std::vector<Segment>& segments, const AliasDb& storages, Context& context)
+  Placer(const Function& graph, const std::vector<Segment>& segments, const AliasDb& storages, const L1Offsets& in_l1,
+         Context& context)
       : graph_(graph),
         storages_(storages.storages),
+        in_l1_(in_l1),
         context_(context),
         options_(context.options),
         timeline_(find_lifetimes(graph.body, segments, storages, options_.fault)),
@@ -31,6 +32,7 @@ class Placer {
     placement.homes.resize(storages_.size());
     place_boundary(placement);
     place_arena(placement);
+    if (!in_l1_.empty()) place_l1(placement);
     // An heir comes later in the graph, so going backwards its home is known.
     for (size_t i = storages_.size(); i-- > 0;) {
       const auto storage = static_cast<StorageId>(i);
@@ -46,6 +48,7 @@ class Placer {
     const Storage& from = storages_[operand];
     const std::optional<Lifetime>& lifetime = timeline_.lifetimes[operand];
     if (from.is_input) return "it is an input";
+    if (in_l1_.contains(operand) || in_l1_.contains(write.storage)) return "one of them is in L1";
     const bool seems_to_fit = context_.has(Fault::SmallBuffer) && from.bytes() < storages_[write.storage].bytes();
     // The CUDA compiler may reorder a load and a store of different types, so equal sizes are not enough.
     if (from.type.dtype != storages_[write.storage].type.dtype && !seems_to_fit) return "the dtype changes";
@@ -112,14 +115,28 @@ class Placer {
     }
   }
 
+  void place_l1(Placement& placement) const {
+    const plan::SpaceId space = placement.spaces.add({.name = "l1", .data = {}, .tier = Tier::L1});
+    for (const auto& [storage, offset] : in_l1_) {
+      placement.homes[storage] = {space, offset};
+      placement.spaces[space].bytes = std::max(placement.spaces[space].bytes, offset + storages_[storage].bytes());
+    }
+  }
+
+  Allocation allocation(int64_t bytes, size_t first, size_t last) const {
+    return Allocation::whole(bytes, kArenaAlignment, options_.runs(Pass::Reuse) ? first : 0, last);
+  }
+
   void place_arena(Placement& placement) const {
     std::vector<StorageId> residents;
     std::vector<Allocation> allocations;
     for (StorageId id : storages_.ids()) {
       const std::optional<Lifetime>& lifetime = timeline_.lifetimes[id];
-      if (!lifetime || storages_[id].escapes || heirs_[id]) continue;
+      if (!lifetime || storages_[id].escapes || heirs_[id] || in_l1_.contains(id)) continue;
       residents.push_back(id);
-      allocations.push_back({storages_[id].bytes(), options_.runs(Pass::Reuse) ? lifetime->first : 0, lifetime->last});
+      const bool is_released_early = context_.has(Fault::EarlyRelease) && lifetime->last > lifetime->first;
+      allocations.push_back(
+          allocation(storages_[id].bytes(), lifetime->first, lifetime->last - (is_released_early ? 1 : 0)));
     }
     // The two kernels of a reduction share one tick.
     std::vector<const Fusion*> owners;
@@ -127,10 +144,11 @@ class Placer {
       if (timeline_.kernels[now] == nullptr) continue;
       for (const StorageType& array : partials_of(*timeline_.kernels[now])) {
         owners.push_back(timeline_.kernels[now]);
-        allocations.push_back({array.elements * size_of(array.dtype), options_.runs(Pass::Reuse) ? now : 0, now});
+        allocations.push_back(allocation(array.elements * size_of(array.dtype), now, now));
       }
     }
-    const Packing packing = pack_arena(allocations, kArenaAlignment);
+    const Packing packing = pack_arena(allocations, 0, {kPackingWork});
+    placement.live_bytes = packing.peak;
     plan::Space arena;
     arena.name = "arena";
     arena.bytes = packing.bytes;
@@ -142,6 +160,7 @@ class Placer {
 
   const Function& graph_;
   const IdVector<StorageId, Storage>& storages_;
+  const L1Offsets& in_l1_;
   Context& context_;
   const Options& options_;
   Timeline timeline_;
@@ -151,8 +170,8 @@ class Placer {
 }  // namespace
 
 Placement place_storages(const Function& graph, const std::vector<Segment>& segments, const AliasDb& storages,
-                         Context& context) {
-  return Placer(graph, segments, storages, context).run();
+                         const L1Offsets& in_l1, Context& context) {
+  return Placer(graph, segments, storages, in_l1, context).run();
 }
 
 }  // namespace fuseproof

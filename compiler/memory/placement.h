@@ -7,6 +7,11 @@
 
 namespace fuseproof {
 
+/// One memory sector. It is also more than any vector access needs.
+inline constexpr int64_t kArenaAlignment = 32;
+
+using L1Offsets = std::map<StorageId, int64_t>;
+
 struct Home {
   plan::SpaceId space{};
   int64_t offset = 0;
@@ -16,11 +21,13 @@ struct Placement {
   IdVector<plan::SpaceId, plan::Space> spaces;
   IdVector<StorageId, Home> homes;
   std::map<const Fusion*, std::vector<Home>> partials;  ///< For each reduction that takes two kernels.
+  int64_t live_bytes = 0;                               ///< The most that are needed at once in the arena.
 };
 
-/// Gives each input and output storage a space of its own, and packs the rest into one arena. A kernel's result takes
-/// the place of an operand that dies in it, where each thread overwrites just the elements that it has read.
+/// Gives each input and output storage a space of its own, and packs what is not in L1 into one arena. There a kernel's
+/// result takes the place of an operand that dies in it, where each thread overwrites just the elements that it has
+/// read.
 Placement place_storages(const Function& graph, const std::vector<Segment>& segments, const AliasDb& storages,
-                         Context& context);
+                         const L1Offsets& in_l1, Context& context);
 
 }  // namespace fuseproof

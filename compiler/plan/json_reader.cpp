@@ -195,8 +195,9 @@ class PlanReader {
       bad_input({}, "the plan has format version {}, but this fuseproof reads version {}", root["version"].integer(),
                 kFormatVersion);
     }
-    root.allow_only(
-        {"format", "version", "graph", "spaces", "values", "arguments", "results", "at_entry", "at_exit", "body"});
+    root.allow_only({"format", "version", "graph", "spaces", "values", "arguments", "results", "at_entry", "at_exit",
+                     "body", "capacities"});
+    if (root.has("capacities")) read_capacities(root["capacities"]);
     if (root.has("graph")) plan_.graph = root["graph"].text();
     root["spaces"].list([&](const Field& f) { return declare(spaces_, f, plan_.spaces.add(space(f))); });
     root["values"].list([&](const Field& f) { return declare(values_, f, plan_.values.add(value(f))); });
@@ -227,11 +228,22 @@ class PlanReader {
     return field.has(key) ? std::optional(named(field[key])) : std::nullopt;
   }
 
+  void read_capacities(const Field& field) {
+    field.allow_only({name_of(Tier::Dram), name_of(Tier::L1)});
+    for (Tier tier : kTiers) {
+      const std::string name(name_of(tier));
+      if (field.has(name.c_str())) plan_.capacities[tier] = field[name.c_str()].bounded<int64_t>(INT64_MAX);
+    }
+  }
+
   static Space space(const Field& field) {
-    field.allow_only({"name", "kind", "bytes", "alignment", "data"});
-    return {field["name"].text(), one_of<SpaceKind>(field["kind"], kSpaceKindNames), field["bytes"].integer(),
+    field.allow_only({"name", "kind", "bytes", "alignment", "data", "tier"});
+    return {field["name"].text(),
+            one_of<SpaceKind>(field["kind"], kSpaceKindNames),
+            field["bytes"].integer(),
             field.integer_or("alignment", Space{}.alignment),
-            field.list("data", [](const Field& byte) { return byte.bounded<uint8_t>(255); })};
+            field.list("data", [](const Field& byte) { return byte.bounded<uint8_t>(255); }),
+            field.has("tier") ? one_of<Tier>(field["tier"], kTierNames) : Tier::Dram};
   }
 
   Value value(const Field& field) const {

@@ -161,6 +161,7 @@ Json space_json(const Space& space) {
                  {"kind", kSpaceKindNames.at(index_of(space.kind))},
                  {"bytes", space.bytes},
                  {"alignment", space.alignment}};
+  if (space.tier != Tier::Dram) object["tier"] = name_of(space.tier);
   if (!space.data.empty()) object["data"] = space.data;
   return object;
 }
@@ -193,16 +194,17 @@ std::string write_json(const Plan& plan) {
     if (v.is_blank) object["blank"] = true;
     return object;
   };
-  const Json json = {{"format", kFormatName},
-                     {"version", kFormatVersion},
-                     {"graph", plan.graph},
-                     {"spaces", array_of(plan.spaces, space_json)},
-                     {"values", array_of(plan.values, value)},
-                     {"arguments", array_of(plan.arguments, [&](const Tensor& t) { return writer.tensor(t); })},
-                     {"results", array_of(plan.results, [&](const Result& r) { return writer.result(r); })},
-                     {"at_entry", writer.names(plan.at_entry)},
-                     {"at_exit", writer.names(plan.at_exit)},
-                     {"body", writer.sequence(plan.body)}};
+  Json json = {{"format", kFormatName},
+               {"version", kFormatVersion},
+               {"graph", plan.graph},
+               {"spaces", array_of(plan.spaces, space_json)},
+               {"values", array_of(plan.values, value)},
+               {"arguments", array_of(plan.arguments, [&](const Tensor& t) { return writer.tensor(t); })},
+               {"results", array_of(plan.results, [&](const Result& r) { return writer.result(r); })},
+               {"at_entry", writer.names(plan.at_entry)},
+               {"at_exit", writer.names(plan.at_exit)},
+               {"body", writer.sequence(plan.body)}};
+  for (const auto& [tier, bytes] : plan.capacities) json["capacities"][std::string(name_of(tier))] = bytes;
   std::string text;
   append_indented(json, "", text);
   return text + "\n";

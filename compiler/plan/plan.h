@@ -7,6 +7,7 @@
 // kernel that does so. Nothing here records a lifetime or an alias set, because the checker would not trust one.
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -16,6 +17,7 @@
 #include "compiler/plan/affine.h"
 #include "compiler/plan/call.h"
 #include "compiler/plan/kernel.h"
+#include "compiler/plan/tier.h"
 
 namespace fuseproof::plan {
 
@@ -36,6 +38,7 @@ struct Space {
   int64_t bytes = 0;
   int64_t alignment = 256;  ///< Of its first byte.
   Bytes data;               ///< Of a constant space.
+  Tier tier = Tier::Dram;
 };
 
 struct Value {
@@ -153,7 +156,8 @@ struct Plan {
   std::vector<ValueId> at_exit;  ///< Must be intact when it ends.
   std::vector<Tensor> arguments;
   std::vector<Result> results;
-  std::string graph;  ///< The `.fuse` graph that the steps claim to compute, or empty.
+  std::string graph;                   ///< The `.fuse` graph that the steps claim to compute, or empty.
+  std::map<Tier, int64_t> capacities;  ///< What the spaces of a tier may take together, where that is limited.
 };
 
 /// Visits every step in text order.

@@ -38,6 +38,9 @@ Driver load() {
   library->bind(driver.event_record, "cuEventRecord");
   library->bind(driver.event_elapsed_time, "cuEventElapsedTime");
   library->bind(driver.event_destroy, "cuEventDestroy_v2");
+  library->bind(driver.context_set_limit, "cuCtxSetLimit");
+  library->bind(driver.context_reset_persisting_l2, "cuCtxResetPersistingL2Cache");
+  library->bind(driver.stream_set_attribute, "cuStreamSetAttribute");
   // A cubin, because the driver refuses PTX from a toolkit that is newer than itself.
   driver.build_image = [](const std::string& source, int architecture) {
     if (architecture < cuda::kOldestArchitecture)

@@ -1,5 +1,6 @@
 #include "compiler/runtime/device.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "compiler/ir/error.h"
@@ -37,13 +38,17 @@ Releases::~Releases() {
 Device::Device(const Driver& driver, std::filesystem::path cache_folder)
     : driver_(driver), cache_folder_(std::move(cache_folder)), releases_(driver) {
   int device = 0;
-  int major = 0;
-  int minor = 0;
+
   check(driver, driver.init(0), "cuInit");
   check(driver, driver.device_get(&device, 0), "cuDeviceGet");
-  check(driver, driver.device_get_attribute(&major, kComputeCapabilityMajor, device), "cuDeviceGetAttribute");
-  check(driver, driver.device_get_attribute(&minor, kComputeCapabilityMinor, device), "cuDeviceGetAttribute");
-  architecture_ = (major * 10) + minor;
+  const auto attribute = [&](int which) {
+    int value = 0;
+    check(driver, driver.device_get_attribute(&value, which, device), "cuDeviceGetAttribute");
+    return value;
+  };
+  architecture_ = attribute(kComputeCapabilityMajor) * 10;
+  architecture_ += attribute(kComputeCapabilityMinor);
+  window_bytes_ = static_cast<size_t>(std::min({attribute(kMaxPersistingL2Bytes), attribute(kMaxAccessWindowBytes)}));
 
   // Retaining the primary context does not make it current.
   Context context = nullptr;

@@ -41,12 +41,15 @@ class Device {
 
   const Driver& driver() const { return driver_; }
   Stream stream() const { return stream_; }
+  /// How much of one allocation the L2 cache can be asked to keep. 0 where it cannot.
+  size_t window_bytes() const { return window_bytes_; }
   std::string image_of(const std::string& source) const;
 
  private:
   const Driver& driver_;
   std::filesystem::path cache_folder_;
   int architecture_ = 0;
+  size_t window_bytes_ = 0;
   Stream stream_ = nullptr;
   Releases releases_;
 };

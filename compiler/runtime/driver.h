@@ -3,6 +3,7 @@
 // The part of the CUDA driver API that the executor uses, as a table, so that `cuda-host` can stand in for it.
 // The types mirror cuda.h, which the build does not need; a test compares the two where the toolkit is installed.
 
+#include <array>
 #include <cstddef>
 #include <string>
 
@@ -22,6 +23,7 @@ inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kNotInitialized = 3;
 inline constexpr Result kInvalidImage = 200;
 inline constexpr Result kInvalidContext = 201;
+inline constexpr Result kUnsupportedLimit = 215;
 inline constexpr Result kInvalidHandle = 400;
 inline constexpr Result kNotFound = 500;
 inline constexpr Result kNotReady = 600;
@@ -30,7 +32,23 @@ inline constexpr Result kLaunchFailed = 719;
 
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
+inline constexpr int kMaxPersistingL2Bytes = 108;
+inline constexpr int kMaxAccessWindowBytes = 109;
 inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr int kLimitOfPersistingL2 = 6;
+inline constexpr int kStreamAccessWindow = 1;
+inline constexpr int kAccessNormal = 0;
+inline constexpr int kAccessPersisting = 2;
+
+/// A stream attribute's value, as its member `accessPolicyWindow`.
+struct AccessWindow {
+  DevicePointer base = 0;
+  size_t bytes = 0;  ///< 0 takes the window away.
+  float hit_ratio = 1;
+  int on_hit = kAccessPersisting;
+  int on_miss = kAccessNormal;
+  std::array<char, 36> padding = {};
+};
 
 struct Driver {
   Result (*get_error_name)(Result, const char**);
@@ -57,6 +75,9 @@ struct Driver {
   Result (*event_record)(Event, Stream);
   Result (*event_elapsed_time)(float* milliseconds, Event start, Event end);
   Result (*event_destroy)(Event);
+  Result (*context_set_limit)(int limit, size_t value);
+  Result (*context_reset_persisting_l2)();
+  Result (*stream_set_attribute)(Stream, int attribute, const AccessWindow*);
 
   /// Not part of the driver API: what turns CUDA C++ into an image that `module_load_data` takes.
   std::string (*build_image)(const std::string& source, int architecture);

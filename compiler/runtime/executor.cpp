@@ -49,10 +49,25 @@ void Executor::allocate() {
                       space.alignment);
     }
     upload(bases_[id], space.data.data(), space.data.size());
+    if (space.tier == Tier::L1 && window_.bytes == 0) reserve_l2(bases_[id], space.bytes);
   }
   if (std::ranges::none_of(kernels_, [](const auto& entry) { return has_lookups(*entry.first); })) return;
   check(driver_.mem_alloc(&failed_line_, sizeof(int32_t)), "cuMemAlloc");
   releases_.add("cuMemFree", [this] { return driver_.mem_free(failed_line_); });
+}
+
+void Executor::reserve_l2(DevicePointer base, int64_t bytes) {
+  const size_t kept = std::min(static_cast<size_t>(bytes), device_.window_bytes());
+  const Result result = kept == 0 ? kUnsupportedLimit : driver_.context_set_limit(kLimitOfPersistingL2, kept);
+  if (result == kUnsupportedLimit) return;  // The tier is then ordinary memory, which changes no result.
+  check(result, "cuCtxSetLimit");
+  window_ = {base, kept};
+  releases_.add("cuCtxSetLimit", [this] { return driver_.context_set_limit(kLimitOfPersistingL2, 0); });
+  releases_.add("cuCtxResetPersistingL2Cache", [this] { return driver_.context_reset_persisting_l2(); });
+  releases_.add("cuStreamSetAttribute", [this] {
+    const AccessWindow none;
+    return driver_.stream_set_attribute(device_.stream(), kStreamAccessWindow, &none);
+  });
 }
 
 DevicePointer Executor::address_of(plan::ValueId value) const {
@@ -111,6 +126,9 @@ CallData Executor::run(CallData call) {
 
 void Executor::enqueue() {
   printed_.clear();
+  // A stream has one window, and other plans may have run since.
+  if (window_.bytes != 0)
+    check(driver_.stream_set_attribute(device_.stream(), kStreamAccessWindow, &window_), "cuStreamSetAttribute");
   execute(plan_.body);
 }
 

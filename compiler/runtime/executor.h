@@ -7,7 +7,7 @@
 
 namespace fuseproof::runtime {
 
-/// A plan loaded on a device: one module, one allocation for the arena, and one for each other space.
+/// A plan loaded on a device: one module, and one allocation for each space.
 ///
 /// All work goes to the device's one stream, whose order is what separates the kernels. The host waits only for a
 /// branch's condition, a loop's counter, a `print` and the results.
@@ -27,6 +27,7 @@ class Executor {
   void check(Result result, std::string_view call) const { runtime::check(driver_, result, call); }
   void load_kernels();
   void allocate();
+  void reserve_l2(DevicePointer base, int64_t bytes);
   DevicePointer address_of(plan::ValueId value) const;
   void upload(DevicePointer to, const void* from, size_t bytes) const;
   void download(void* to, DevicePointer from, size_t bytes) const;
@@ -45,6 +46,7 @@ class Executor {
   std::map<const plan::Step*, Kernel> kernels_;
   IdVector<plan::SpaceId, DevicePointer> bases_;
   DevicePointer failed_line_ = 0;  ///< Where kernels report an index that is out of range.
+  AccessWindow window_;            ///< Over the fast tier, if there is one and the device can keep it in its L2 cache.
   std::vector<Printed> printed_;
   Releases releases_;
 };

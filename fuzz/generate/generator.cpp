@@ -56,7 +56,7 @@ Case generate(Choices& choices, std::optional<int64_t> statements, Focus focus) 
     drawn.text =
         print_program(draw_program(graph, statements ? *statements : choices.between(2, focus == Focus::All ? 16 : 6)));
     drawn.recipes = graph.recipes();
-    drawn.options = draw_options(choices, drawn.recipes);
+    drawn.options = draw_options(choices, swarm, drawn.recipes);
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);
     if (find_expected(drawn)) return drawn;

@@ -147,7 +147,7 @@ bool scale_and_normalise(Draft& draft, ValueId x) {
   const Value scaled = scale ? draft.add(choices.one_of({Op::Div, Op::Div, Op::Sub}), {{*rows}, {*scale}}) : scale;
   if (!scaled) return false;
   const Op normalise = choices.one_of({Op::Softmax, Op::LogSoftmax});
-  return draft.add(normalise, {{*scaled}, integer(choices.one_of({-1, -1, -1, 0}))}).has_value();
+  return draft.add(normalise, {{*scaled}, integer(choices.one_of({-1, -1, 0}))}).has_value();
 }
 
 /// A tensor meets its own transpose, in a matmul or element by element.

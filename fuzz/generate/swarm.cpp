@@ -82,7 +82,7 @@ Swarm draw_swarm(Choices& choices, Focus focus) {
   return swarm;
 }
 
-Options draw_options(Choices& choices, const std::set<std::string_view>& recipes) {
+Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::string_view>& recipes) {
   Options options;
   if (choices.percent(50)) options.target.max_threads = choices.one_of<int64_t>({32, 64, 64, 128});
   if (choices.percent(15)) options.target.vector_bytes = choices.one_of<int64_t>({1, 4, 8});
@@ -98,6 +98,12 @@ Options draw_options(Choices& choices, const std::set<std::string_view>& recipes
     options.scheduler = ReductionScheduler::Tiled;
     options.target.register_bytes = choices.one_of<int64_t>({0, 128, 128, 512});
     options.target.shared_bytes = choices.one_of<int64_t>({512, 2048, 2048, 8192});
+  }
+  if (choices.percent(50)) {
+    // Room for a few of the case's tensors, so that there is something to decide.
+    const int64_t tensor = round_up((element_count(swarm.base_shape) * size_of(swarm.dtypes[0])) + 1, 32);
+    options.target.l1_bytes = tensor * choices.one_of<int64_t>({1, 2, 3, 4, 6, 8, 16, 64}) / 2;
+    options.policy = choices.percent(50) ? Policy::Auto : choices.one_of(kPolicies).value;
   }
   options.keep_f32 = choices.percent(30);
   for (const Named<Pass>& pass : kPasses) {

@@ -63,6 +63,6 @@ inline constexpr std::string_view kNormalisingRecipe = "scale and normalise";
 
 /// A small target, a forced scheduler or a pass switched off sends small tensors down the rarer paths.
 /// `recipes` are those that the program was woven from.
-Options draw_options(Choices& choices, const std::set<std::string_view>& recipes);
+Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::string_view>& recipes);
 
 }  // namespace fuseproof::fuzz

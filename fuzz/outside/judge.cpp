@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "oracle/checker/checker.h"
+
 namespace fuseproof::fuzz {
 namespace {
 
@@ -12,8 +14,9 @@ std::string gist_of_first_sentence(std::string_view message) { return gist_of(me
 
 class Trial {
  public:
-  explicit Trial(const OutsideCase& given)
-      : program_(*given.program), message_(protocol::case_of(program_, given.spelling)) {}
+  /// Without a solver, plans are not proved.
+  Trial(const OutsideCase& given, checker::Solver* solver)
+      : program_(*given.program), solver_(solver), message_(protocol::case_of(program_, given.spelling)) {}
 
   const protocol::Case& message() const { return message_; }
 
@@ -42,12 +45,14 @@ class Trial {
       found.unknown_because =
           fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
     }
+    for (size_t i = 0; solver_ != nullptr && i < answer.plans.size() && found.alarms.empty(); ++i)
+      prove(answer.plans[i], found);
     const std::vector<reference::Call>& calls = expected(stage.profile);
     for (size_t call = 0; call < answer.calls.size(); ++call)
       found.compare(program_.graph, calls, call, answer.calls[call]);
     for (Alarm& alarm : found.alarms) {
       alarm.pass = stage.name;
-      if (is_baseline) alarm.oracle = Oracle::Baseline;
+      if (is_baseline && alarm.oracle != Oracle::Checker) alarm.oracle = Oracle::Baseline;
     }
     return found;
   }
@@ -55,7 +60,16 @@ class Trial {
   Outcome outcome;
 
  private:
+  void prove(const plan::Plan& plan, Outcome& found) {
+    try {
+      found.record(checker::check_plan(plan, *solver_));
+    } catch (const Error& error) {
+      found.alarms.push_back({Oracle::Protocol, std::string("its plan is invalid: ") + error.what(), "invalid plan"});
+    }
+  }
+
   const Program& program_;
+  checker::Solver* solver_;
   protocol::Case message_;
   std::map<reference::Profile, std::vector<reference::Call>> expected_;
 };
@@ -167,8 +181,11 @@ class Judge {
 
 }  // namespace
 
-std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases) {
-  std::vector<Trial> trials(cases.begin(), cases.end());
+std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases,
+                                   checker::Solver* solver) {
+  std::vector<Trial> trials;
+  trials.reserve(cases.size());
+  for (const OutsideCase& one : cases) trials.emplace_back(one, solver);
   Judge(connection).run(trials);
   std::vector<Outcome> outcomes;
   outcomes.reserve(trials.size());
@@ -177,7 +194,7 @@ std::vector<Outcome> judge_outside(Connection& connection, std::span<const Outsi
 }
 
 std::string script_for(const OutsideSpec& spec, const OutsideCase& program) {
-  Trial trial(program);
+  Trial trial(program, nullptr);
   Connection connection(spec, {}, Connection::Use::ScriptsOnly);
   auto reply = ask_for_script(connection, trial, false);
   if (const auto* death = std::get_if<Death>(&reply)) execution_error("cannot write the script: {}", death->message);

@@ -20,8 +20,9 @@ struct OutsideCase {
   uint64_t spelling = 0;
 };
 
-/// One outcome for each case. An error in a program is reported as bad input.
-std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases);
+/// One outcome for each case. An error in a program is reported as bad input. The solver, if there is one, proves the
+/// plans that the worker returns.
+std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases, checker::Solver* solver);
 
 /// A script that runs the case on the target, and needs nothing of fuseproof.
 std::string script_for(const OutsideSpec& spec, const OutsideCase& program);

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "compiler/ir/printer.h"
+#include "compiler/plan/json.h"
 #include "fuzz/outside/program_json.h"
 #include "fuzz/script.h"
 #include "oracle/reference/compare.h"
@@ -104,6 +105,14 @@ CallData read_call(const Json& json, const CallData& given) {
   return call;
 }
 
+plan::Plan read_plan(const Json& json) {
+  try {
+    return plan::read_json(dumped(json));
+  } catch (const Error& error) {
+    execution_error("its plan is invalid: {}", error.what());
+  }
+}
+
 Answer read_answer(const Json& json, const Case& asked) {
   if (json.at("status") == "refused") return {Answer::Status::Refused, json.at("message")};
   if (json["status"] == "invalid") return {Answer::Status::Invalid, json.at("message")};
@@ -112,6 +121,10 @@ Answer read_answer(const Json& json, const Case& asked) {
   if (calls.size() != asked.calls.size()) execution_error("it has {} calls, not {}", calls.size(), asked.calls.size());
   Answer answer;
   for (size_t i = 0; i < calls.size(); ++i) answer.calls.push_back(read_call(calls[i], asked.calls[i]));
+  if (json.contains("plan")) answer.plans.push_back(read_plan(json["plan"]));
+  for (const Json& call : calls) {
+    if (call.contains("plan")) answer.plans.push_back(read_plan(call["plan"]));
+  }
   return answer;
 }
 
@@ -128,7 +141,7 @@ Stage read_stage(const Json& json) {
 template <class Read>
 auto read_reply(const std::string& line, std::optional<int64_t> id, const Read& read) {
   constexpr size_t kShown = 80;
-  constexpr int kDeepest = 32;
+  constexpr int kDeepest = 256;
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     if (depth > kDeepest) execution_error("it nests too deeply");
     return true;

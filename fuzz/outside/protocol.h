@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "compiler/plan/plan.h"
 #include "fuzz/outside/spec.h"
 #include "oracle/reference/interpreter.h"
 
@@ -33,6 +34,7 @@ struct Answer {
   Status status = Status::Ran;
   std::string message = {};
   std::vector<CallData> calls = {};
+  std::vector<plan::Plan> plans = {};  ///< The memory plans that the calls ran by, if the worker tells.
 };
 
 /// A program with the data of its calls.

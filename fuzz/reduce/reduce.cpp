@@ -41,10 +41,11 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
     if (to_flags(plainer) != to_flags(setup)) all.push_back(std::move(plainer));
   };
   for (const auto field : {&Target::max_threads, &Target::vector_bytes, &Target::shared_bytes, &Target::register_bytes,
-                           &Target::multiprocessors})
+                           &Target::multiprocessors, &Target::l1_bytes})
     reset([&](Options& options) { options.target.*field = Target{}.*field; });
   reset([](Options& options) { options.scheduler = ReductionScheduler::Auto; });
   reset([](Options& options) { options.keep_f32 = false; });
+  reset([](Options& options) { options.policy = Policy::Auto; });
   for (Pass pass : setup.options.disabled) reset([&](Options& options) { options.disabled.erase(pass); });
   if (setup.spelling != 0) all.emplace_back(setup).spelling = 0;
   for (const auto& [key, value] : setup.outside.options) all.emplace_back(setup).outside.options.erase(key);

@@ -11,12 +11,7 @@ void test_one(const std::string& text) {
   if (!is_accepted([&] { plan = plan::read_json(text); })) return;
   require_round_trip(plan);
 
-  // Any verdict will do here, so a hard query is given up early.
-  checker::SolverOptions options;
-  options.resource_limit = 20'000;
-  options.enumeration_budget = 20'000;
-  static checker::Solver solver(options);
-  is_accepted([&] { checker::check_plan(plan, solver); });
+  is_accepted([&] { checker::check_plan(plan, hasty_solver()); });
 }
 
 }  // namespace

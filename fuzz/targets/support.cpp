@@ -30,6 +30,11 @@ void require_round_trip(const plan::Plan& plan) {
   if (plan::write_json(plan::read_json(json)) != json) report_finding("this plan does not read back as itself", json);
 }
 
+checker::Solver& hasty_solver() {
+  static checker::Solver solver({.dump_folder = {}, .resource_limit = 20'000, .enumeration_budget = 20'000});
+  return solver;
+}
+
 bool is_accepted(const std::function<void()>& action) {
   try {
     action();

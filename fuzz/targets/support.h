@@ -16,6 +16,9 @@ void require_no_alarm(const std::string& text, const Program& program, const std
 /// The plan's JSON must read back as the same plan.
 void require_round_trip(const plan::Plan& plan);
 
+/// Gives a hard query up early, for the targets to which any verdict will do.
+checker::Solver& hasty_solver();
+
 /// Runs `action`, and returns false if it refuses its input in the way that a user would be told of.
 bool is_accepted(const std::function<void()>& action);
 

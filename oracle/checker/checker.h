@@ -13,7 +13,7 @@
 //   - Where the plan carries its graph (match_graph.cpp), each step reads just what the graph says its results need.
 // Races. Two threads never touch one byte, one of them writing, unless a barrier or the end of a kernel orders them.
 //   Every thread of a block reaches each barrier, and every thread of a warp each shuffle.
-// Placement. Values and accesses are in bounds and aligned, and a kernel fits the device.
+// Placement. Values and accesses are in bounds and aligned, each tier holds its spaces, and a kernel fits the device.
 //
 // Conditions are free booleans, and shapes are those of the plan. It does not prove that a kernel's arithmetic is its
 // operators'. An index that is data may be anything in range; the back ends skip and report one that is not.
@@ -56,7 +56,9 @@ struct Witness {
   std::string step = {};    ///< Where it goes wrong, if that is in a step.
   std::string space = {};   ///< With `byte`, if one byte shows it.
   std::optional<int64_t> byte = {};
-  std::string pass = {};  ///< The first that broke a rewrite, where that is known.
+  std::string pass = {};    ///< The first that broke a rewrite, where that is known.
+  std::string writer = {};  ///< Where two values collide: the one that is written, and the one that is still needed.
+  std::string victim = {};
 };
 
 struct Report {

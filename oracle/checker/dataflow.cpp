@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/plan/mentions.h"
 #include "compiler/plan/printer.h"
 #include "oracle/checker/footprint.h"
 #include "oracle/checker/obligations.h"
@@ -53,29 +54,9 @@ bool is_same(const State& a, const State& b) {
   });
 }
 
-template <class Visit>
-void for_each_mention(const plan::Item& item, const Visit& visit) {
-  if (const auto* step = std::get_if<plan::Step>(&item.content)) {
-    for (const plan::Access& read : step->reads) visit(read.value);
-    for (const plan::Access& write : step->writes) visit(write.updates.value_or(write.value));
-  } else if (const auto* branch = std::get_if<plan::Branch>(&item.content)) {
-    if (branch->condition) visit(*branch->condition);
-    for (const plan::Phi& phi : branch->phis) std::ranges::for_each(std::array{phi.then_value, phi.else_value}, visit);
-    for (const plan::Item& inner : branch->then_body) for_each_mention(inner, visit);
-    for (const plan::Item& inner : branch->else_body) for_each_mention(inner, visit);
-  } else if (const auto* print = std::get_if<plan::Print>(&item.content)) {
-    visit(print->tensor.value);
-  } else {
-    const auto& loop = std::get<plan::Loop>(item.content);
-    for (const plan::Carried& carried : loop.carried)
-      std::ranges::for_each(std::array{carried.initial, carried.next}, visit);
-    for (const plan::Item& inner : loop.body) for_each_mention(inner, visit);
-  }
-}
-
 class Dataflow {
  public:
-  explicit Dataflow(Proof& proof) : proof_(proof), plan_(proof.plan()) {
+  explicit Dataflow(Proof& proof) : proof_(proof), plan_(proof.plan()), mentions_(find_mentions(plan_)) {
     for (const plan::Value& value : plan_.values) wholes_.add(footprint_of(value));
   }
 
@@ -85,17 +66,8 @@ class Dataflow {
       for (const plan::Choice& choice : result)
         at_exit.insert(at_exit.end(), {choice.tensor.value, choice.flag.value_or(choice.tensor.value)});
     }
-    // A value that nothing later mentions is dropped, which keeps the state as small as what is live.
-    IdVector<ValueId, size_t> last_mention(plan_.values.size());
-    for (size_t i = 0; i < plan_.body.size(); ++i)
-      for_each_mention(plan_.body[i], [&](ValueId value) { last_mention[value] = i; });
-    for (ValueId value : at_exit) last_mention[value] = plan_.body.size();
-
     for (ValueId value : plan_.at_entry) state_[value] = {};
-    for (size_t i = 0; i < plan_.body.size(); ++i) {
-      transfer(plan_.body[i]);
-      std::erase_if(state_, [&](const auto& entry) { return last_mention[entry.first] <= i; });
-    }
+    transfer(plan_.body);
     for (ValueId value : at_exit) require_intact(value, wholes_[value], "at exit the caller reads", {});
   }
 
@@ -128,10 +100,17 @@ class Dataflow {
     for (const auto& [written, hit] : status->hits) {
       if (const auto byte = find_overlap(proof_, needed, hit.footprint, reader)) {
         const std::string& space = plan_.spaces[value.space].name;
+        const std::string& name = plan_.values[written].name;
         refute({Hazard::Overwritten,
-                fmt::format("{} {}{}, but {} has written {} over it at {}+{}", reader, describe(value), path_,
-                            hit.writer, describe(plan_.values[written]), space, *byte),
-                step, space, byte});
+                fmt::format(
+                    "{} {}{}, but {} has written {} over it at {}+{}", reader, describe(value), path_, hit.writer,
+                    hit.writer.starts_with(name + " (") ? "its result" : describe(plan_.values[written]), space, *byte),
+                step,
+                space,
+                byte,
+                {},
+                name,
+                value.name});
       }
     }
   }
@@ -203,8 +182,18 @@ class Dataflow {
     state_.merge(renamed);
   }
 
-  void transfer(const plan::Item& item) {
-    std::visit([&](const auto& content) { transfer(content); }, item.content);
+  /// A value that nothing later mentions is dropped, which keeps the state as small as what is live. In a loop that
+  /// goes only for those that are first mentioned in its body, since the next trip needs the others again.
+  void transfer(const plan::Sequence& sequence) {
+    for (const plan::Item& item : sequence) {
+      std::visit([&](const auto& content) { transfer(content); }, item.content);
+      const size_t start = &sequence == &plan_.body ? 0 : mentions_.items.at(sequence.data()).first;
+      const size_t now = mentions_.items.at(&item).last;
+      std::erase_if(state_, [&](const auto& entry) {
+        const std::optional<plan::Mentions::Span>& span = mentions_.values[entry.first];
+        return span && span->first >= start && span->last <= now;
+      });
+    }
   }
 
   void transfer(const plan::Step& step) {
@@ -225,7 +214,7 @@ class Dataflow {
 
   State after_arm(const plan::Branch& branch, bool is_then, const std::string& label) {
     const std::string outer = std::exchange(path_, path_ + label);
-    for (const plan::Item& item : is_then ? branch.then_body : branch.else_body) transfer(item);
+    transfer(is_then ? branch.then_body : branch.else_body);
     std::vector<std::pair<ValueId, ValueId>> phis;
     phis.reserve(branch.phis.size());
     for (const plan::Phi& phi : branch.phis) phis.emplace_back(phi.result, is_then ? phi.then_value : phi.else_value);
@@ -288,7 +277,7 @@ class Dataflow {
         state_[*loop.counter] = {};
         note_write(*loop.counter, wholes_[*loop.counter], "the loop");
       }
-      for (const plan::Item& item : loop.body) transfer(item);
+      transfer(loop.body);
       pass(&plan::Carried::param, &plan::Carried::next);
       if (is_same(before, state_)) break;
     }
@@ -299,6 +288,7 @@ class Dataflow {
 
   Proof& proof_;
   const plan::Plan& plan_;
+  plan::Mentions mentions_;
   IdVector<ValueId, Footprint> wholes_;
   State state_;
   int depth_ = 0;  ///< Of loops.

@@ -31,6 +31,22 @@ void check_value(const plan::Plan& plan, const plan::Value& value) {
   }
 }
 
+void check_capacity(const plan::Plan& plan, Tier tier, int64_t capacity) {
+  int64_t taken = 0;
+  for (const plan::Space& space : plan.spaces) {
+    if (space.tier != tier) continue;
+    if (space.bytes > capacity - taken) {
+      refute({Hazard::OverCapacity,
+              fmt::format("the space {} takes {} bytes, but the tier {} has {}{}", space.name, space.bytes,
+                          name_of(tier), capacity - taken, taken > 0 ? fmt::format(" of its {} left", capacity) : ""),
+              {},
+              space.name,
+              capacity - taken});
+    }
+    taken += space.bytes;
+  }
+}
+
 void require_one_place(const plan::Plan& plan, plan::ValueId first, std::initializer_list<plan::ValueId> others,
                        const std::string& why) {
   const plan::Value& a = plan.values[first];
@@ -112,6 +128,7 @@ void check_result(const plan::Plan& plan, const plan::Tensor& result) {
 
 void check_placement(Proof& proof) {
   const plan::Plan& plan = proof.plan();
+  for (const auto& [tier, capacity] : plan.capacities) check_capacity(plan, tier, capacity);
   for (const plan::Value& value : plan.values) check_value(plan, value);
   for (plan::ValueId id : plan.at_entry) {
     const plan::Value& value = plan.values[id];

@@ -92,7 +92,12 @@ class StepChecker {
       refute({Hazard::Race,
               fmt::format("{} writes both {} and {} to {}+{}", where_, describe(value_of(a)), describe(value_of(b)),
                           space_of(a), *byte),
-              step_.name, space_of(a), byte});
+              step_.name,
+              space_of(a),
+              byte,
+              {},
+              value_of(b).name,
+              value_of(a).name});
     }
   }
 
@@ -118,7 +123,12 @@ class StepChecker {
     refute({Hazard::Race,
             fmt::format("{} writes {} to {}+{} {} reads {} there", where_, describe(value_of(write)), space_of(write),
                         byte, when, describe(value_of(read))),
-            step_.name, space_of(write), byte});
+            step_.name,
+            space_of(write),
+            byte,
+            {},
+            value_of(write).name,
+            value_of(read).name});
   }
 
   Proof& proof_;

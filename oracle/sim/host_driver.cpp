@@ -49,6 +49,7 @@ constexpr size_t kAlignment = 256;
 /// Each allocation lies between two margins. A store that strays into one fails the launch, as it might on a GPU.
 constexpr size_t kMargin = 1024;
 constexpr uint8_t kMarginByte = 0xA5;
+constexpr int kPersistingBytes = 16384;  ///< Small, so that tests reach a fast tier that is larger.
 constexpr size_t kLargestAllocation = size_t{1} << 34;
 
 struct Allocation {
@@ -70,6 +71,8 @@ struct HostDevice {
   std::list<OpaqueModule> modules;
   std::list<OpaqueEvent> events;
   std::map<DevicePointer, Allocation> allocations;
+  size_t persisting_bytes = 0;
+  size_t window_bytes = 0;
   int64_t calls_until_error = -1;
   Result injected = kSuccess;
 
@@ -137,8 +140,13 @@ Result device_get(int* number, int ordinal) {
 }
 
 Result device_get_attribute(int* value, int attribute, int number) {
-  *value = attribute == kComputeCapabilityMajor ? 9 : 0;
-  return valid_if(number == 0 && (attribute == kComputeCapabilityMajor || attribute == kComputeCapabilityMinor));
+  static const std::map<int, int> values = {{kComputeCapabilityMajor, 9},
+                                            {kComputeCapabilityMinor, 0},
+                                            {kMaxPersistingL2Bytes, kPersistingBytes},
+                                            {kMaxAccessWindowBytes, 4 * kPersistingBytes}};
+  if (number != 0 || !values.contains(attribute)) return kInvalidValue;
+  *value = values.at(attribute);
+  return kSuccess;
 }
 
 Result retain(Context* context, int number) {
@@ -179,6 +187,22 @@ Result stream_destroy(Stream stream) {
 Result enqueue(Stream stream, std::function<Result()> work) {
   if (!holds(device.streams, stream)) return kInvalidHandle;
   stream->queue.push_back(std::move(work));
+  return kSuccess;
+}
+
+Result set_limit(int limit, size_t value) {
+  if (limit != kLimitOfPersistingL2 || value > kPersistingBytes) return kInvalidValue;
+  device.persisting_bytes = value;
+  return kSuccess;
+}
+
+Result reset_persisting_l2() { return kSuccess; }
+
+Result set_window(Stream stream, int attribute, const AccessWindow* window) {
+  if (!holds(device.streams, stream)) return kInvalidHandle;
+  if (attribute != kStreamAccessWindow || (window->bytes != 0 && device.find(window->base, window->bytes) == nullptr))
+    return kInvalidValue;
+  device.window_bytes = window->bytes;
   return kSuccess;
 }
 
@@ -336,6 +360,9 @@ const Driver& host_driver() {
       .event_record = entry<event_record, Needs::Context>,
       .event_elapsed_time = entry<elapsed_time, Needs::Context>,
       .event_destroy = entry<event_destroy, Needs::Context, true>,
+      .context_set_limit = entry<set_limit, Needs::Context>,
+      .context_reset_persisting_l2 = entry<reset_persisting_l2, Needs::Context>,
+      .stream_set_attribute = entry<set_window, Needs::Context, true>,
       .build_image = build_image,
       .image_builder = host_compiler_description,
   };
@@ -349,9 +376,11 @@ void inject_driver_error(int64_t calls_from_now, Result result) {
 
 bool withdraw_driver_error() { return std::exchange(device.calls_until_error, -1) >= 0; }
 
+size_t bytes_kept_in_l2() { return std::min(device.persisting_bytes, device.window_bytes); }
+
 int64_t live_driver_objects() {
   return device.retains + std::ssize(device.streams) + std::ssize(device.modules) + std::ssize(device.events) +
-         std::ssize(device.allocations);
+         std::ssize(device.allocations) + (device.window_bytes != 0 ? 1 : 0);
 }
 
 }  // namespace fuseproof::sim

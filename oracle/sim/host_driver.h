@@ -22,4 +22,7 @@ bool withdraw_driver_error();
 /// The contexts, streams, modules and allocations that have not been given back.
 int64_t live_driver_objects();
 
+/// What the stream's window covers and the context has set aside.
+size_t bytes_kept_in_l2();
+
 }  // namespace fuseproof::sim

@@ -59,7 +59,7 @@ class Simulator {
     for (plan::SpaceId space : plan::boundary_spaces(plan_))
       call_.storages.push_back(std::move(machine_.spaces[space].bytes()));
 
-    return {std::move(call_), dram_bytes_};
+    return {std::move(call_), moved_[Tier::Dram], moved_[Tier::L1]};
   }
 
  private:
@@ -82,10 +82,10 @@ class Simulator {
     touch_from_host(buffer, 0, buffer.elements, is_store, actor);
   }
 
-  int64_t traffic() const {
-    int64_t bytes = 0;
-    for (const Memory& memory : machine_.spaces) bytes += memory.traffic();
-    return bytes;
+  /// Adds the traffic so far, times `sign`. That of the host between two kernels is thus left out.
+  void count_traffic(int64_t sign) {
+    for (plan::SpaceId space : plan_.spaces.ids())
+      moved_[plan_.spaces[space].tier] += sign * machine_.spaces[space].traffic();
   }
 
   void execute(const plan::Sequence& sequence) {
@@ -100,9 +100,9 @@ class Simulator {
       const Version old = machine_.versions[*write.updates];
       if (old.lineage != 0) machine_.versions[write.value] = {old.lineage, old.generation + 1};
     }
-    const int64_t before = traffic();
+    count_traffic(-1);
     launch(machine_, step, *step.kernel);
-    dram_bytes_ += traffic() - before;
+    count_traffic(1);
   }
 
   void execute(const plan::Print& print) {
@@ -146,7 +146,7 @@ class Simulator {
   Machine machine_;
   CallData call_;
   std::map<std::string, bool> forced_;
-  int64_t dram_bytes_ = 0;
+  std::map<Tier, int64_t> moved_;
 };
 
 void collect_branches(const plan::Sequence& sequence, std::vector<std::string>& names) {

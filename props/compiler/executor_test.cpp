@@ -40,7 +40,9 @@ CallData run_on_host(const plan::Plan& plan, const CallData& call, const std::fi
 
 TEST(Executor, ReportsAnErrorFromEveryDriverCallAndLeaksNothing) {
   const ScratchFolder cache;
-  const plan::Plan plan = compile_text(kProgram).plan;
+  Options options;
+  options.target.l1_bytes = 1024;
+  const plan::Plan plan = compile_text(kProgram, options).plan;
   const CallData call = reference::make_arguments(program_of(kProgram), 0).to_data();
   std::set<std::string> failed_calls;
   for (int64_t number = 0;; ++number) {
@@ -54,8 +56,8 @@ TEST(Executor, ReportsAnErrorFromEveryDriverCallAndLeaksNothing) {
     ASSERT_TRUE(contains(error, "failed with CUDA_ERROR_LAUNCH_FAILED (719)")) << "call " << number;
     failed_calls.insert(error);
   }
-  // All of the table but cuGetErrorName.
-  EXPECT_EQ(failed_calls.size(), 18);
+  // All of the table but cuGetErrorName and the events.
+  EXPECT_EQ(failed_calls.size(), 21);
 }
 
 TEST(Executor, RunningOutOfDeviceMemoryIsNoFinding) {
@@ -138,6 +140,14 @@ TEST(Cuda, TheDriverTableAgreesWithCudaH) {
   EXPECT_EQ(kComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
+  EXPECT_EQ(std::vector({kUnsupportedLimit, kMaxPersistingL2Bytes, kMaxAccessWindowBytes, kLimitOfPersistingL2,
+                         kStreamAccessWindow, kAccessNormal, kAccessPersisting}),
+            std::vector<int>({CUDA_ERROR_UNSUPPORTED_LIMIT, CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE,
+                              CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, CU_LIMIT_PERSISTING_L2_CACHE_SIZE,
+                              CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_ACCESS_PROPERTY_NORMAL,
+                              CU_ACCESS_PROPERTY_PERSISTING}));
+  static_assert(sizeof(AccessWindow) == sizeof(CUstreamAttrValue) &&
+                offsetof(AccessWindow, on_miss) == offsetof(CUaccessPolicyWindow, missProp));
 #else
   GTEST_SKIP() << "the CUDA Toolkit is not installed";
 #endif

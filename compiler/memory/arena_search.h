@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/memory/arena.h"
+
+namespace fuseproof {
+
+struct SearchResult {
+  std::optional<std::vector<int64_t>> offsets;
+  bool is_impossible = false;  ///< Without offsets and without this, the search gave up.
+};
+
+/// Looks for offsets within `capacity`, and takes the work that it does from `effort`.
+SearchResult search_packing(std::span<const Allocation> allocations, int64_t capacity, Effort& effort);
+
+}  // namespace fuseproof

@@ -1,0 +1,36 @@
+#include "fuzz/packing.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+std::vector<Allocation> allocations_of(const minimalloc::Problem& problem) {
+  std::vector<Allocation> allocations;
+  for (const minimalloc::Buffer& buffer : problem.buffers) {
+    allocations.push_back({buffer.bytes, buffer.alignment, {}, buffer.offset});
+    for (const auto& [begin, end, low, high] : buffer.uses) allocations.back().uses.push_back({begin, end, low, high});
+  }
+  return allocations;
+}
+
+std::optional<checker::Witness> flaw_of(const minimalloc::Problem& solved) {
+  checker::Solver solver;
+  return check_imported(minimalloc::plan_of(solved, std::nullopt), solver).witness;
+}
+
+void require_sound_fixed_offsets(minimalloc::Problem problem) {
+  std::erase_if(problem.buffers, [](const minimalloc::Buffer& buffer) { return !buffer.offset; });
+  if (const auto flaw = flaw_of(problem))
+    bad_input({}, "the offsets that the file fixes cannot hold: {}", flaw->explanation);
+}
+
+}  // namespace
+
+Packing pack_table(minimalloc::Problem& problem, int64_t capacity, const Effort& effort) {
+  require_sound_fixed_offsets(problem);
+  Packing packing = pack_arena(allocations_of(problem), capacity, effort);
+  for (size_t i = 0; i < problem.buffers.size(); ++i) problem.buffers[i].offset = packing.offsets[i];
+  if (const auto flaw = flaw_of(problem)) internal_error("the packing is wrong: {}", flaw->explanation);
+  return packing;
+}
+
+}  // namespace fuseproof::fuzz

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/error.h"
+
+namespace fuseproof::xla {
+
+/// An address space of its own.
+struct Allocation {
+  int64_t number = 0;
+  int64_t bytes = 0;
+  bool is_parameter = false;
+  bool is_constant = false;
+  bool is_thread_local = false;
+  bool may_live_out = false;
+};
+
+struct Slot {
+  size_t allocation = 0;  ///< Its place in the list.
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int64_t colour = 0;
+};
+
+struct BufferAssignment {
+  std::vector<Allocation> allocations;
+  std::map<std::string, Slot, std::less<>> slots;  ///< By names such as "x" and "x{1,0}".
+  SourceLoc end;
+};
+
+/// Reads a `-buffer-assignment.txt`. Live ranges that may follow it are ignored, since XLA trims them to fit.
+BufferAssignment parse_buffer_assignment(std::string_view text);
+
+}  // namespace fuseproof::xla

@@ -1,0 +1,42 @@
+// Google's MiniMalloc states packing problems as CSV. docs/outside-plans.md has the format.
+
+#pragma once
+
+#include "oracle/import/csv.h"
+#include "oracle/import/imported.h"
+
+namespace fuseproof::minimalloc {
+
+/// From time `begin` up to but not including `end`, the bytes from `low` up to `high` are in use.
+struct Use {
+  int64_t begin = 0;
+  int64_t end = 0;
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+struct Buffer {
+  std::string id;
+  int line = 0;
+  int64_t bytes = 0;
+  int64_t alignment = 1;
+  std::vector<Use> uses = {};  ///< Its lifetime without the gaps, in order. None is empty.
+  std::optional<int64_t> offset = {};
+};
+
+struct Problem {
+  std::vector<Buffer> buffers;
+  std::vector<std::string> columns;  ///< In lower case.
+  std::vector<csv::Row> rows;        ///< One for each buffer.
+  int ignored_from = 0;              ///< A blank line ends the table. This is the first line with text after that.
+};
+
+Problem read_problem(std::string_view text);
+
+/// The table that was read, with each buffer's offset.
+std::string write_solution(const Problem& problem);
+
+/// Each use is a write as it begins and a read as it ends. Every buffer must have an offset.
+ImportedPlan plan_of(const Problem& problem, std::optional<int64_t> capacity);
+
+}  // namespace fuseproof::minimalloc

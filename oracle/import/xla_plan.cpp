@@ -1,0 +1,273 @@
+// Text order is the order of execution. Tuples, bitcasts and calls only pass values on, a fusion is one step, and
+// XLA's phis are the plan's. No live range is read: the checker derives them all.
+
+#include "oracle/import/xla_plan.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "compiler/plan/validate.h"
+#include "oracle/import/opcodes.h"
+#include "oracle/import/xla_step.h"
+
+namespace fuseproof::xla {
+namespace {
+
+/// Any number of trips: the checker runs a loop to a fixed point.
+constexpr int64_t kAnyTrips = 1'000'000;
+constexpr int kDeepestNest = 100;
+constexpr size_t kMostInstructions = 2'000'000;
+
+Leaves part_of(const Leaves& tuple, int64_t index) {
+  Leaves part;
+  for (auto leaf = tuple.lower_bound({index}); leaf != tuple.end() && leaf->first[0] == index; ++leaf)
+    part[{leaf->first.begin() + 1, leaf->first.end()}] = leaf->second;
+  return part;
+}
+
+Leaves tuple_of(const std::vector<const Leaves*>& parts) {
+  Leaves tuple;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    for (const auto& [path, value] : *parts[i]) {
+      Shape longer = {static_cast<int64_t>(i)};
+      longer.insert(longer.end(), path.begin(), path.end());
+      tuple[longer] = value;
+    }
+  }
+  return tuple;
+}
+
+plan::Item reading(const Instruction& instruction, std::initializer_list<const Leaves*> needed) {
+  plan::Step step{instruction.name, {instruction.loc.line}, {}, 0, {}, {}, {}};
+  for (const Leaves* leaves : needed) {
+    for (const auto& [path, value] : *leaves) step.reads.push_back({value, std::nullopt, std::nullopt});
+  }
+  return {std::move(step)};
+}
+
+const Instruction& parameter_of(const Computation& computation, const Instruction& caller) {
+  const auto found = std::ranges::find(computation.instructions, "parameter", &Instruction::opcode);
+  if (found == computation.instructions.end())
+    bad_input(caller.loc, "%{} calls a computation without a parameter", caller.name);
+  return *found;
+}
+
+class Lowering {
+ public:
+  Lowering(const Module& module, const BufferAssignment& assignment)
+      : module_(module), values_(assignment, imported_) {}
+
+  ImportedPlan run() && {
+    if (!module_.is_scheduled) unsupported({1, 1}, "the module is not scheduled, so its order is not known");
+    const Computation& entry = module_.computations.at(module_.entry);
+    std::vector<Leaves> arguments(entry.instructions.size());
+    for (const Instruction& instruction : entry.instructions) {
+      if (instruction.opcode != "parameter") continue;
+      if (instruction.parameter >= arguments.size()) bad_input(instruction.loc, "the parameter's number is too large");
+      require_plain_shape(instruction);
+      arguments[instruction.parameter] = add_at_entry(instruction);
+    }
+    add_exit(arguments, lower(entry, arguments, imported_.plan.body));
+    plan::validate(imported_.plan);
+    return std::move(imported_);
+  }
+
+ private:
+  static void require_plain_shape(const Instruction& instruction) {
+    for (const Leaf& leaf : instruction.leaves) {
+      if (!leaf.oddity.empty()) unsupported(instruction.loc, "%{} has {}", instruction.name, leaf.oddity);
+    }
+  }
+
+  Leaves add_at_entry(const Instruction& instruction) {
+    Leaves leaves = values_.add_all(instruction);
+    for (const auto& [path, value] : leaves) imported_.plan.at_entry.push_back(value);
+    return leaves;
+  }
+
+  /// Constants, results and the parameters that are not donated stay live to the end.
+  void add_exit(const std::vector<Leaves>& arguments, const Leaves& results) {
+    std::set<plan::ValueId> kept(imported_.plan.at_entry.begin(), imported_.plan.at_entry.end());
+    for (const auto& [result_path, parameter, path] : module_.donations) {
+      if (parameter >= arguments.size() || arguments[parameter].contains(path) != results.contains(result_path))
+        bad_input({1, 1}, "input_output_alias names a parameter or a result that the module does not have");
+      if (!results.contains(result_path)) continue;
+      const plan::ValueId donated = arguments[parameter].at(path);
+      kept.erase(donated);
+      if (!values_.have_one_place(donated, results.at(result_path)))
+        values_.object(fmt::format("{} is donated to the result {}, but they lie apart", values_[donated].name,
+                                   values_[results.at(result_path)].name));
+    }
+    for (const auto& [path, value] : results) {
+      kept.insert(value);
+      if (!values_.may_live_out(value))
+        values_.object(
+            fmt::format("the result {} is in an allocation that does not outlive the call", values_[value].name));
+    }
+    imported_.plan.at_exit.assign(kept.begin(), kept.end());
+  }
+
+  Leaves lower(const Computation& computation, const std::vector<Leaves>& arguments, plan::Sequence& steps) {
+    count_ += computation.instructions.size();
+    if (++depth_ > kDeepestNest || count_ > kMostInstructions)
+      unsupported(computation.instructions[0].loc, "calls nest more than {} deep, or reach more than {} instructions",
+                  kDeepestNest, kMostInstructions);
+    std::vector<Leaves> results(computation.instructions.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Instruction& instruction = computation.instructions[i];
+      require_plain_shape(instruction);
+      std::vector<const Leaves*> operands;
+      for (size_t operand : instruction.operands) operands.push_back(&results[operand]);
+      if (instruction.opcode == "parameter" && instruction.parameter >= arguments.size())
+        bad_input(instruction.loc, "nothing is passed for the parameter %{}", instruction.name);
+      results[i] = instruction.opcode == "parameter" ? arguments[instruction.parameter]
+                                                     : lower(computation, instruction, operands, steps);
+      require_same_arrays(instruction, results[i]);
+    }
+    --depth_;
+    return std::move(results[computation.root]);
+  }
+
+  /// From here on, an instruction's shape can be trusted to describe its values.
+  void require_same_arrays(const Instruction& instruction, const Leaves& leaves) const {
+    size_t count = 0;
+    for (const Leaf& leaf : instruction.leaves) {
+      const auto found = leaves.find(leaf.path);
+      if (leaf.bytes() != (found == leaves.end() ? 0 : elements_in(values_[found->second], DType::U8)))
+        count = leaves.size() + 1;
+      count += leaf.bytes() > 0 ? 1 : 0;
+    }
+    if (count != leaves.size())
+      bad_input(instruction.loc, "the shape of %{} does not have the bytes that it is given", instruction.name);
+  }
+
+  Leaves lower(const Computation& computation, const Instruction& instruction,
+               const std::vector<const Leaves*>& operands, plan::Sequence& steps) {
+    const std::string& opcode = instruction.opcode;
+    if (opcode == "constant") return add_at_entry(instruction);
+    if (opcode == "tuple") return tuple_of(operands);
+    if (opcode == "after-all") return {};
+    if (is_plain_step(opcode)) {
+      Leaves results = values_.add_all(instruction);
+      steps.push_back({step_of(module_, computation, instruction, operands, results, values_)});
+      return results;
+    }
+    if (opcode == "call") {
+      std::vector<Leaves> arguments;
+      for (const Leaves* operand : operands) arguments.push_back(*operand);
+      return lower(*module_.called(instruction, "to_apply")[0], arguments, steps);
+    }
+    if (!operands.empty()) {
+      if (opcode == "bitcast" || opcode == "opt-barrier" || opcode == "add-dependency") return *operands[0];
+      if (const Shape index = numbers_in(instruction.attribute("index"));
+          opcode == "get-tuple-element" && index.size() == 1)
+        return part_of(*operands[0], index[0]);
+      if (opcode == "while") return lower_while(instruction, *operands[0], steps);
+      if (opcode == "conditional") return lower_conditional(instruction, operands, steps);
+    }
+    unsupported(instruction.loc, "%{} is a {}, which is not understood", instruction.name, opcode);
+  }
+
+  void require_joinable(const Instruction& instruction, plan::ValueId a, plan::ValueId b) const {
+    if (values_.have_one_place(a, b) && values_[a].type != values_[b].type)
+      unsupported(instruction.loc, "%{} passes on {} through a bitcast to another width", instruction.name,
+                  values_[b].name);
+  }
+
+  // loop { the condition; a step that needs all that is carried; branch { the body } or { nothing } }
+  Leaves lower_while(const Instruction& instruction, const Leaves& initial, plan::Sequence& steps) {
+    const Computation& condition = *module_.called(instruction, "condition")[0];
+    const Computation& body = *module_.called(instruction, "body")[0];
+    require_same_arrays(instruction, initial);
+    plan::Loop loop{instruction.name, kAnyTrips, std::nullopt, {}, {}};
+    Leaves params = initial;
+    Leaves results = initial;
+    for (const Leaf& leaf : instruction.leaves) {
+      if (!values_.has_slot(instruction, leaf)) continue;
+      params[leaf.path] = values_.add(parameter_of(condition, instruction), leaf);
+      results[leaf.path] = values_.add(instruction, leaf);
+    }
+    const Leaves test = lower(condition, {params}, loop.body);
+    loop.body.push_back(reading(instruction, {&test, &params}));
+
+    plan::Branch branch{"the body of " + instruction.name, std::nullopt, 0, {}, {}, {}};
+    const Leaves next = lower(body, {params}, branch.then_body);
+    require_same_arrays(instruction, next);
+    for (const Leaf& leaf : instruction.leaves) {
+      if (leaf.bytes() == 0) continue;
+      const plan::ValueId param = params.at(leaf.path);
+      // What the body returns unchanged is the initial value itself. Anything else needs a slot.
+      if (!values_.has_slot(instruction, leaf) && next.at(leaf.path) == param) continue;
+      if (!values_.has_slot(instruction, leaf)) values_.report_missing_slot(instruction, leaf);
+      require_joinable(instruction, param, initial.at(leaf.path));
+      require_joinable(instruction, param, next.at(leaf.path));
+      branch.phis.push_back({values_.add(parameter_of(body, instruction), leaf), next.at(leaf.path), param});
+      loop.carried.push_back({initial.at(leaf.path), param, branch.phis.back().result, results.at(leaf.path)});
+    }
+    loop.body.push_back({std::move(branch)});
+    steps.push_back({std::move(loop)});
+    return results;
+  }
+
+  Leaves lower_conditional(const Instruction& instruction, const std::vector<const Leaves*>& operands,
+                           plan::Sequence& steps) {
+    const std::vector<const Computation*> arms = instruction.attribute("true_computation").empty()
+                                                     ? module_.called(instruction, "branch_computations")
+                                                     : std::vector{module_.called(instruction, "true_computation")[0],
+                                                                   module_.called(instruction, "false_computation")[0]};
+    if (operands.size() != arms.size() + 1)
+      bad_input(instruction.loc, "%{} needs an operand for each branch", instruction.name);
+    steps.push_back(reading(instruction, {operands[0]}));
+    return lower_arms(instruction, arms, std::span(operands).subspan(1), 0, steps);
+  }
+
+  /// A choice among many is a balanced tree of choices between two.
+  Leaves lower_arms(const Instruction& instruction, std::span<const Computation* const> arms,
+                    std::span<const Leaves* const> operands, size_t first, plan::Sequence& steps) {
+    if (arms.size() == 1) {
+      Leaves results = lower(*arms[0], {*operands[0]}, steps);
+      require_same_arrays(instruction, results);
+      return results;
+    }
+    const size_t half = arms.size() / 2;
+    const bool is_outermost = arms.size() + 1 == instruction.operands.size();
+    plan::Branch branch{
+        half == 1 ? fmt::format("branch {} of {}", first, instruction.name)
+                  : fmt::format("one of the branches {} to {} of {}", first, first + half - 1, instruction.name),
+        std::nullopt,
+        0,
+        {},
+        {},
+        {}};
+    Leaves results = lower_arms(instruction, arms.first(half), operands, first, branch.then_body);
+    const Leaves others =
+        lower_arms(instruction, arms.subspan(half), operands.subspan(half), first + half, branch.else_body);
+    for (const Leaf& leaf : instruction.leaves) {
+      if (leaf.bytes() == 0) continue;
+      plan::ValueId& result = results.at(leaf.path);
+      if (!values_.has_slot(instruction, leaf) && result == others.at(leaf.path)) continue;
+      branch.phis.push_back(
+          {values_.add(instruction, leaf, is_outermost ? "" : " from " + branch.name), result, others.at(leaf.path)});
+      require_joinable(instruction, branch.phis.back().result, result);
+      require_joinable(instruction, branch.phis.back().result, others.at(leaf.path));
+      result = branch.phis.back().result;
+    }
+    steps.push_back({std::move(branch)});
+    return results;
+  }
+
+  const Module& module_;
+  ImportedPlan imported_;
+  Values values_;
+  int depth_ = 0;
+  size_t count_ = 0;
+};
+
+}  // namespace
+
+ImportedPlan plan_of(const Module& module, const BufferAssignment& assignment) {
+  return Lowering(module, assignment).run();
+}
+
+}  // namespace fuseproof::xla

@@ -1,0 +1,112 @@
+#include "oracle/import/xla_step.h"
+
+#include <algorithm>
+
+#include "oracle/import/in_place.h"
+
+namespace fuseproof::xla {
+namespace {
+
+/// These call a library, which may read and write in any order.
+bool is_opaque(const Instruction& instruction) {
+  static const std::set<std::string_view> opcodes = {"cholesky", "custom-call", "select-and-scatter",
+                                                     "sort",     "topk",        "triangular-solve"};
+  return opcodes.contains(instruction.opcode) || instruction.attribute("kind") == "kCustom" ||
+         !instruction.attribute("output_to_operand_aliasing").empty();
+}
+
+class StepBuilder {
+ public:
+  StepBuilder(const Instruction& instruction, const std::vector<const Leaves*>& operands, const Values& values)
+      : instruction_(instruction),
+        operands_(operands),
+        values_(values),
+        step_{instruction.name, {instruction.loc.line}, {}, 0, {}, {}, {}} {}
+
+  void add_writes(const Leaves& results, const std::vector<Update>& updates) {
+    for (const auto& [path, value] : results) {
+      step_.writes.push_back({value, std::nullopt, std::nullopt});
+      for (const auto& [alias, is_optional] : updates) {
+        if (alias.result_path != path) continue;
+        if (alias.source >= operands_.size() || !operands_[alias.source]->contains(alias.source_path))
+          bad_input(instruction_.loc, "%{} updates an operand that it does not have", instruction_.name);
+        const plan::ValueId target = operands_[alias.source]->at(alias.source_path);
+        if (is_optional && !values_.have_one_place(value, target)) continue;
+        if (values_[value].type != values_[target].type && values_.have_one_place(value, target))
+          unsupported(instruction_.loc, "%{} updates an operand whose elements have another width", instruction_.name);
+        step_.writes.back().updates = target;
+        targets_.emplace(alias.source, alias.source_path);
+      }
+    }
+  }
+
+  /// Returns, by value, the operands that lie just where a result does, if they `can_be_mapped`.
+  std::map<plan::ValueId, std::set<size_t>> add_reads(bool can_be_mapped) {
+    std::map<plan::ValueId, std::set<size_t>> replaced;
+    std::set<plan::ValueId> whole;
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      for (const auto& leaf : *operands_[i]) {
+        const auto is_over_it = [&](const plan::Access& write) {
+          return values_.have_one_place(write.value, leaf.second);
+        };
+        const bool is_target = targets_.contains({i, leaf.first});
+        if (can_be_mapped && !(is_target && instruction_.is_tuple) && std::ranges::any_of(step_.writes, is_over_it)) {
+          if (instruction_.is_tuple || !leaf.first.empty())
+            unsupported(instruction_.loc, "%{} has several results or a tuple operand, and writes over an operand",
+                        instruction_.name);
+          replaced[leaf.second].insert(i);
+        } else if (!is_target) {
+          whole.insert(leaf.second);
+        }
+      }
+    }
+    for (plan::ValueId value : whole) step_.reads.push_back({value, std::nullopt, std::nullopt});
+    return replaced;
+  }
+
+  /// An element of 16 bytes is two of the plan's, along one more axis.
+  void add_maps(plan::ValueId value, const IndexMaps& maps) {
+    const bool is_wide = instruction_.leaves[0].width > 8;
+    const auto widened = [&](std::optional<std::vector<Affine>> index) {
+      if (index && is_wide) index->front() = (index->front() * 2) + Affine::of(static_cast<VarId>(maps.domain.size()));
+      return index;
+    };
+    step_.domain = maps.domain;
+    if (is_wide) step_.domain.push_back(2);
+    step_.writes[0].index = widened(maps.write);
+    for (const plan::Access& read : maps.reads) {
+      if (read.index && values_[value].type != values_[step_.writes[0].value].type)
+        unsupported(instruction_.loc, "%{} writes over an operand that it sees through a bitcast to another width",
+                    instruction_.name);
+      step_.reads.push_back({value, widened(read.index), std::nullopt});
+    }
+  }
+
+  plan::Step finish() && { return std::move(step_); }
+
+ private:
+  const Instruction& instruction_;
+  const std::vector<const Leaves*>& operands_;
+  const Values& values_;
+  plan::Step step_;
+  std::set<std::pair<size_t, Shape>> targets_;  ///< The operands that are updated, which is no read.
+};
+
+}  // namespace
+
+plan::Step step_of(const Module& module, const Computation& computation, const Instruction& instruction,
+                   const std::vector<const Leaves*>& operands, const Leaves& results, const Values& values) {
+  StepBuilder builder(instruction, operands, values);
+  builder.add_writes(results, updates_of(module, instruction));
+  auto replaced = builder.add_reads(!is_opaque(instruction));
+  if (replaced.size() > 1) {
+    // Two operands are in one place, which the checker will find.
+    builder.add_reads(false);
+  } else if (!replaced.empty()) {
+    builder.add_maps(replaced.begin()->first,
+                     index_maps_of(module, computation, instruction, replaced.begin()->second));
+  }
+  return std::move(builder).finish();
+}
+
+}  // namespace fuseproof::xla

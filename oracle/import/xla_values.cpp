@@ -1,0 +1,82 @@
+#include "oracle/import/xla_values.h"
+
+namespace fuseproof::xla {
+namespace {
+
+constexpr int64_t kAllocationAlignment = 64;
+
+plan::SpaceKind kind_of(const Allocation& allocation) {
+  if (allocation.is_constant) return plan::SpaceKind::Constant;
+  if (allocation.is_parameter) return plan::SpaceKind::Input;
+  return allocation.may_live_out ? plan::SpaceKind::Output : plan::SpaceKind::Arena;
+}
+
+DType dtype_of_width(int64_t width) {
+  if (width >= 8) return DType::F64;
+  if (width == 4) return DType::F32;
+  return width == 2 ? DType::F16 : DType::U8;
+}
+
+}  // namespace
+
+Values::Values(const BufferAssignment& assignment, ImportedPlan& imported)
+    : assignment_(assignment), imported_(imported) {
+  for (const Allocation& allocation : assignment.allocations) {
+    imported.plan.spaces.add({fmt::format("allocation {}", allocation.number),
+                              kind_of(allocation),
+                              allocation.bytes,
+                              kAllocationAlignment,
+                              {}});
+  }
+}
+
+bool Values::has_slot(const Instruction& instruction, const Leaf& leaf) const {
+  return leaf.bytes() > 0 && assignment_.slots.contains(name_of(instruction.name, leaf.path));
+}
+
+void Values::report_missing_slot(const Instruction& instruction, const Leaf& leaf) const {
+  throw MissingSlot(
+      ErrorKind::BadInput, assignment_.end,
+      fmt::format("there is no slot for {}, of line {} of the module; is the file truncated, or another module's?",
+                  name_of(instruction.name, leaf.path), instruction.loc.line));
+}
+
+plan::ValueId Values::add(const Instruction& instruction, const Leaf& leaf, const std::string& suffix) {
+  if (!has_slot(instruction, leaf)) report_missing_slot(instruction, leaf);
+  std::string name = name_of(instruction.name, leaf.path);
+  const Slot& slot = assignment_.slots.at(name);
+  if (slot.colour != 0) unsupported(instruction.loc, "%{} is in memory of colour {}", instruction.name, slot.colour);
+  if (assignment_.allocations[slot.allocation].is_thread_local)
+    unsupported(instruction.loc, "%{} is in thread-local memory", instruction.name);
+  if (slot.bytes < leaf.bytes())
+    object(fmt::format("{} takes {} bytes, but its slot has {}", name, leaf.bytes(), slot.bytes));
+  const DType dtype = dtype_of_width(leaf.width);
+  name += suffix;
+  if (const int uses = ++uses_of_names_[name]; uses > 1) name += fmt::format("#{}", uses);
+  return imported_.plan.values.add({name, instruction.loc.line, static_cast<plan::SpaceId>(slot.allocation),
+                                    slot.offset, TensorType::contiguous(dtype, {leaf.bytes() / size_of(dtype)})});
+}
+
+Leaves Values::add_all(const Instruction& instruction) {
+  Leaves leaves;
+  for (const Leaf& leaf : instruction.leaves) {
+    if (leaf.bytes() > 0) leaves[leaf.path] = add(instruction, leaf);
+  }
+  return leaves;
+}
+
+bool Values::have_one_place(plan::ValueId a, plan::ValueId b) const {
+  const plan::Value& x = (*this)[a];
+  const plan::Value& y = (*this)[b];
+  return x.space == y.space && x.offset == y.offset && elements_in(x, DType::U8) == elements_in(y, DType::U8);
+}
+
+bool Values::may_live_out(plan::ValueId value) const {
+  return assignment_.allocations[index_of((*this)[value].space)].may_live_out;
+}
+
+void Values::object(std::string explanation) {
+  if (!imported_.objection) imported_.objection = {checker::Hazard::Misplaced, std::move(explanation)};
+}
+
+}  // namespace fuseproof::xla
