@@ -104,9 +104,11 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
   for (const reference::Call& call : expected) {
     if (call.broken_declaration) return {{alarm_of_broken_claim(*call.broken_declaration)}};
   }
+  std::vector<CallGroup> groups;
   try {
     CompiledFunction function(program.graph, options);
-    for (const CallGroup& group : compile_calls(program, function)) {
+    groups = compile_calls(program, function);
+    for (const CallGroup& group : groups) {
       check.count(*group.compilation);
       const bool may_be_safe = !stages.prove || check.outcome().record(prove_group(program, group, options, solver));
       if (!stages.run) continue;
@@ -120,6 +122,8 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
       }
     }
   } catch (const Error& error) {
+    const bool is_refused_override = groups.empty() && options.has_overrides() && error.kind() == ErrorKind::BadInput;
+    if (is_refused_override) throw;
     check.record(error);
   } catch (const std::logic_error& error) {
     check.outcome().alarms.push_back({Oracle::Compiler, error.what(), "exception"});

@@ -12,7 +12,7 @@
 namespace fuseproof {
 namespace {
 
-constexpr size_t kMostBuffers = 40;
+constexpr size_t kMostBuffers = 100;
 constexpr size_t kMostTicks = 200;
 constexpr unsigned kResourceLimit = 200'000'000;
 

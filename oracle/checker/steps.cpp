@@ -121,7 +121,8 @@ class StepChecker {
                                                      writer(position).at(*point), reader(position).at(*point))
                                        : "while, in no fixed order, it";
     refute({Hazard::Race,
-            fmt::format("{} writes {} to {}+{} {} reads {} there", where_, describe(value_of(write)), space_of(write),
+            fmt::format("{} writes {} to {}+{} {} reads {} there", where_,
+                        step_.name == value_of(write).name ? "its result" : describe(value_of(write)), space_of(write),
                         byte, when, describe(value_of(read))),
             step_.name,
             space_of(write),

@@ -6,9 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-# A value that a loop carries has several names.
-OTHER_NAMES = {}
-
 
 def verify(folder):
     return json.loads(
@@ -27,6 +24,6 @@ for sample in map(Path, sys.argv[1:]):
 
     witness = verify(edited.parent)["witness"]
     assert witness["writer"] == twin["writer"], (sample, witness)
-    assert witness["victim"] in (twin["victim"], OTHER_NAMES.get(sample.name)), (sample, witness)
+    assert witness["victim"] == twin["victim"], (sample, witness)
     assert twin["bytes"][0] <= witness["byte"] < twin["bytes"][1], (sample, witness)
 print(f"{len(sys.argv) - 1} twins")

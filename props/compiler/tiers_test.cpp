@@ -96,7 +96,7 @@ TEST(Tiers, AnyPinOrCopyIsRefusedOrKeepsTheResult) {
         fuzz::Choices choices = subject.choices();
         const Function& graph = subject.program.graph;
         std::vector<std::pair<std::string, std::string>> edges;
-        for_each_node(graph.body, [&](const Node& node) {
+        for_each_node(graph.body, [&](Node node) {
           for_each_operand(node, [&](ValueId operand) {
             edges.emplace_back(graph.values[operand].name, std::to_string(node.loc.line));
           });
