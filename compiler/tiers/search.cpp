@@ -14,7 +14,7 @@ namespace {
 
 /// In ticks and buffers that are looked at, so that a large program gets fewer moves.
 constexpr size_t kMostWork = 4'000'000;
-constexpr size_t kMovesPerPair = 24;
+constexpr size_t kMovesPerPair = 8;
 /// How many places a kernel is moved at most.
 constexpr size_t kReach = 24;
 

@@ -17,7 +17,7 @@ DrawnCase draw_case(const CampaignSettings& settings, uint64_t seed) {
   Choices choices(seed);
   DrawnCase result{{}, settings.setup};
   try {
-    result.drawn = generate(choices, settings.statements, settings.focus);
+    result.drawn = generate(choices, settings.statements, settings.focus, settings.elements);
   } catch (const Error& error) {
     internal_error("the generator failed: {}", error.what());
   }

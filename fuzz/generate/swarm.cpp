@@ -82,6 +82,16 @@ Swarm draw_swarm(Choices& choices, Focus focus) {
   return swarm;
 }
 
+Shape draw_shape_of_size(Choices& choices, int64_t elements) {
+  const int64_t total = choices.between(ceil_div(elements * 2, 3), elements * 3 / 2);
+  Shape shape;
+  for (auto axes = choices.one_of<size_t>({0, 1, 1, 1, 2, 2, 3}); axes > 0; --axes)
+    shape.push_back(std::max<int64_t>(draw_size(choices, std::min<int64_t>(total / element_count(shape), 129)), 1));
+  const int64_t rest = total / element_count(shape);
+  shape.insert(shape.begin() + static_cast<ptrdiff_t>(choices.index_below(shape.size() + 1)), rest);
+  return shape;
+}
+
 Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::string_view>& recipes) {
   Options options;
   if (choices.percent(50)) options.target.max_threads = choices.one_of<int64_t>({32, 64, 64, 128});

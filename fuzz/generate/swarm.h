@@ -59,6 +59,9 @@ struct Swarm {
 
 Swarm draw_swarm(Choices& choices, Focus focus);
 
+/// A shape with from two thirds to one and a half times that many elements.
+Shape draw_shape_of_size(Choices& choices, int64_t elements);
+
 inline constexpr std::string_view kNormalisingRecipe = "scale and normalise";
 
 /// A small target, a forced scheduler or a pass switched off sends small tensors down the rarer paths.

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 #include <utility>
+#include <bit>
 
 namespace fuseproof::checker {
 namespace {
@@ -97,6 +98,11 @@ Footprint as_footprint(const Lattice& lattice, int64_t bytes) {
   return all;
 }
 
+/// The same elements in fewer variables, which the solver finds much easier.
+Footprint with_axes_merged(const Footprint& footprint) {
+  return footprint.ties.empty() ? as_footprint(lattice_of(footprint.address, footprint.extents), footprint.bytes) : footprint;
+}
+
 /// The union of a loop of vectors and its tail, where the second continues one run of the first.
 std::optional<Footprint> with_tail(const Footprint& main, const Footprint& tail) {
   if (main.is_empty() || tail.is_empty() || !untied(main).ties.empty() || !untied(tail).ties.empty())
@@ -135,6 +141,29 @@ std::optional<Footprint> lanes_together(const std::vector<Footprint>& sites) {
     return std::nullopt;
   runs.push_back({step, std::ssize(firsts)});
   return as_footprint({*firsts.begin(), runs}, sites[0].bytes);
+}
+
+/// Whether the target can be cut along one axis into slabs, each of which a source plainly covers.
+bool is_covered_in_slabs(const Footprint& target, const std::vector<Footprint>& sources) {
+  const auto is_covered_along = [&](VarId axis) {
+    Footprint slab{target.extents, {}, target.address, target.bytes};
+    int64_t left = target.extents[index_of(axis)];
+    for (size_t slabs = 0; slabs < sources.size() && left > 0; ++slabs) {
+      const auto is_covered = [&](int64_t length) {
+        slab.extents[index_of(axis)] = length;
+        return std::ranges::any_of(sources, [&](const Footprint& source) { return !source.is_empty() && plainly_covers(source, slab); });
+      };
+      int64_t longest = 0;
+      for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(left))); step > 0; step /= 2) {
+        if (longest + step <= left && is_covered(longest + step)) longest += step;
+      }
+      if (longest == 0) return false;
+      slab.address += Affine(longest * target.address.stride(axis));
+      left -= longest;
+    }
+    return left == 0;
+  };
+  return std::ranges::any_of(target.address.variables(), is_covered_along);
 }
 
 }  // namespace
@@ -214,8 +243,10 @@ bool ranges_meet(const Footprint& a, const Footprint& b) {
 std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Footprint& b, std::string_view where) {
   if (a.is_empty() || b.is_empty() || (proof.allows_shortcuts() && !ranges_meet(a, b))) return std::nullopt;
   Query query{"overlap"};
-  const Instance first(query, a);
-  const Instance second(query, b);
+  const Footprint plain_a = with_axes_merged(a);
+const Footprint plain_b = with_axes_merged(b);
+const Instance first(query, plain_a);
+  const Instance second(query, plain_b);
   query.formula = first.happens() && second.happens() && first.overlaps(second);
   const std::optional<Point> point = proof.find(query, where);
   return point ? std::optional(first.shared_byte(second, *point)) : std::nullopt;
@@ -247,7 +278,10 @@ std::optional<int64_t> find_uncovered(Proof& proof, const Footprint& target, con
   if (const auto all = sources.size() == 2 ? with_tail(sources[0], sources[1]) : std::nullopt)
     return find_uncovered(proof, target, {*all}, where);
 
-  Query query{"coverage"};
+  if (proof.allows_shortcuts() && (is_covered_in_slabs(target, sources) || is_covered_in_slabs(with_axes_merged(untied(target)), sources)))
+  return std::nullopt;
+
+Query query{"coverage"};
   const Footprint plain_target = untied(target);
   const Instance wanted(query, plain_target);
   query.formula = wanted.happens();

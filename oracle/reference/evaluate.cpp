@@ -24,8 +24,11 @@ void require_interpretable(const Shape& shape) {
 
 Row Evaluator::read(const Tensor& tensor) const {
   require_interpretable(tensor.type.shape);
-  const std::vector<int64_t> offsets = offsets_of(tensor);
   const Storage& storage = call_.storages[tensor.storage];
+const int64_t count = element_count(tensor.type.shape);
+if (count > 0 && tensor.type.dtype == storage.type.dtype && is_contiguous(tensor.type.shape, tensor.type.strides))
+  return {storage.elements.begin() + tensor.offset, storage.elements.begin() + tensor.offset + count};
+const std::vector<int64_t> offsets = offsets_of(tensor);
   Row row;
   row.reserve(offsets.size());
   for (int64_t offset : offsets) row.push_back(storage.read(tensor.type.dtype, offset));
@@ -200,8 +203,9 @@ void Evaluator::write_in_place(const Node& node) {
   const Row values = compute(node, target.type.shape);
   const std::vector<int64_t> offsets = offsets_of(target);
   const DType dtype = result_dtype(node, tensors_);
-  for (size_t i = 0; i < offsets.size(); ++i)
-    storage.write(target.type.dtype, offsets[i], cast_under(call_.profile, node)(values[i], dtype, target.type.dtype));
+  const auto convert = cast_under(call_.profile, node);
+for (size_t i = 0; i < offsets.size(); ++i)
+    storage.write(target.type.dtype, offsets[i], convert(values[i], dtype, target.type.dtype));
 }
 
 }  // namespace fuseproof::reference

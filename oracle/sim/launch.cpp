@@ -20,13 +20,13 @@ using kernel::ScalarOp;
 using Threads = std::vector<uint16_t>;
 
 /// A NaN keeps its bits in the field that a float does not use, because a copy on a device does not change them.
-Scalar load_bits(const uint8_t* bytes, DType dtype) {
+[[gnu::flatten, gnu::always_inline]] inline Scalar load_bits(const uint8_t* bytes, DType dtype) {
   Scalar scalar = reference::load(bytes, dtype);
   if (std::isnan(scalar.real)) std::memcpy(&scalar.integer, bytes, static_cast<size_t>(size_of(dtype)));
   return scalar;
 }
 
-void store_bits(uint8_t* bytes, DType dtype, Scalar scalar) {
+[[gnu::flatten, gnu::always_inline]] inline void store_bits(uint8_t* bytes, DType dtype, Scalar scalar) {
   if (std::isnan(scalar.real) && scalar.integer != 0) {
     std::memcpy(bytes, &scalar.integer, static_cast<size_t>(size_of(dtype)));
   } else {
@@ -59,7 +59,8 @@ class Launch {
       machine_.clock.start_block();
       shared_.forget();
       local_.forget();
-      for (uint16_t thread : all) bind(kernel_.block_vars, thread, block_);
+      bind(kernel_.block_vars, 0, block_);
+for (VarId var : kernel_.block_vars) std::fill_n(&variable(var, 0), threads_, variable(var, 0));
       execute(kernel_.body, all);
     }
   }
@@ -87,13 +88,14 @@ class Launch {
   void bind(const std::vector<VarId>& vars, size_t thread, int64_t position) {
     for (VarId var : std::views::reverse(vars)) {
       const int64_t extent = kernel_.variables[var].extent;
-      variable(var, thread) = position % extent;
+// Most positions need no division, which is slow.
+const int64_t rest = position < extent ? 0 : position / extent;
+variable(var, thread) = position - (rest * extent);
+position = rest;
+}
+}
 
-      position /= extent;
-    }
-  }
-
-  void evaluate_index(const Affine& index, const Threads& active) {
+void evaluate_index(const Affine& index, const Threads& active) {
     for (uint16_t thread : active) indices_[thread] = index.offset();
     for (VarId var : index.variables()) {
       const int64_t stride = index.stride(var);
@@ -107,52 +109,59 @@ class Launch {
   }
 
   void execute(const kernel::Transfer& s, const Threads& active) {
-    const Buffer& buffer = buffers_.at(index_of(s.buffer.kind))[s.buffer.index];
-    const int64_t size = size_of(buffer.dtype);
-    evaluate_index(s.index, active);
-    size_t current = 0;
-    const std::function<std::string()> actor = [&] { return who(current); };
-    for (uint16_t thread : active) {
-      current = thread;
-      int64_t element = indices_[thread];
-      if (s.vector_width > 1 && (buffer.offset + (element * size)) % (s.vector_width * size) != 0) {
-        execution_error("misaligned: {} moves {} bytes at once from element {} of {}", who(thread),
-                        s.vector_width * size, element, buffer.name);
-      }
-      for (RegId lane : s.lanes) {
-        Scalar& held = reg(lane, thread);
-        if (s.adds) {
-          const Scalar old = load_bits(machine_.touch(buffer, element, false, thread, actor), buffer.dtype);
-          store_bits(machine_.touch(buffer, element, true, thread, actor), buffer.dtype,
-                     evaluate(ScalarOp::Add, buffer.dtype, old, held));
-        } else if (s.is_store) {
-          store_bits(machine_.touch(buffer, element, true, thread, actor), buffer.dtype, held);
-        } else {
-          held = load_bits(machine_.touch(buffer, element, false, thread, actor), buffer.dtype);
-        }
+  // A copy of the loop for each dtype has its size and its conversion as constants.
+  static constexpr auto kTransfers = []<size_t... I>(std::index_sequence<I...>) {
+    return std::array{&Launch::transfer<kAllDTypes[I]>...};
+  }(std::make_index_sequence<kAllDTypes.size()>());
+  const Buffer& buffer = buffers_.at(index_of(s.buffer.kind))[s.buffer.index];
+  evaluate_index(s.index, active);
+  (this->*kTransfers.at(index_of(buffer.dtype)))(s, buffer, active);
+}
 
-        element += s.lane_stride;
+template <DType kDType>
+void transfer(const kernel::Transfer& s, const Buffer& buffer, const Threads& active) {
+  constexpr int64_t kSize = size_of(kDType);
+  size_t current = 0;
+  const std::function<std::string()> actor = [&] { return who(current); };
+  for (uint16_t thread : active) {
+    current = thread;
+    int64_t element = indices_[thread];
+    if (s.vector_width > 1 && ((buffer.offset + (element * kSize)) & ((s.vector_width * kSize) - 1)) != 0) {
+      execution_error("misaligned: {} moves {} bytes at once from element {} of {}", who(thread), s.vector_width * kSize, element, buffer.name);
+    }
+    for (RegId lane : s.lanes) {
+      Scalar& held = reg(lane, thread);
+      Scalar value = held;
+      if (s.adds || !s.is_store) value = load_bits(machine_.touch(buffer, kSize, element, false, thread, actor), kDType);
+      if (s.adds) value = evaluate(ScalarOp::Add, kDType, value, held);
+      if (s.is_store) {
+        store_bits(machine_.touch(buffer, kSize, element, true, thread, actor), kDType, value);
+      } else {
+        held = value;
       }
+      element += s.lane_stride;
     }
   }
+}
 
-  void execute(const kernel::Compute& s, const Threads& active) {
+void execute(const kernel::Compute& s, const Threads& active) {
     const RegId first = s.operands.front();
     const RegId last = s.operands.back();
     const DType from = kernel_.registers[last];
     const DType to = kernel_.registers[s.result];
-    for (uint16_t t : active) {
-      if (s.op == ScalarOp::Select) {
-        reg(s.result, t) = reg(reg(first, t).integer != 0 ? s.operands[1] : last, t);
-      } else if (s.op == ScalarOp::Move || s.op == ScalarOp::Cast) {
-        reg(s.result, t) = reference::convert(reg(first, t), from, to);
-      } else {
-        reg(s.result, t) = evaluate(s.op, from, reg(first, t), reg(last, t));
-      }
-    }
-  }
+    Scalar* result = &reg(s.result, 0);
+const Scalar* a = &reg(first, 0);
+const Scalar* b = &reg(last, 0);
+if (s.op == ScalarOp::Select) {
+  for (uint16_t t : active) result[t] = a[t].integer != 0 ? reg(s.operands[1], t) : b[t];
+} else if (s.op == ScalarOp::Move || s.op == ScalarOp::Cast) {
+  for (uint16_t t : active) result[t] = reference::convert(a[t], from, to);
+} else {
+  evaluate(s.op, from, active, a, b, result);
+}
+}
 
-  void execute(const kernel::Constant& s, const Threads& active) {
+void execute(const kernel::Constant& s, const Threads& active) {
     for (uint16_t thread : active) reg(s.result, thread) = {s.integer, s.real};
   }
 
@@ -198,6 +207,7 @@ class Launch {
     const int64_t count = kernel_.count(s.coordinates);
     evaluate_index(s.flat, active);
     Threads inside;
+inside.reserve(active.size());
     for (uint16_t thread : active) {
       if (indices_[thread] < 0 || indices_[thread] >= count) continue;
       inside.push_back(thread);

@@ -23,13 +23,12 @@ Buffer Machine::buffer_of(plan::ValueId value, std::optional<DType> dtype) {
           versions[value]};
 }
 
-uint8_t* Machine::touch(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread,
-                        const std::function<std::string()>& actor) {
-  const int64_t size = size_of(buffer.dtype);
+void Machine::report(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread, const std::string& actor, std::optional<Conflict> conflict) const {
+const int64_t size = size_of(buffer.dtype);
   const int64_t base = buffer.thread_stride * thread;
   const int64_t address = base + buffer.offset + (element * size);
   const auto action = [&](int64_t byte) {
-    return fmt::format("{} {} element {} of {} at {}+{}", actor(), is_store ? "writes" : "reads", element, buffer.name,
+    return fmt::format("{} {} element {} of {} at {}+{}", actor, is_store ? "writes" : "reads", element, buffer.name,
                        buffer.space, byte - base);
   };
   if (element < 0 || element >= buffer.elements)
@@ -37,13 +36,8 @@ uint8_t* Machine::touch(const Buffer& buffer, int64_t element, bool is_store, ui
   if (address < 0 || address + size > buffer.memory->size()) {
     execution_error("out of bounds: {}, but the space has {} bytes", action(address), buffer.memory->size());
   }
-  if (address % size != 0) execution_error("misaligned: {}", action(address));
-
-  const std::optional<Conflict> conflict = is_store
-                                               ? buffer.memory->note_write(address, size, buffer.version, clock, thread)
-                                               : buffer.memory->note_read(address, size, buffer.version, clock, thread);
-  if (!conflict) return &buffer.memory->bytes()[static_cast<size_t>(address)];
-  if (conflict->kind != Conflict::Kind::WrongContent) {
+  if (!conflict) execution_error("misaligned: {}", action(address));
+if (conflict->kind != Conflict::Kind::WrongContent) {
     execution_error("race: {}, which thread {} of block {} {} with no barrier between", action(conflict->byte),
                     conflict->thread, conflict->block,
                     conflict->kind == Conflict::Kind::RaceWithWrite ? "writes" : "reads");

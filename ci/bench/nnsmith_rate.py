@@ -1,0 +1,43 @@
+"""Generates programs with NNSmith, runs each once in eager PyTorch, and prints the rate as JSON.
+
+nnsmith_rate.py SECONDS OPERATORS MOST_ELEMENTS
+"""
+
+import itertools
+import json
+import math
+import statistics
+import sys
+import time
+
+import torch
+from nnsmith.graph_gen import model_gen
+from nnsmith.materialize import Model
+from nnsmith.narrow_spec import auto_opset
+
+
+def main() -> None:
+    seconds, operators, most_elements = map(int, sys.argv[1:])
+    torch.set_num_threads(1)
+    model_type = Model.init("torch")
+    opset = auto_opset(model_type)
+    largest: list[int] = []
+    start = time.process_time()
+    for seed in itertools.count():
+        if time.process_time() - start > seconds:
+            break
+        # These are the steps of its own fuzzing loop, with the default method, up to the compiler under test.
+        generator = model_gen(opset, "symbolic-cinit", operators, seed, max_elem_per_tensor=most_elements)
+        program = generator.make_concrete()
+        try:
+            model = model_type.from_gir(program)
+            model.refine_weights()
+            model.make_oracle()
+        except RuntimeError as error:
+            print(f"seed {seed} does not run, but counts: {error}", file=sys.stderr)
+        largest.append(max(math.prod(tensor.shape) for tensor in program.vars.values()))
+    print(json.dumps({"rate": len(largest) / (time.process_time() - start), "largest": statistics.median(largest)}))
+
+
+if __name__ == "__main__":
+    main()
