@@ -65,14 +65,17 @@ ExitStatus gen_command(const Request& request) {
   const bool is_from_bytes = !request.path.empty();
   const std::vector<uint8_t> bytes(request.text.begin(), request.text.end());
   fuzz::Choices choices(request.settings.seed);
-  const fuzz::Case drawn =
-      is_from_bytes ? fuzz::generate(bytes)
-                    : fuzz::generate(choices, request.settings.statements, request.focus.value_or(fuzz::Focus::All), request.settings.elements);
+  const fuzz::Case drawn = is_from_bytes
+                               ? fuzz::generate(bytes)
+                               : fuzz::generate(choices, request.settings.statements,
+                                                request.focus.value_or(fuzz::Focus::All), request.settings.elements);
   const std::string flags = to_flags(drawn.options);
   if (request.json) {
     print_json({{"program", drawn.text},
                 {"flags", flags.empty() ? flags : flags.substr(1)},
-                {"exact_data", drawn.exact_data}, {"operators", drawn.statements}, {"largest_tensor", drawn.largest_tensor}});
+                {"exact_data", drawn.exact_data},
+                {"operators", drawn.statements},
+                {"largest_tensor", drawn.largest_tensor}});
   } else if (is_from_bytes) {
     fmt::print("{}{}", drawn.text, fuzz::options_directive({drawn.options}));
   } else {

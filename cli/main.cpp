@@ -167,7 +167,8 @@ class Grammar {
   void add_generator(CLI::App& to) {
     to.add_option("--seed", settings_.seed, "One seed gives the same programs everywhere (default 1)")->type_name("N");
     add_count(to, "--ops", settings_.statements, "Statements in a program (default: 2 to 16)");
-add_count(to, "--elements", settings_.elements, "About how many elements the first input has (default: 0 to 16,400)", 1, 4096);
+    add_count(to, "--elements", settings_.elements,
+              "About how many elements the first input has (default: 0 to 16,400)", 1, 4096);
     add_choice(to, "--focus", "What programs are made of (default all, but aliasing for a slow outside compiler)",
                fuzz::kFocuses, request_.focus);
   }

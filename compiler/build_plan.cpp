@@ -178,10 +178,11 @@ class PlanBuilder {
     const Location& condition = storages_.locations[node.self()];
     plan::Branch branch{plan::name_of_control(number), version_of(condition.storage), condition.offset, {}, {}, {}};
     const std::set<StorageId> written = written_in(node);
-    auto before = current_;
+    std::map<StorageId, plan::ValueId> before;
+    for (StorageId id : written) before[id] = version_of(id);
     branch.then_body = sequence(control.blocks[0]);
     for (StorageId id : written) branch.phis.push_back({{}, version_of(id), {}});
-    current_ = std::move(before);
+    for (const auto& [id, version] : before) current_[id] = version;
     branch.else_body = sequence(control.blocks[1]);
     auto phi = branch.phis.begin();
     for (StorageId id : written) {

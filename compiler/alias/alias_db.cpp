@@ -14,13 +14,13 @@ bool any_overlap(const std::vector<Region>& some, const std::vector<Region>& oth
   return std::ranges::find_first_of(some, others, may_overlap) != some.end();
 }
 
-void number_statements(const Block& block, AliasDb& db) {
+void number_statements(const Block& block, AliasDb& db, std::optional<size_t> outer_loop = {}) {
   for (const Node& node : block.nodes) {
     const size_t position = db.positions.size() + 1;  // The inputs are born at 0.
     const size_t loop = db.loops.size();
     db.positions[&node] = position;
-    if (node.op == Op::For) db.loops.push_back({position, position});
-    for (const Block& inner : node.blocks) number_statements(inner, db);
+    if (node.op == Op::For) db.loops.push_back({position, position, outer_loop});
+    for (const Block& inner : node.blocks) number_statements(inner, db, node.op == Op::For ? loop : outer_loop);
     if (node.op == Op::For) db.loops[loop].last = db.positions.size();
   }
 }
@@ -120,11 +120,14 @@ Effects AliasDb::effects_of(const Node& node) const {
 }
 
 size_t AliasDb::horizon(size_t from, size_t use) const {
-  for (auto loop = std::ranges::upper_bound(loops, from, {}, &Span::first); loop != loops.end() && loop->first < use;
-       loop = std::ranges::upper_bound(loops, loop->last, {}, &Span::first)) {
-    if (use <= loop->last) return loop->last + 1;
+  // A loop round the use is the last one that starts before it, or lies round that.
+  size_t horizon = use;
+  const auto started = static_cast<size_t>(std::ranges::lower_bound(loops, use, {}, &Span::first) - loops.begin());
+  for (auto at = started > 0 ? std::optional(started - 1) : std::nullopt; at && loops[*at].first > from;
+       at = loops[*at].outer) {
+    if (use <= loops[*at].last) horizon = loops[*at].last + 1;
   }
-  return use;
+  return horizon;
 }
 
 const Storage::Write* AliasDb::write_between(const Region& region, size_t from, size_t to) const {

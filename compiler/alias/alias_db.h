@@ -66,6 +66,7 @@ struct AliasDb {
   struct Span {
     size_t first;
     size_t last;
+    std::optional<size_t> outer;  ///< The number of the loop round it.
   };
 
   IdVector<StorageId, Storage> storages;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <string>
+#include <unordered_map>
 
 namespace fuseproof {
 
@@ -10,15 +10,18 @@ class NamePool {
  public:
   std::string claim(const std::string& wanted) {
     const auto [entry, is_new] = last_suffix_.try_emplace(wanted, 0);
+    int& suffix = entry->second;
     std::string name = wanted;
     for (bool free = is_new; !free; free = last_suffix_.try_emplace(name, 0).second) {
-      name = wanted + "." + std::to_string(++entry->second);
+      name = wanted + "." + std::to_string(++suffix);
     }
     return name;
   }
 
+  bool is_empty() const { return last_suffix_.empty(); }
+
  private:
-  std::map<std::string, int> last_suffix_;
+  std::unordered_map<std::string, int> last_suffix_;
 };
 
 }  // namespace fuseproof

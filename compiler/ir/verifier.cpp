@@ -1,6 +1,6 @@
 #include "compiler/ir/verifier.h"
 
-#include <set>
+#include <unordered_set>
 
 namespace fuseproof {
 namespace {
@@ -8,7 +8,8 @@ namespace {
 /// The parser cannot produce these mistakes, but a pass or the generator can.
 class ScopeChecker {
  public:
-  explicit ScopeChecker(const Function& function) : function_(function), visible_(function.values.size()) {}
+  explicit ScopeChecker(const Function& function)
+      : function_(function), visible_(function.values.size()), names_(function.values.size()) {}
 
   void check(const Block& block) {
     for (ValueId param : block.params) define(param, block.loc);
@@ -39,7 +40,7 @@ class ScopeChecker {
 
   const Function& function_;
   IdVector<ValueId, bool> visible_;
-  std::set<std::string_view> names_;
+  std::unordered_set<std::string_view> names_;
 };
 
 }  // namespace

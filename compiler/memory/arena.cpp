@@ -6,6 +6,7 @@
 
 #include "compiler/ir/shape.h"
 #include "compiler/memory/arena_search.h"
+#include "compiler/memory/holes.h"
 
 namespace fuseproof {
 namespace {
@@ -32,6 +33,35 @@ std::vector<int64_t> pack_greedily(std::span<const Allocation> allocations) {
   return offsets;
 }
 
+/// Goes through time, and gives each buffer the smallest hole that it fits. Gaps in a lifetime are not used.
+std::vector<int64_t> pack_in_time_order(std::span<const Allocation> allocations) {
+  std::vector<std::tuple<int64_t, bool, size_t>> events;  // The time, and whether it begins.
+  for (size_t i = 0; i < allocations.size(); ++i) {
+    const std::vector<Allocation::Use>& uses = allocations[i].uses;
+    if (!uses.empty()) events.insert(events.end(), {{uses.front().begin, true, i}, {uses.back().end, false, i}});
+  }
+  std::ranges::sort(events);
+  const int64_t unit = unit_of(allocations);
+  std::vector<int64_t> starts(allocations.size());
+  Holes holes;
+  for (const auto& [time, begins, i] : events) {
+    const int64_t bytes = round_up(allocations[i].bytes, unit) + allocations[i].alignment - unit;
+    if (begins) starts[i] = holes.take(bytes);
+    if (!begins) holes.give_back(starts[i], bytes);
+  }
+  for (size_t i = 0; i < starts.size(); ++i) starts[i] = round_up(starts[i], allocations[i].alignment);
+  return starts;
+}
+
+/// Greed packs more tightly, but looks at every pair.
+std::vector<int64_t> first_packing(std::span<const Allocation> allocations, const Effort& effort) {
+  const size_t most_for_greed = effort.deadline ? 20'000 : 2'048;
+  const bool has_fixed =
+      std::ranges::any_of(allocations, [](const Allocation& one) { return one.fixed_offset.has_value(); });
+  return has_fixed || allocations.size() <= most_for_greed ? pack_greedily(allocations)
+                                                           : pack_in_time_order(allocations);
+}
+
 int64_t least_bytes(std::span<const Allocation> allocations) {
   const int64_t unit = unit_of(allocations);
   // Only the topmost buffer can do without its padding.
@@ -56,7 +86,7 @@ Effort take(Effort& effort, int64_t numerator, int64_t denominator) {
 }  // namespace
 
 Packing pack_arena(std::span<const Allocation> allocations, int64_t capacity, Effort effort) {
-  Packing best{pack_greedily(allocations), 0, peak_of(allocations), least_bytes(allocations)};
+  Packing best{first_packing(allocations, effort), 0, peak_of(allocations), least_bytes(allocations)};
   best.bytes = height_of(allocations, best.offsets);
 
   // First the goal itself, and then halfway between the highest miss and the best so far.

@@ -34,7 +34,9 @@ class LifetimeFinder {
     if (fault_ == Fault::EarlyFree && lifetime->last > lifetime->first) return;
     lifetime->last = now;
     std::vector<size_t>& uses = timeline_.uses[storage];
-    if (uses.empty() || uses.back() != now) uses.push_back(now);
+    if (!uses.empty() && uses.back() == now) return;
+    uses.push_back(now);
+    touched_.push_back(storage);
   }
 
   void walk(const std::vector<Segment>& segments) {
@@ -62,12 +64,14 @@ class LifetimeFinder {
   void visit(const HostSegment& control) {
     const Node& node = *control.node;
     const size_t start = tick(nullptr);
+    const size_t touched_before = touched_.size();
     touch(storages_.locations[node.op == Op::For ? node.blocks[0].params[0] : node.self()].storage, start);
     for (const std::vector<Segment>& block : control.blocks) walk(block);
     if (node.op != Op::For || fault_ == Fault::ReuseInLoop) return;
     // What the body uses from before the loop, the next trip uses again.
     const size_t end = tick(nullptr);
-    for (StorageId storage : timeline_.lifetimes.ids()) {
+    for (size_t i = touched_.size(); i-- > touched_before;) {
+      const StorageId storage = touched_[i];
       const std::optional<Lifetime>& lifetime = timeline_.lifetimes[storage];
       if (lifetime && lifetime->first < start && lifetime->last > start) touch(storage, end);
     }
@@ -76,6 +80,7 @@ class LifetimeFinder {
   const AliasDb& storages_;
   Fault fault_;
   Timeline timeline_;
+  std::vector<StorageId> touched_;  ///< Each use so far.
 };
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace fuseproof {
 
 void elide_clones(TypedGraph& graph, Context& context, Pass pass, bool (*is_concerned)(const Storage& copy),
                   const CloneRule& objection) {
-  // Joining two storages outdates what is known of both, so their other clones wait for the next round.
+  // What is known of a copy is outdated once it is gone, so its own clones wait for the next round. That halves a
+  // chain.
   for (bool is_waiting = true; std::exchange(is_waiting, false);) {
     const AliasDb aliases = analyse_aliases(graph, context.options.fault);
     std::set<StorageId> joined;
@@ -26,7 +27,7 @@ void elide_clones(TypedGraph& graph, Context& context, Pass pass, bool (*is_conc
         refusals.push_back({pass, node.loc.line, false, fmt::format("{} stays a copy: {}", copy, why)});
       } else {
         context.made(pass, node.loc.line, "{} is {} itself", copy, graph.function.name_of(node.self()));
-        joined.insert({aliases.locations[node.self()].storage, aliases.locations[node.results[0]].storage});
+        joined.insert(aliases.locations[node.results[0]].storage);
         removed.insert(&node);
       }
     });

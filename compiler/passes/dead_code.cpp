@@ -106,13 +106,7 @@ class Liveness {
     for (const Node& node : std::views::reverse(block.nodes)) {
       bool is_live = node.inlined_at.line != 0 ||
                      std::ranges::any_of(node.results, [&](ValueId v) { return values_.contains(v); });
-      if (node.op == Op::If) {
-        is_live = mark_branch(node, futures, is_live);
-      } else if (node.op == Op::For) {
-        is_live = mark_loop(node, futures) || is_live;
-      } else {
-        is_live = mark_statement(node, futures, is_live);
-      }
+      is_live = node.blocks.empty() ? mark_statement(node, futures, is_live) : mark_control(node, futures, is_live);
       if (is_live) statements_.insert(&node);
       has_live = has_live || is_live;
     }
@@ -137,6 +131,18 @@ class Liveness {
         futures.erase(aliases_.locations[result].storage);
     }
     return true;
+  }
+
+  /// Only the storages that it touches go in, so the work does not grow with the rest of the program.
+  bool mark_control(const Node& node, Futures& futures, bool is_live) {
+    const Effects effects = aliases_.effects_of(node);
+    Futures touched;
+    for (const auto* regions : {&effects.reads, &effects.writes}) {
+      for (const Region& region : *regions) touched.insert(futures.extract(region.storage));
+    }
+    is_live = node.op == Op::If ? mark_branch(node, touched, is_live) : mark_loop(node, touched) || is_live;
+    futures.merge(touched);
+    return is_live;
   }
 
   bool mark_yields_and(const Node& control, const Block& block, Futures& futures) {

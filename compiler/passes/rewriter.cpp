@@ -4,9 +4,7 @@
 
 namespace fuseproof {
 
-Rewriter::Rewriter(TypedGraph& graph) : graph_(graph), origin_{graph.function.body.loc, {}} {
-  for (const ValueInfo& value : graph.function.values) names_.claim(value.name);
-}
+Rewriter::Rewriter(TypedGraph& graph) : graph_(graph), origin_{graph.function.body.loc, {}} {}
 
 void Rewriter::apply_replacement(ValueId& value) const {
   if (const auto found = replacements_.find(value); found != replacements_.end()) value = found->second;
@@ -77,6 +75,10 @@ ValueId Rewriter::view_at(ValueId base, int64_t base_offset, int64_t offset, con
 }
 
 ValueId Rewriter::declare(const std::string& name, const TensorType& type) {
+  // Most passes declare nothing, and so need not know the names.
+  if (names_.is_empty()) {
+    for (const ValueInfo& value : graph_.function.values) names_.claim(value.name);
+  }
   graph_.types.add(type);
   return graph_.function.values.add({names_.claim(name), std::nullopt});
 }

@@ -133,7 +133,8 @@ class Campaign {
 }  // namespace
 
 std::string CampaignSettings::generator_flags() const {
-  return (statements ? fmt::format(" --ops {}", *statements) : "") + (elements ? fmt::format(" --elements {}", *elements) : "") + (focus == Focus::All ? "" : " --focus aliasing");
+  return (statements ? fmt::format(" --ops {}", *statements) : "") +
+         (elements ? fmt::format(" --elements {}", *elements) : "") + (focus == Focus::All ? "" : " --focus aliasing");
 }
 
 // 48 bits, so that every reader of JSON holds it exactly.

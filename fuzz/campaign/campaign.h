@@ -21,7 +21,7 @@ struct CampaignSettings {
   std::optional<Seconds> time;
   std::optional<int64_t> max_findings;  ///< Known ones do not count.
   std::optional<int64_t> statements;
-std::optional<int64_t> elements;
+  std::optional<int64_t> elements;
   Focus focus = Focus::All;
   int64_t batch = 1;  ///< Cases that an outside compiler is given at once.
   int64_t jobs = 1;

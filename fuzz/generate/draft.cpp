@@ -18,7 +18,7 @@ constexpr size_t kMostResults = 4;
 ValueId Draft::declare(const TensorType& type, std::vector<Region> regions) {
   const ValueId value = function_.values.add({prefix_ + std::to_string(function_.values.size()), std::nullopt});
   types_.add(type);
-largest_tensor_ = std::max(largest_tensor_, element_count(type.shape));
+  largest_tensor_ = std::max(largest_tensor_, element_count(type.shape));
   regions_.add(std::move(regions));
   visible_.push_back(value);
   return value;

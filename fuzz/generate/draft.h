@@ -26,7 +26,7 @@ class Draft {
   Function& function() { return function_; }
   TensorType type_of(ValueId value) const { return types_[value]; }
   int64_t statements() const { return statements_; }
-int64_t largest_tensor() const { return largest_tensor_; }
+  int64_t largest_tensor() const { return largest_tensor_; }
   const std::vector<ValueId>& visible() const { return visible_; }
   bool is_used(ValueId value) const { return used_.contains(value); }
 
@@ -86,7 +86,7 @@ int64_t largest_tensor() const { return largest_tensor_; }
   std::set<std::string_view> recipes_;
   bool has_side_effects_ = false;
   int64_t statements_ = 0;
-int64_t largest_tensor_ = 0;
+  int64_t largest_tensor_ = 0;
 };
 
 inline Argument integer(int64_t number) { return {number}; }

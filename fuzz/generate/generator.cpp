@@ -50,15 +50,15 @@ Case generate(Choices& choices, std::optional<int64_t> statements, Focus focus, 
   while (true) {
     Case drawn;
     Swarm swarm = draw_swarm(choices, focus);
-if (elements) swarm.base_shape = draw_shape_of_size(choices, *elements);
+    if (elements) swarm.base_shape = draw_shape_of_size(choices, *elements);
     drawn.exact_data = swarm.exact_data;
 
     Draft graph(choices, swarm, "v");
     drawn.text =
         print_program(draw_program(graph, statements ? *statements : choices.between(2, focus == Focus::All ? 16 : 6)));
     drawn.recipes = graph.recipes();
-drawn.statements = graph.statements();
-drawn.largest_tensor = graph.largest_tensor();
+    drawn.statements = graph.statements();
+    drawn.largest_tensor = graph.largest_tensor();
     drawn.options = draw_options(choices, swarm, drawn.recipes);
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);

@@ -2,6 +2,8 @@
 // whether it really hit when something needs the value. So a dead value, or a dead part of one, costs nothing.
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 #include <map>
 
 #include "compiler/plan/mentions.h"
@@ -35,8 +37,18 @@ struct Status {
   std::optional<std::map<ValueId, Footprint>> parts;
 };
 
+/// Values in this order lie near those that one write can hit.
+struct Place {
+  plan::SpaceId space{};
+  int size_class = 0;  ///< It spans fewer bytes than 2 to this power.
+  int64_t first_byte = std::numeric_limits<int64_t>::min();
+  ValueId value{};
+
+  auto operator<=>(const Place&) const = default;
+};
+
 /// A value that is absent has not been written on any path.
-using State = std::map<ValueId, Status>;
+using State = std::map<Place, Status>;
 
 constexpr auto is_earlier = [](const auto& a, const auto& b) { return a.first < b.first; };
 
@@ -57,7 +69,14 @@ bool is_same(const State& a, const State& b) {
 class Dataflow {
  public:
   explicit Dataflow(Proof& proof) : proof_(proof), plan_(proof.plan()), mentions_(find_mentions(plan_)) {
-    for (const plan::Value& value : plan_.values) wholes_.add(footprint_of(value));
+    last_mentioned_.resize(mentions_.exit + 1);
+    for (ValueId id : plan_.values.ids()) {
+      const Footprint& whole = wholes_[wholes_.add(footprint_of(plan_.values[id]))];
+      const int64_t first = whole.is_empty() ? 0 : whole.address.lowest(whole.extents);
+      const int64_t bytes = whole.is_empty() ? 0 : whole.address.highest(whole.extents) + whole.bytes - first;
+      places_.add({plan_.values[id].space, static_cast<int>(std::bit_width(static_cast<uint64_t>(bytes))), first, id});
+      if (const auto& span = mentions_.values[id]) last_mentioned_[span->last].push_back(id);
+    }
   }
 
   void run() {
@@ -66,7 +85,7 @@ class Dataflow {
       for (const plan::Choice& choice : result)
         at_exit.insert(at_exit.end(), {choice.tensor.value, choice.flag.value_or(choice.tensor.value)});
     }
-    for (ValueId value : plan_.at_entry) state_[value] = {};
+    for (ValueId value : plan_.at_entry) state_[places_[value]] = {};
     transfer(plan_.body);
     for (ValueId value : at_exit) require_intact(value, wholes_[value], "at exit the caller reads", {});
   }
@@ -76,7 +95,7 @@ class Dataflow {
   const Status* status_of(ValueId id) const {
     static const Status blank{.hits = {}, .missing_on = std::nullopt, .parts = std::map<ValueId, Footprint>{}};
     if (plan_.values[id].is_blank) return &blank;
-    const auto found = state_.find(id);
+    const auto found = state_.find(places_[id]);
     return found == state_.end() ? nullptr : &found->second;
   }
 
@@ -165,10 +184,23 @@ class Dataflow {
 
   void note_write(ValueId written, const Footprint& footprint, const std::string& writer) {
     if (footprint.is_empty()) return;
-    for (auto& [id, status] : state_) {
-      if (id == written || plan_.values[id].space != plan_.values[written].space || wholes_[id].is_empty()) continue;
-      if (!proof_.allows_shortcuts() || ranges_meet(wholes_[id], footprint))
-        status.hits.try_emplace(written, Hit{footprint, writer + path_});
+    const plan::SpaceId space = plan_.values[written].space;
+    const bool skips = proof_.allows_shortcuts();
+    const int64_t first = footprint.address.lowest(footprint.extents);
+    const int64_t end = footprint.address.highest(footprint.extents) + footprint.bytes;
+    for (auto next = state_.lower_bound({space}); next != state_.end() && next->first.space == space;) {
+      auto& [place, status] = *next;
+      const int64_t reach = place.size_class < 62 ? first - (int64_t{1} << place.size_class) : place.first_byte;
+      if (skips && place.first_byte < reach) {
+        next = state_.lower_bound({space, place.size_class, reach});
+      } else if (skips && place.first_byte >= end) {
+        next = state_.lower_bound({space, place.size_class + 1});
+      } else {
+        const Footprint& whole = wholes_[place.value];
+        if (place.value != written && !whole.is_empty() && (!skips || ranges_meet(whole, footprint)))
+          status.hits.try_emplace(written, Hit{footprint, writer + path_});
+        ++next;
+      }
     }
   }
 
@@ -176,9 +208,9 @@ class Dataflow {
   void rename(const std::vector<std::pair<ValueId, ValueId>>& targets_and_sources) {
     State renamed;
     for (const auto& [target, source] : targets_and_sources) {
-      if (const Status* status = status_of(source)) renamed[target] = *status;
+      if (const Status* status = status_of(source)) renamed[places_[target]] = *status;
     }
-    for (const auto& [target, source] : targets_and_sources) state_.erase(target);
+    for (const auto& [target, source] : targets_and_sources) state_.erase(places_[target]);
     state_.merge(renamed);
   }
 
@@ -188,11 +220,12 @@ class Dataflow {
     for (const plan::Item& item : sequence) {
       std::visit([&](const auto& content) { transfer(content); }, item.content);
       const size_t start = &sequence == &plan_.body ? 0 : mentions_.items.at(sequence.data()).first;
-      const size_t now = mentions_.items.at(&item).last;
-      std::erase_if(state_, [&](const auto& entry) {
-        const std::optional<plan::Mentions::Span>& span = mentions_.values[entry.first];
-        return span && span->first >= start && span->last <= now;
-      });
+      const auto [first, last] = mentions_.items.at(&item);
+      for (size_t tick = first; tick <= last; ++tick) {
+        for (ValueId id : last_mentioned_[tick]) {
+          if (const auto& span = mentions_.values[id]; span && span->first >= start) state_.erase(places_[id]);
+        }
+      }
     }
   }
 
@@ -203,7 +236,8 @@ class Dataflow {
     for (const plan::Access& write : step.writes) {
       if (write.updates) require_updatable(step, write, *write.updates);
     }
-    for (const plan::Access& write : step.writes) state_[write.value] = {{}, std::nullopt, parts_after(step, write)};
+    for (const plan::Access& write : step.writes)
+      state_[places_[write.value]] = {{}, std::nullopt, parts_after(step, write)};
     for (const plan::Access& write : step.writes) note_write(write.value, footprint_of(plan_, step, write), name);
   }
 
@@ -244,7 +278,8 @@ class Dataflow {
       if (!target.parts) target.parts = status.parts;
       if (target.parts && status.parts && !std::ranges::includes(*target.parts, *status.parts, is_earlier) &&
           !std::ranges::includes(*status.parts, *target.parts, is_earlier)) {
-        proof_.add_doubt(fmt::format("the arms of {} each fill a part of {}", branch.name, describe(plan_.values[id])));
+        proof_.add_doubt(
+            fmt::format("the arms of {} each fill a part of {}", branch.name, describe(plan_.values[id.value])));
         target.parts.reset();
       }
       if (target.parts && status.parts)
@@ -274,7 +309,7 @@ class Dataflow {
       const State before = state_;
       path_ = fmt::format("{} on trip {} of {}", outer, trip, loop.name);
       if (loop.counter) {
-        state_[*loop.counter] = {};
+        state_[places_[*loop.counter]] = {};
         note_write(*loop.counter, wholes_[*loop.counter], "the loop");
       }
       transfer(loop.body);
@@ -289,7 +324,9 @@ class Dataflow {
   Proof& proof_;
   const plan::Plan& plan_;
   plan::Mentions mentions_;
+  std::vector<std::vector<ValueId>> last_mentioned_;  ///< By tick.
   IdVector<ValueId, Footprint> wholes_;
+  IdVector<ValueId, Place> places_;
   State state_;
   int depth_ = 0;  ///< Of loops.
   int64_t deep_trips_ = 0;

@@ -1,10 +1,10 @@
 #include "oracle/checker/footprint.h"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 #include <set>
 #include <utility>
-#include <bit>
 
 namespace fuseproof::checker {
 namespace {
@@ -100,7 +100,8 @@ Footprint as_footprint(const Lattice& lattice, int64_t bytes) {
 
 /// The same elements in fewer variables, which the solver finds much easier.
 Footprint with_axes_merged(const Footprint& footprint) {
-  return footprint.ties.empty() ? as_footprint(lattice_of(footprint.address, footprint.extents), footprint.bytes) : footprint;
+  return footprint.ties.empty() ? as_footprint(lattice_of(footprint.address, footprint.extents), footprint.bytes)
+                                : footprint;
 }
 
 /// The union of a loop of vectors and its tail, where the second continues one run of the first.
@@ -151,7 +152,8 @@ bool is_covered_in_slabs(const Footprint& target, const std::vector<Footprint>& 
     for (size_t slabs = 0; slabs < sources.size() && left > 0; ++slabs) {
       const auto is_covered = [&](int64_t length) {
         slab.extents[index_of(axis)] = length;
-        return std::ranges::any_of(sources, [&](const Footprint& source) { return !source.is_empty() && plainly_covers(source, slab); });
+        return std::ranges::any_of(
+            sources, [&](const Footprint& source) { return !source.is_empty() && plainly_covers(source, slab); });
       };
       int64_t longest = 0;
       for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(left))); step > 0; step /= 2) {
@@ -244,8 +246,8 @@ std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Foot
   if (a.is_empty() || b.is_empty() || (proof.allows_shortcuts() && !ranges_meet(a, b))) return std::nullopt;
   Query query{"overlap"};
   const Footprint plain_a = with_axes_merged(a);
-const Footprint plain_b = with_axes_merged(b);
-const Instance first(query, plain_a);
+  const Footprint plain_b = with_axes_merged(b);
+  const Instance first(query, plain_a);
   const Instance second(query, plain_b);
   query.formula = first.happens() && second.happens() && first.overlaps(second);
   const std::optional<Point> point = proof.find(query, where);
@@ -278,10 +280,11 @@ std::optional<int64_t> find_uncovered(Proof& proof, const Footprint& target, con
   if (const auto all = sources.size() == 2 ? with_tail(sources[0], sources[1]) : std::nullopt)
     return find_uncovered(proof, target, {*all}, where);
 
-  if (proof.allows_shortcuts() && (is_covered_in_slabs(target, sources) || is_covered_in_slabs(with_axes_merged(untied(target)), sources)))
-  return std::nullopt;
+  if (proof.allows_shortcuts() &&
+      (is_covered_in_slabs(target, sources) || is_covered_in_slabs(with_axes_merged(untied(target)), sources)))
+    return std::nullopt;
 
-Query query{"coverage"};
+  Query query{"coverage"};
   const Footprint plain_target = untied(target);
   const Instance wanted(query, plain_target);
   query.formula = wanted.happens();

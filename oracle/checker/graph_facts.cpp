@@ -1,6 +1,7 @@
 #include "oracle/checker/graph_facts.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "compiler/plan/value_names.h"
@@ -75,7 +76,24 @@ class FactFinder {
 
   const std::string& add_version(size_t storage, const std::string& name, const Node* node) {
     facts_.contents[name] = content_from(facts_.contents.at(roots_[storage]).type, node);
-    return current_[storage] = name;
+    replaced_.emplace_back(storage, std::exchange(current_[storage], name));
+    return current_[storage];
+  }
+
+  /// A point of the walk, for `versions_at`.
+  struct Mark {
+    size_t storages;
+    size_t replacements;
+  };
+  Mark mark() const { return {current_.size(), replaced_.size()}; }
+
+  /// The storages from before the mark that have been written since, each with the version that it had then.
+  std::map<size_t, std::string> versions_at(Mark mark) const {
+    std::map<size_t, std::string> versions;
+    for (const auto& [storage, version] : std::span(replaced_).subspan(mark.replacements)) {
+      if (storage < mark.storages) versions.try_emplace(storage, version);
+    }
+    return versions;
   }
 
   bool is_lowered_form(const Node& node) const {
@@ -126,16 +144,18 @@ class FactFinder {
 
   void branch(const Node& node, size_t number) {
     ControlFacts control{&node, content_of(node.self()), {}};
-    const std::vector<std::string> before = current_;
+    const Mark start = mark();
     inner_block(node.blocks[0], number, "the then of");
-    const std::vector<std::string> after_then = current_;
-    std::ranges::copy(before, current_.begin());
+    std::map<size_t, std::string> after_then;
+    for (const auto& [storage, before] : versions_at(start))
+      after_then[storage] = std::exchange(current_[storage], before);
     inner_block(node.blocks[1], number, "the else of");
-    for (size_t storage = 0; storage < before.size(); ++storage) {
+    after_then.merge(versions_at(start));
+    for (const auto& [storage, then_version] : after_then) {
       const std::string after_else = current_[storage];
-      if (after_then[storage] == after_else) continue;
+      if (then_version == after_else) continue;
       control.phis.push_back(
-          {add_version(storage, plan::name_after(roots_[storage], number), nullptr), after_then[storage], after_else});
+          {add_version(storage, plan::name_after(roots_[storage], number), nullptr), then_version, after_else});
     }
     facts_.controls[plan::name_of_control(number)] = std::move(control);
   }
@@ -151,11 +171,11 @@ class FactFinder {
     };
     // A first walk finds the storages that the body writes. The second sees them as they are on any trip.
     // In a nest the first walk is made only once, or each level would double the work.
-    const std::vector<std::string> before = current_;
+    const Mark start = mark();
     const auto [known, is_first_visit] = written_by_loop_.try_emplace(&node);
-    if (is_first_visit) walk_body();
-    for (size_t storage = 0; is_first_visit && storage < before.size(); ++storage) {
-      if (current_[storage] != before[storage]) known->second.push_back(root_values_[storage]);
+    if (is_first_visit) {
+      walk_body();
+      for (const auto& [storage, version] : versions_at(start)) known->second.push_back(root_values_[storage]);
     }
     std::vector<size_t> written;
     for (ValueId root : known->second) written.push_back(facts_.tensors[root].storage);
@@ -163,10 +183,11 @@ class FactFinder {
     if (!is_first_visit || !written.empty()) walk_body();
 
     ControlFacts control{&node, graph_.name_of(counter), {}};
+    const std::map<size_t, std::string> before = versions_at(start);
     for (size_t storage : written) {
       const std::string next = current_[storage];
-      control.phis.push_back({add_version(storage, plan::name_after(roots_[storage], number), nullptr), before[storage],
-                              next, plan::name_in_loop(roots_[storage], number)});
+      control.phis.push_back({add_version(storage, plan::name_after(roots_[storage], number), nullptr),
+                              before.at(storage), next, plan::name_in_loop(roots_[storage], number)});
     }
     facts_.controls[plan::name_of_control(number)] = std::move(control);
   }
@@ -176,6 +197,8 @@ class FactFinder {
   std::vector<std::string> roots_;    ///< By storage.
   std::vector<std::string> current_;  ///< By storage.
   std::vector<ValueId> root_values_;  ///< By storage.
+  std::vector<std::pair<size_t, std::string>>
+      replaced_;  ///< Each storage that was written, and its version until then.
   std::map<const Node*, std::vector<ValueId>> written_by_loop_;
   size_t next_number_ = 0;
   std::map<ValueId, const Node*> eithers_;

@@ -45,7 +45,7 @@ Answer Solver::solve(const Query& query) {
   }
   std::vector<int64_t> key = key_of(query);
   if (const auto known = cache_.find(key); known != cache_.end()) return known->second;
-return cache_.emplace(std::move(key), decide(query)).first->second;
+  return cache_.emplace(std::move(key), decide(query)).first->second;
 }
 
 Answer Solver::decide(const Query& query) {

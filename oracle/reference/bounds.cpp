@@ -81,13 +81,13 @@ Element hull(const Element& a, const Element& b) {
 
 [[gnu::flatten]] Element as_result(const Element& element, DType dtype) {
   if (is_held_exactly(element, dtype)) return element;
-const Element defined = Element::of_real(round_to(dtype, element.real));
+  const Element defined = Element::of_real(round_to(dtype, element.real));
   return hull(defined, is_half(dtype) ? hull(element, round_ends(element, dtype)) : element);
 }
 
 [[gnu::flatten]] Element rounded(const Element& element, DType dtype) {
   if (is_held_exactly(element, dtype)) return element;
-// From f64, a 16-bit float may be reached directly or, as PyTorch does, by way of f32.
+  // From f64, a 16-bit float may be reached directly or, as PyTorch does, by way of f32.
   Element stepwise = round_ends(round_ends(element, working_dtype(dtype)), dtype);
   stepwise.real = round_to(dtype, round_to(working_dtype(dtype), element.real));
   return hull(stepwise, round_ends(element, dtype));
@@ -139,9 +139,10 @@ Element Arithmetic::step(const Element& x, double (*function)(double)) {
 
 [[gnu::flatten]] Element Arithmetic::mul(const Element& a, const Element& b) const {
   // A product of two f32s is exact in a double, so one that the working dtype also holds needs no bound.
-const Element plain = Element::of_real(a.real * b.real);
-if (is_held_exactly(a, DType::F32) && is_held_exactly(b, DType::F32) && is_held_exactly(plain, working_)) return plain;
-const bool hides_nan = (std::isinf(a.low) && b.may_be_zero() && !b.is_point()) ||
+  const Element plain = Element::of_real(a.real * b.real);
+  if (is_held_exactly(a, DType::F32) && is_held_exactly(b, DType::F32) && is_held_exactly(plain, working_))
+    return plain;
+  const bool hides_nan = (std::isinf(a.low) && b.may_be_zero() && !b.is_point()) ||
                          (std::isinf(b.low) && a.may_be_zero() && !a.is_point());
   const auto corner = [&](double x, double y) {
     const double product = x * y;

@@ -20,7 +20,8 @@ Element hull(const Element& a, const Element& b);
 /// One number that the dtype holds, so no rounding changes it.
 inline bool is_held_exactly(const Element& element, DType dtype) {
   const auto bits = std::bit_cast<uint64_t>(element.real);
-  return bits == std::bit_cast<uint64_t>(element.low) && bits == std::bit_cast<uint64_t>(element.high) && round_to(dtype, element.real) == element.real;
+  return bits == std::bit_cast<uint64_t>(element.low) && bits == std::bit_cast<uint64_t>(element.high) &&
+         round_to(dtype, element.real) == element.real;
 }
 
 /// The result of an operator. In f16 or bf16 it may be rounded, or stay in f32.

@@ -28,15 +28,15 @@ double root_mean_square(const std::vector<Element>& elements) {
 std::vector<Element> bounds_of(const Storage& storage, const TensorRef& tensor) {
   const DType dtype = tensor.type.dtype;
   const std::vector<int64_t> offsets = offsets_of(tensor);
-std::vector<Element> bounds(offsets.size());
-bool has_ranges = false;
-for (size_t i = 0; i < offsets.size(); ++i) {
-  bounds[i] = storage.read(dtype, offsets[i]);
-  if (is_float(dtype) && !is_held_exactly(bounds[i], dtype)) bounds[i] = rounded(bounds[i], dtype);
-  has_ranges = has_ranges || !bounds[i].is_point();
-}
-if (!has_ranges) return bounds;
-const double widest = root_mean_square(bounds) * kWidestUsefulBound;
+  std::vector<Element> bounds(offsets.size());
+  bool has_ranges = false;
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    bounds[i] = storage.read(dtype, offsets[i]);
+    if (is_float(dtype) && !is_held_exactly(bounds[i], dtype)) bounds[i] = rounded(bounds[i], dtype);
+    has_ranges = has_ranges || !bounds[i].is_point();
+  }
+  if (!has_ranges) return bounds;
+  const double widest = root_mean_square(bounds) * kWidestUsefulBound;
   for (Element& bound : bounds) bound = bound.undecided_if(!bound.is_point() && bound.high - bound.low > widest);
   return bounds;
 }
@@ -211,11 +211,12 @@ std::vector<size_t> storage_numbers(const CallData& call) {
 std::vector<Scalar> elements_of(const Bytes& bytes, const TensorRef& tensor) {
   const int64_t size = size_of(tensor.type.dtype);
   const std::vector<int64_t> offsets = offsets_of(tensor);
-const auto is_outside = [count = std::ssize(bytes) / size](int64_t offset) { return offset < 0 || offset >= count; };
-if (std::ranges::any_of(offsets, is_outside)) execution_error("a result lies outside its storage");
-std::vector<Scalar> values(offsets.size());
-for (size_t i = 0; i < offsets.size(); ++i) values[i] = load(&bytes[static_cast<size_t>(offsets[i] * size)], tensor.type.dtype);
-return values;
+  const auto is_outside = [count = std::ssize(bytes) / size](int64_t offset) { return offset < 0 || offset >= count; };
+  if (std::ranges::any_of(offsets, is_outside)) execution_error("a result lies outside its storage");
+  std::vector<Scalar> values(offsets.size());
+  for (size_t i = 0; i < offsets.size(); ++i)
+    values[i] = load(&bytes[static_cast<size_t>(offsets[i] * size)], tensor.type.dtype);
+  return values;
 }
 
 }  // namespace fuseproof::reference

@@ -1,10 +1,11 @@
 #include "oracle/reference/create.h"
 
+#include <algorithm>
+
 #include "oracle/reference/bounds.h"
 #include "oracle/reference/cast.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
-#include <algorithm>
 
 namespace fuseproof::reference {
 namespace {
@@ -32,7 +33,8 @@ Row created_elements(const Node& node, DType dtype, int64_t count) {
   Random random(node.arg("seed").is_none() ? 0 : static_cast<uint64_t>(node.arg("seed").integer()));
   switch (node.op) {
     case Op::Tensor:
-      std::ranges::transform(flat_data(node.args[0]), elements.begin(), [&](const Argument& number) { return datum(number, dtype); });
+      std::ranges::transform(flat_data(node.args[0]), elements.begin(),
+                             [&](const Argument& number) { return datum(number, dtype); });
       break;
     case Op::Arange:
       for (int64_t i = 0; i < count; ++i) elements[static_cast<size_t>(i)] = range_element(node, dtype, i);
@@ -40,13 +42,15 @@ Row created_elements(const Node& node, DType dtype, int64_t count) {
     case Op::Randn:
       for (Element& element : elements) element = Element::of_real(round_to(dtype, random.normal()));
       break;
-    case Op::Randint:
-      { const int64_t low = node.args[0].integer();
-const int64_t high = node.args[1].integer();
-for (Element& element : elements) { const Scalar drawn = convert({random.integer(low, high)}, DType::I64, dtype);
-  element = {drawn.integer, drawn.real, drawn.real, drawn.real};
-}
-break; }
+    case Op::Randint: {
+      const int64_t low = node.args[0].integer();
+      const int64_t high = node.args[1].integer();
+      for (Element& element : elements) {
+        const Scalar drawn = convert({random.integer(low, high)}, DType::I64, dtype);
+        element = {drawn.integer, drawn.real, drawn.real, drawn.real};
+      }
+      break;
+    }
     default: {
       const Argument& fill = node.arg("fill_value");
       const bool is_one = node.op == Op::Ones || node.op == Op::OnesLike;

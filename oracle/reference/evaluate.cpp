@@ -25,10 +25,10 @@ void require_interpretable(const Shape& shape) {
 Row Evaluator::read(const Tensor& tensor) const {
   require_interpretable(tensor.type.shape);
   const Storage& storage = call_.storages[tensor.storage];
-const int64_t count = element_count(tensor.type.shape);
-if (count > 0 && tensor.type.dtype == storage.type.dtype && is_contiguous(tensor.type.shape, tensor.type.strides))
-  return {storage.elements.begin() + tensor.offset, storage.elements.begin() + tensor.offset + count};
-const std::vector<int64_t> offsets = offsets_of(tensor);
+  const int64_t count = element_count(tensor.type.shape);
+  if (count > 0 && tensor.type.dtype == storage.type.dtype && is_contiguous(tensor.type.shape, tensor.type.strides))
+    return {storage.elements.begin() + tensor.offset, storage.elements.begin() + tensor.offset + count};
+  const std::vector<int64_t> offsets = offsets_of(tensor);
   Row row;
   row.reserve(offsets.size());
   for (int64_t offset : offsets) row.push_back(storage.read(tensor.type.dtype, offset));
@@ -204,7 +204,7 @@ void Evaluator::write_in_place(const Node& node) {
   const std::vector<int64_t> offsets = offsets_of(target);
   const DType dtype = result_dtype(node, tensors_);
   const auto convert = cast_under(call_.profile, node);
-for (size_t i = 0; i < offsets.size(); ++i)
+  for (size_t i = 0; i < offsets.size(); ++i)
     storage.write(target.type.dtype, offsets[i], convert(values[i], dtype, target.type.dtype));
 }
 

@@ -357,10 +357,10 @@ std::vector<int64_t> offsets_of(const Tensor& tensor) {
   for (size_t axis = tensor.type.shape.size(); axis-- > 0 && !offsets.empty();) {
     const size_t count = done * static_cast<size_t>(tensor.type.shape[axis]);
     int64_t step = 0;
-for (size_t start = done; start < count; start += done) {
-step += tensor.type.strides[axis];
-  for (size_t i = 0; i < done; ++i) offsets[start + i] = offsets[i] + step;
-}
+    for (size_t start = done; start < count; start += done) {
+      step += tensor.type.strides[axis];
+      for (size_t i = 0; i < done; ++i) offsets[start + i] = offsets[i] + step;
+    }
     done = count;
   }
   return offsets;

@@ -3,14 +3,14 @@
 // The oracle's own scalar arithmetic: what each dtype can hold, and how it lies in memory. What runs for
 // every element is inline.
 
-#include <cstdint>
-
-#include "compiler/ir/dtype.h"
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <limits>
+
+#include "compiler/ir/dtype.h"
 
 namespace fuseproof::reference {
 
@@ -21,7 +21,6 @@ struct Scalar {
 };
 
 namespace bits {
-
 
 inline double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52); }
 inline int exponent_of(double real) { return static_cast<int>((std::bit_cast<uint64_t>(real) >> 52) & 0x7FF) - 1023; }
@@ -83,7 +82,8 @@ inline double round_to(DType dtype, double real) {
   const FloatFormat format = format_of(dtype);
   if (std::abs(real) > 2 * format.largest) return std::copysign(HUGE_VAL, real);
   // Adding a number whose last place is the format's last place makes the hardware do the rounding.
-  const double shift = bits::power_of_two(std::max(bits::exponent_of(real), format.min_exponent) - format.precision + 53);
+  const double shift =
+      bits::power_of_two(std::max(bits::exponent_of(real), format.min_exponent) - format.precision + 53);
   const double magnitude = (std::abs(real) + shift) - shift;
   return std::copysign(magnitude > format.largest ? HUGE_VAL : magnitude, real);
 }

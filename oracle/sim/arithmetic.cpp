@@ -84,7 +84,8 @@ Scalar evaluate(ScalarOp op, DType dtype, Scalar a, Scalar b) {
   return {wrap_to(dtype, on_integers(op, dtype, a.integer, b.integer))};
 }
 
-[[gnu::flatten]] void evaluate(ScalarOp op, DType dtype, std::span<const uint16_t> threads, const Scalar* a, const Scalar* b, Scalar* results) {
+[[gnu::flatten]] void evaluate(ScalarOp op, DType dtype, std::span<const uint16_t> threads, const Scalar* a,
+                               const Scalar* b, Scalar* results) {
   for (uint16_t thread : threads) results[thread] = evaluate(op, dtype, a[thread], b[thread]);
 }
 

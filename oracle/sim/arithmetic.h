@@ -1,8 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "compiler/plan/kernel.h"
 #include "oracle/reference/scalar.h"
-#include <span>
 
 namespace fuseproof::sim {
 
@@ -12,6 +13,7 @@ using reference::Scalar;
 Scalar evaluate(kernel::ScalarOp op, DType dtype, Scalar a, Scalar b);
 
 /// The same for several threads. The arrays are indexed by thread.
-void evaluate(kernel::ScalarOp op, DType dtype, std::span<const uint16_t> threads, const Scalar* a, const Scalar* b, Scalar* results);
+void evaluate(kernel::ScalarOp op, DType dtype, std::span<const uint16_t> threads, const Scalar* a, const Scalar* b,
+              Scalar* results);
 
 }  // namespace fuseproof::sim

@@ -60,7 +60,7 @@ class Launch {
       shared_.forget();
       local_.forget();
       bind(kernel_.block_vars, 0, block_);
-for (VarId var : kernel_.block_vars) std::fill_n(&variable(var, 0), threads_, variable(var, 0));
+      for (VarId var : kernel_.block_vars) std::fill_n(&variable(var, 0), threads_, variable(var, 0));
       execute(kernel_.body, all);
     }
   }
@@ -88,14 +88,14 @@ for (VarId var : kernel_.block_vars) std::fill_n(&variable(var, 0), threads_, va
   void bind(const std::vector<VarId>& vars, size_t thread, int64_t position) {
     for (VarId var : std::views::reverse(vars)) {
       const int64_t extent = kernel_.variables[var].extent;
-// Most positions need no division, which is slow.
-const int64_t rest = position < extent ? 0 : position / extent;
-variable(var, thread) = position - (rest * extent);
-position = rest;
-}
-}
+      // Most positions need no division, which is slow.
+      const int64_t rest = position < extent ? 0 : position / extent;
+      variable(var, thread) = position - (rest * extent);
+      position = rest;
+    }
+  }
 
-void evaluate_index(const Affine& index, const Threads& active) {
+  void evaluate_index(const Affine& index, const Threads& active) {
     for (uint16_t thread : active) indices_[thread] = index.offset();
     for (VarId var : index.variables()) {
       const int64_t stride = index.stride(var);
@@ -109,59 +109,61 @@ void evaluate_index(const Affine& index, const Threads& active) {
   }
 
   void execute(const kernel::Transfer& s, const Threads& active) {
-  // A copy of the loop for each dtype has its size and its conversion as constants.
-  static constexpr auto kTransfers = []<size_t... I>(std::index_sequence<I...>) {
-    return std::array{&Launch::transfer<kAllDTypes[I]>...};
-  }(std::make_index_sequence<kAllDTypes.size()>());
-  const Buffer& buffer = buffers_.at(index_of(s.buffer.kind))[s.buffer.index];
-  evaluate_index(s.index, active);
-  (this->*kTransfers.at(index_of(buffer.dtype)))(s, buffer, active);
-}
+    // A copy of the loop for each dtype has its size and its conversion as constants.
+    static constexpr auto kTransfers = []<size_t... I>(std::index_sequence<I...>) {
+      return std::array{&Launch::transfer<kAllDTypes[I]>...};
+    }(std::make_index_sequence<kAllDTypes.size()>());
+    const Buffer& buffer = buffers_.at(index_of(s.buffer.kind))[s.buffer.index];
+    evaluate_index(s.index, active);
+    (this->*kTransfers.at(index_of(buffer.dtype)))(s, buffer, active);
+  }
 
-template <DType kDType>
-void transfer(const kernel::Transfer& s, const Buffer& buffer, const Threads& active) {
-  constexpr int64_t kSize = size_of(kDType);
-  size_t current = 0;
-  const std::function<std::string()> actor = [&] { return who(current); };
-  for (uint16_t thread : active) {
-    current = thread;
-    int64_t element = indices_[thread];
-    if (s.vector_width > 1 && ((buffer.offset + (element * kSize)) & ((s.vector_width * kSize) - 1)) != 0) {
-      execution_error("misaligned: {} moves {} bytes at once from element {} of {}", who(thread), s.vector_width * kSize, element, buffer.name);
-    }
-    for (RegId lane : s.lanes) {
-      Scalar& held = reg(lane, thread);
-      Scalar value = held;
-      if (s.adds || !s.is_store) value = load_bits(machine_.touch(buffer, kSize, element, false, thread, actor), kDType);
-      if (s.adds) value = evaluate(ScalarOp::Add, kDType, value, held);
-      if (s.is_store) {
-        store_bits(machine_.touch(buffer, kSize, element, true, thread, actor), kDType, value);
-      } else {
-        held = value;
+  template <DType kDType>
+  void transfer(const kernel::Transfer& s, const Buffer& buffer, const Threads& active) {
+    constexpr int64_t kSize = size_of(kDType);
+    size_t current = 0;
+    const std::function<std::string()> actor = [&] { return who(current); };
+    for (uint16_t thread : active) {
+      current = thread;
+      int64_t element = indices_[thread];
+      if (s.vector_width > 1 && ((buffer.offset + (element * kSize)) & ((s.vector_width * kSize) - 1)) != 0) {
+        execution_error("misaligned: {} moves {} bytes at once from element {} of {}", who(thread),
+                        s.vector_width * kSize, element, buffer.name);
       }
-      element += s.lane_stride;
+      for (RegId lane : s.lanes) {
+        Scalar& held = reg(lane, thread);
+        Scalar value = held;
+        if (s.adds || !s.is_store)
+          value = load_bits(machine_.touch(buffer, kSize, element, false, thread, actor), kDType);
+        if (s.adds) value = evaluate(ScalarOp::Add, kDType, value, held);
+        if (s.is_store) {
+          store_bits(machine_.touch(buffer, kSize, element, true, thread, actor), kDType, value);
+        } else {
+          held = value;
+        }
+        element += s.lane_stride;
+      }
     }
   }
-}
 
-void execute(const kernel::Compute& s, const Threads& active) {
+  void execute(const kernel::Compute& s, const Threads& active) {
     const RegId first = s.operands.front();
     const RegId last = s.operands.back();
     const DType from = kernel_.registers[last];
     const DType to = kernel_.registers[s.result];
     Scalar* result = &reg(s.result, 0);
-const Scalar* a = &reg(first, 0);
-const Scalar* b = &reg(last, 0);
-if (s.op == ScalarOp::Select) {
-  for (uint16_t t : active) result[t] = a[t].integer != 0 ? reg(s.operands[1], t) : b[t];
-} else if (s.op == ScalarOp::Move || s.op == ScalarOp::Cast) {
-  for (uint16_t t : active) result[t] = reference::convert(a[t], from, to);
-} else {
-  evaluate(s.op, from, active, a, b, result);
-}
-}
+    const Scalar* a = &reg(first, 0);
+    const Scalar* b = &reg(last, 0);
+    if (s.op == ScalarOp::Select) {
+      for (uint16_t t : active) result[t] = a[t].integer != 0 ? reg(s.operands[1], t) : b[t];
+    } else if (s.op == ScalarOp::Move || s.op == ScalarOp::Cast) {
+      for (uint16_t t : active) result[t] = reference::convert(a[t], from, to);
+    } else {
+      evaluate(s.op, from, active, a, b, result);
+    }
+  }
 
-void execute(const kernel::Constant& s, const Threads& active) {
+  void execute(const kernel::Constant& s, const Threads& active) {
     for (uint16_t thread : active) reg(s.result, thread) = {s.integer, s.real};
   }
 
@@ -207,7 +209,7 @@ void execute(const kernel::Constant& s, const Threads& active) {
     const int64_t count = kernel_.count(s.coordinates);
     evaluate_index(s.flat, active);
     Threads inside;
-inside.reserve(active.size());
+    inside.reserve(active.size());
     for (uint16_t thread : active) {
       if (indices_[thread] < 0 || indices_[thread] >= count) continue;
       inside.push_back(thread);

@@ -23,8 +23,9 @@ Buffer Machine::buffer_of(plan::ValueId value, std::optional<DType> dtype) {
           versions[value]};
 }
 
-void Machine::report(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread, const std::string& actor, std::optional<Conflict> conflict) const {
-const int64_t size = size_of(buffer.dtype);
+void Machine::report(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread, const std::string& actor,
+                     std::optional<Conflict> conflict) const {
+  const int64_t size = size_of(buffer.dtype);
   const int64_t base = buffer.thread_stride * thread;
   const int64_t address = base + buffer.offset + (element * size);
   const auto action = [&](int64_t byte) {
@@ -37,7 +38,7 @@ const int64_t size = size_of(buffer.dtype);
     execution_error("out of bounds: {}, but the space has {} bytes", action(address), buffer.memory->size());
   }
   if (!conflict) execution_error("misaligned: {}", action(address));
-if (conflict->kind != Conflict::Kind::WrongContent) {
+  if (conflict->kind != Conflict::Kind::WrongContent) {
     execution_error("race: {}, which thread {} of block {} {} with no barrier between", action(conflict->byte),
                     conflict->thread, conflict->block,
                     conflict->kind == Conflict::Kind::RaceWithWrite ? "writes" : "reads");

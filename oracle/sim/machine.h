@@ -19,8 +19,6 @@ struct Buffer {
   DType dtype = DType::F32;
   Version version;
   int64_t thread_stride = 0;  ///< In bytes, where each thread has a copy of its own.
-
-
 };
 
 /// The simulated device during one call.
@@ -35,21 +33,24 @@ struct Machine {
   /// The value, as elements of its own dtype or of the given one.
   Buffer buffer_of(plan::ValueId value, std::optional<DType> dtype = std::nullopt);
 
-  /// Checks and records an access to one element of `size` bytes, and gives them. `actor` names who makes it, should there be a report.
-  [[gnu::always_inline]] uint8_t* touch(const Buffer& buffer, int64_t size, int64_t element, bool is_store, uint16_t thread,
-                 const std::function<std::string()>& actor) const {
-  const int64_t address = (buffer.thread_stride * thread) + buffer.offset + (element * size);
-  Memory& memory = *buffer.memory;
-  if (element < 0 || element >= buffer.elements || address < 0 || address + size > memory.size() || (address & (size - 1)) != 0)
-    report(buffer, element, is_store, thread, actor(), std::nullopt);
-  const std::optional<Conflict> conflict = is_store ? memory.note_write(address, size, buffer.version, clock, thread)
-                                               : memory.note_read(address, size, buffer.version, clock, thread);
-  if (conflict) report(buffer, element, is_store, thread, actor(), conflict);
-  return &memory.bytes()[static_cast<size_t>(address)];
-}
+  /// Checks and records an access to one element of `size` bytes, and gives them. `actor` names who makes it, should
+  /// there be a report.
+  [[gnu::always_inline]] uint8_t* touch(const Buffer& buffer, int64_t size, int64_t element, bool is_store,
+                                        uint16_t thread, const std::function<std::string()>& actor) const {
+    const int64_t address = (buffer.thread_stride * thread) + buffer.offset + (element * size);
+    Memory& memory = *buffer.memory;
+    if (element < 0 || element >= buffer.elements || address < 0 || address + size > memory.size() ||
+        (address & (size - 1)) != 0)
+      report(buffer, element, is_store, thread, actor(), std::nullopt);
+    const std::optional<Conflict> conflict = is_store ? memory.note_write(address, size, buffer.version, clock, thread)
+                                                      : memory.note_read(address, size, buffer.version, clock, thread);
+    if (conflict) report(buffer, element, is_store, thread, actor(), conflict);
+    return &memory.bytes()[static_cast<size_t>(address)];
+  }
 
-/// Without a conflict, it is the address that is wrong.
-[[noreturn]] void report(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread, const std::string& actor, std::optional<Conflict> conflict) const;
+  /// Without a conflict, it is the address that is wrong.
+  [[noreturn]] void report(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread,
+                           const std::string& actor, std::optional<Conflict> conflict) const;
 };
 
 }  // namespace fuseproof::sim

@@ -10,7 +10,10 @@ void Clock::start_launch() {
   block_starts_.clear();
 }
 
-void Clock::start_block() { block_start_ = ++now_; block_starts_.push_back(now_); }
+void Clock::start_block() {
+  block_start_ = ++now_;
+  block_starts_.push_back(now_);
+}
 
 size_t Clock::block_at(uint32_t tick) const {
   return static_cast<size_t>(std::ranges::upper_bound(block_starts_, tick) - block_starts_.begin()) - 1;

@@ -40,7 +40,7 @@ class Clock {
  private:
   uint32_t now_ = 0;
   uint32_t launch_start_ = 1;
-uint32_t block_start_ = 1;
+  uint32_t block_start_ = 1;
   std::vector<uint32_t> block_starts_ = {1};
 };
 
@@ -91,14 +91,15 @@ class Memory {
   int64_t traffic_ = 0;
 };
 
-inline std::optional<Conflict> Memory::race_with_write(const Cell& cell, int64_t byte, const Clock& clock, uint16_t thread) {
+inline std::optional<Conflict> Memory::race_with_write(const Cell& cell, int64_t byte, const Clock& clock,
+                                                       uint16_t thread) {
   if (!clock.is_in_earlier_block(cell.write_tick) && (cell.write_tick != clock.now() || cell.writer == thread))
     return std::nullopt;
   return Conflict{Conflict::Kind::RaceWithWrite, byte, clock.block_at(cell.write_tick), cell.writer};
 }
 
 inline std::optional<Conflict> Memory::note_read(int64_t address, int64_t size, Version expected, const Clock& clock,
-                                          uint16_t thread) {
+                                                 uint16_t thread) {
   const int64_t cell_bytes = int64_t{1} << cell_shift_;
   for (int64_t byte = address; byte < address + size; byte += cell_bytes) {
     Cell& cell = cells_[static_cast<size_t>(byte >> cell_shift_)];
@@ -118,7 +119,7 @@ inline std::optional<Conflict> Memory::note_read(int64_t address, int64_t size, 
 }
 
 inline std::optional<Conflict> Memory::note_write(int64_t address, int64_t size, Version version, const Clock& clock,
-                                           uint16_t thread) {
+                                                  uint16_t thread) {
   const int64_t cell_bytes = int64_t{1} << cell_shift_;
   for (int64_t byte = address; byte < address + size; byte += cell_bytes) {
     Cell& cell = cells_[static_cast<size_t>(byte >> cell_shift_)];

@@ -72,7 +72,7 @@ class Simulator {
     machine_.clock.start_block();
     const std::function<std::string()> name = [&] { return actor; };
     const int64_t size = size_of(buffer.dtype);
-uint8_t* last = nullptr;
+    uint8_t* last = nullptr;
     for (int64_t element = first; element < first + count; ++element)
       last = machine_.touch(buffer, size, element, is_store, 0, name);
     return last;

@@ -127,6 +127,15 @@ ContentId Contents::leaf(Term term) {
   return intern(std::move(term));
 }
 
+// Two runs of one length join, as the digits of a skew binary number do, so a trace takes logarithmic time.
+WriteRun Contents::run_over(ContentId base, int64_t first_byte, int64_t last_byte) const {
+  const WriteRun& next = terms_[base].run;
+  if (next.length == 0 || next.length != terms_[next.under].run.length) return {1, base, first_byte, last_byte};
+  const WriteRun& last = terms_[next.under].run;
+  return {1 + next.length + last.length, last.under, std::min({first_byte, next.first_byte, last.first_byte}),
+          std::max({last_byte, next.last_byte, last.last_byte})};
+}
+
 ContentId Contents::write(ContentId base, const Affine& target, Slab source) {
   const int64_t count = element_count(source.box);
   if (count == 0) return base;
@@ -165,7 +174,8 @@ ContentId Contents::write(ContentId base, const Affine& target, Slab source) {
                  .latest_join = terms_[base].latest_join,
                  .operands = {{box, {source.ref.content, from}}},
                  .base = base,
-                 .target = to});
+                 .target = to,
+                 .run = run_over(base, to.lowest(box), to.highest(box))});
 }
 
 ContentId Contents::phi(JoinId join, std::vector<ContentId> incoming) {
@@ -189,6 +199,10 @@ std::optional<Division> Contents::trace(Ref& ref, const Shape& box, const Edges&
       continue;
     }
     if (term.kind != Term::Kind::Write) return std::nullopt;
+    if (ref.position.highest(box) < term.run.first_byte || ref.position.lowest(box) > term.run.last_byte) {
+      ref.content = term.run.under;
+      continue;
+    }
     auto found = source_position(term, ref.position, box);
     if (const auto* division = std::get_if<Division>(&found)) return *division;
     if (auto* position = std::get_if<Affine>(&found)) {

@@ -39,6 +39,14 @@ struct Slab {
   Ref ref;
 };
 
+/// A run of writes, each over the next. A byte outside their range comes straight from what lies under them all.
+struct WriteRun {
+  int64_t length = 0;
+  ContentId under{};
+  int64_t first_byte = 0;
+  int64_t last_byte = 0;
+};
+
 struct Term {
   enum class Kind : uint8_t { Undefined, Leaf, Write, Phi };
 
@@ -53,6 +61,7 @@ struct Term {
 
   ContentId base{};    ///< Of a write.
   Affine target = {};  ///< Each stride is larger than the reach of those after it, and the last is 1.
+  WriteRun run = {};   ///< That starts with this write.
 
   std::vector<ContentId> incoming = {};  ///< Of a phi, one for each edge of its join.
 };
@@ -98,6 +107,7 @@ class Contents {
 
  private:
   ContentId intern(Term term);
+  WriteRun run_over(ContentId base, int64_t first_byte, int64_t last_byte) const;
 
   IdVector<ContentId, Term> terms_;
   std::map<std::pair<std::vector<int64_t>, std::string>, ContentId> known_;

@@ -7,8 +7,8 @@
 //   for     each outline that a trip can start with is a *head*. Its contents that differ from trip to trip are phis,
 //           and the body runs once for each head, whatever the trip count
 //
-// At exit every output, input storage and printed value is a claim, and claims.cpp proves them. Which statements are
-// paired is only a hint: a wrong pairing makes a claim fail.
+// Every output, input storage and printed value is a claim (results.h), and claims.cpp proves them. Which statements
+// are paired is only a hint: a wrong pairing makes a claim fail.
 
 #include <algorithm>
 #include <deque>
@@ -18,8 +18,8 @@
 #include "compiler/ir/custom_op.h"
 #include "oracle/checker/proof.h"
 #include "oracle/checker/rewrites/claims.h"
+#include "oracle/checker/rewrites/results.h"
 #include "oracle/checker/rewrites/worlds.h"
-#include "oracle/reference/overlap.h"
 
 namespace fuseproof::checker {
 namespace {
@@ -32,7 +32,9 @@ using Controls = Both<const Node*>;
 
 /// References that are chosen independently and stay live multiply the worlds.
 constexpr size_t kMaxWorlds = 1024;
-constexpr int64_t kMaxStatements = 1'000'000;
+/// The statements that may be run, over all worlds: a number, and more for each value of the source.
+constexpr int64_t kLeastStatements = 1'000'000;
+constexpr int64_t kMostRepeats = 200;
 
 Function inlined(Function function) {
   inline_calls(function);
@@ -91,12 +93,15 @@ class Lockstep {
  public:
   Lockstep(const Function& source, const Function& compiled, const Signature& signature)
       : graphs_{inlined(source), inlined(compiled)},
-        liveness_{Liveness(graphs_[0]), Liveness(graphs_[1])},
+
         executors_{SymbolicExecutor(contents_, graphs_[0]), SymbolicExecutor(contents_, graphs_[1])},
-        signature_(signature) {}
+        signature_(signature),
+        results_(graphs_, executors_, input_names(), claims_),
+        statements_left_(kMostRepeats * std::ssize(graphs_[0].values) + kLeastStatements) {}
 
   void run() {
-    for (const World& world : blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()})) claim_results(world);
+    Worlds worlds = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
+    results_.claim_at_exit(worlds, contents_);
     if (const std::optional<std::string> why = first_false_claim(contents_, claims_))
       refute({Hazard::WrongRewrite, *why});
   }
@@ -105,6 +110,12 @@ class Lockstep {
   std::string name_of_input(size_t storage) const {
     const auto first = std::ranges::find(signature_.inputs, storage, &TensorRef::storage) - signature_.inputs.begin();
     return "the storage of " + graphs_[0].name_of(graphs_[0].body.params[static_cast<size_t>(first)]);
+  }
+
+  std::vector<std::string> input_names() const {
+    std::vector<std::string> names;
+    while (names.size() < signature_.storages.size()) names.push_back(name_of_input(names.size()));
+    return names;
   }
 
   World at_entry() {
@@ -123,54 +134,11 @@ class Lockstep {
     return world;
   }
 
-  void claim_results(const World& world) {
-    const auto& [source, compiled] = world.states;
-    const std::vector<ValueId>& results = graphs_[0].body.results;
-    if (results.size() != graphs_[1].body.results.size())
-      refute({Hazard::WrongRewrite, "the number of results has changed"});
-    const auto result = [&](size_t side, size_t i) {
-      return world.states.at(side).tensors.at(graphs_.at(side).body.results[i]);
-    };
-    Both<std::map<size_t, size_t>> first_result_in;
-    for (size_t i = 0; i < results.size(); ++i) {
-      const std::string subject = fmt::format("result {} ({})", i, graphs_[0].name_of(results[i]));
-      const auto describe = [&](size_t side) {
-        const Tensor tensor = result(side, i);
-        const size_t first = first_result_in.at(side).try_emplace(tensor.storage, i).first->second;
-        std::string storage = first == i ? "fresh storage" : fmt::format("the storage of result {}", first);
-        if (tensor.storage < signature_.storages.size()) storage = name_of_input(tensor.storage);
-        return fmt::format("{} in {}", to_string(tensor.type), storage);
-      };
-      const Tensor wanted = result(0, i);
-      const Tensor given = result(1, i);
-      if (describe(0) != describe(1))
-        refute({Hazard::WrongRewrite,
-                fmt::format("{}{} must be {}, but is {}", subject, world.path, describe(0), describe(1))});
-      if (element_count(wanted.type.shape) > 0 &&
-          !reference::is_same_view(wanted, {wanted.storage, given.offset, given.type})) {
-        refute(
-            {Hazard::WrongRewrite,
-             fmt::format("{}{} must be at offset {} with strides {}, but is at {} with strides {}", subject, world.path,
-                         wanted.offset, to_string(wanted.type.strides), given.offset, to_string(given.type.strides))});
-      }
-      claims_.push_back(
-          {source.slab_of(wanted).box, source.slab_of(wanted).ref, compiled.slab_of(given).ref, subject, world.path});
-    }
-    const Affine byte = Affine::of(VarId{0});
-    for (size_t i = 0; i < signature_.storages.size(); ++i) {
-      claims_.push_back({{contents_[source.storages[i]].bytes},
-                         {source.storages[i], byte},
-                         {compiled.storages[i], byte},
-                         name_of_input(i) + " at exit",
-                         world.path});
-    }
-    claims_.push_back({{}, {source.printed, {}}, {compiled.printed, {}}, "what is printed", world.path});
-  }
-
   /// Runs one side up to its next branch or loop, which it returns.
   const Node* advance(size_t side, std::span<const Node>& rest, Worlds& worlds) {
     for (; !rest.empty(); rest = rest.subspan(1)) {
       if (!rest.front().blocks.empty()) return rest.data();
+      if (results_.is_deferred(side, rest.front())) continue;
       spend(worlds.size());
       for (World& world : worlds) executors_.at(side).execute(rest.front(), world.states.at(side));
     }
@@ -178,9 +146,8 @@ class Lockstep {
   }
 
   void spend(size_t worlds) {
-    statements_ += static_cast<int64_t>(worlds);
-    if (statements_ > kMaxStatements)
-      unsupported({}, "the loops and branches have too many paths to prove the rewrites");
+    statements_left_ -= static_cast<int64_t>(worlds);
+    if (statements_left_ < 0) unsupported({}, "the loops and branches have too many paths to prove the rewrites");
     if (worlds > kMaxWorlds)
       unsupported({}, "too many references that are chosen at run time are live at once to prove the rewrites");
   }
@@ -193,6 +160,7 @@ class Lockstep {
     while (true) {
       Controls next = {advance(0, rest[0], worlds), advance(1, rest[1], worlds)};
       if (next[0] == nullptr && next[1] == nullptr) return worlds;
+      const Controls waiting = next;
       if (next[0] != nullptr && next[1] != nullptr && !correspond(*next[0], *next[1])) {
         const bool comes_later =
             std::ranges::any_of(rest[0], [&](const Node& node) { return correspond(node, *next[1]); });
@@ -202,19 +170,26 @@ class Lockstep {
       for (World& world : worlds) {
         spend(after.size());
         for (World& end : either_of(next).op == Op::If ? branch(next, world) : loop(next, std::move(world))) {
-          for_each_side(next,
-                        [&](size_t side, const Node& node) { drop_dead(end, side, liveness_.at(side).end_of(node)); });
+          for_each_side(next, [&](size_t side, const Node& node) {
+            results_.drop_dead(end, side, results_.liveness(side).end_of(node));
+          });
           after.push_back(std::move(end));
         }
       }
+      if (pair[0] == &graphs_[0].body) results_.pin_and_retire(after, positions_after(next, waiting));
       worlds = merge(std::move(after), contents_, signature_.storages.size());
       for_each_side(next, [&](size_t side, const Node& /*node*/) { rest.at(side) = rest.at(side).subspan(1); });
     }
   }
 
-  void drop_dead(World& world, size_t side, size_t position) const {
-    std::erase_if(world.states.at(side).tensors,
-                  [&](const auto& entry) { return !liveness_.at(side).is_live(entry.first, position); });
+  /// A side that did not run is still in front of its next branch or loop, if it has one.
+  Both<size_t> positions_after(const Controls& run, const Controls& waiting) const {
+    Both<size_t> positions = {SIZE_MAX, SIZE_MAX};
+    for_each_side(waiting, [&](size_t side, const Node& node) {
+      const Liveness& liveness = results_.liveness(side);
+      positions.at(side) = run.at(side) != nullptr ? liveness.end_of(node) : liveness.start_of(node) - 1;
+    });
+    return positions;
   }
 
   Worlds run_inner(const Controls& controls, size_t block, World world) {
@@ -266,7 +241,7 @@ class Lockstep {
   size_t arrive(Trips& trips, World world, int64_t trip) {
     for_each_side(trips.controls, [&](size_t side, const Node& node) {
       world.states.at(side).tensors.erase(node.blocks[0].params[0]);
-      drop_dead(world, side, liveness_.at(side).start_of(node));
+      results_.drop_dead(world, side, results_.liveness(side).start_of(node));
     });
     const Outline outline = canonicalise(world, contents_, signature_.storages.size());
     std::set<size_t>& varying = varying_[{trips.controls, outline}];
@@ -351,13 +326,14 @@ class Lockstep {
 
   Contents contents_;
   Both<Function> graphs_;
-  Both<Liveness> liveness_;
+
   Both<SymbolicExecutor> executors_;
   const Signature& signature_;
   std::vector<Claim> claims_;
+  Results results_;
   /// Kept from one entry of a loop to the next, so that a nest is not run again for each level.
   std::map<std::pair<Controls, Outline>, std::set<size_t>> varying_;
-  int64_t statements_ = 0;
+  int64_t statements_left_;
 };
 
 }  // namespace

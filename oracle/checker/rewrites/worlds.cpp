@@ -14,8 +14,11 @@ std::vector<ContentId*> World::contents() {
   return all;
 }
 
-Liveness::Liveness(const Function& function) : defined_at_(function.values.size()), last_use_(function.values.size()) {
-  number(function.body);
+Liveness::Liveness(const Function& function, const std::set<const Node*>& skipped)
+    : defined_at_(function.values.size()), last_use_(function.values.size()) {
+  for (const Node& node : function.body.nodes) {
+    if (!skipped.contains(&node)) number(node);
+  }
 }
 
 void Liveness::use(ValueId value) {
@@ -25,24 +28,22 @@ void Liveness::use(ValueId value) {
   if (outermost != open_loops_.end()) outermost->second.push_back(value);
 }
 
-void Liveness::number(const Block& block) {
-  for (const Node& node : block.nodes) {
-    for (ValueId operand : node.operands()) use(operand);
-    const size_t start = next_++;
-    if (node.op == Op::For) open_loops_.emplace_back(start, std::vector<ValueId>{});
-    for (const Block& inner : node.blocks) {
-      for (ValueId param : inner.params) defined_at_[param] = start;
-      number(inner);
-    }
-    if (node.op == Op::For) {
-      for (ValueId value : open_loops_.back().second) last_use_[value] = next_ - 1;
-      open_loops_.pop_back();
-    }
-    if (!node.blocks.empty()) spans_[&node] = {start, next_ - 1};
-    for (ValueId result : node.results) defined_at_[result] = next_ - 1;
+void Liveness::number(const Node& node) {
+  for (ValueId operand : node.operands()) use(operand);
+  const size_t start = next_++;
+  if (node.op == Op::For) open_loops_.emplace_back(start, std::vector<ValueId>{});
+  for (const Block& inner : node.blocks) {
+    for (ValueId param : inner.params) defined_at_[param] = start;
+    for (const Node& statement : inner.nodes) number(statement);
+    for (ValueId result : inner.results) use(result);
+    ++next_;
   }
-  for (ValueId result : block.results) use(result);
-  ++next_;
+  if (node.op == Op::For) {
+    for (ValueId value : open_loops_.back().second) last_use_[value] = next_ - 1;
+    open_loops_.pop_back();
+  }
+  if (!node.blocks.empty()) spans_[&node] = {start, next_ - 1};
+  for (ValueId result : node.results) defined_at_[result] = next_ - 1;
 }
 
 Outline canonicalise(World& world, const Contents& contents, size_t input_storages) {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,12 @@ struct World {
   std::vector<ContentId*> contents();
 };
 
-/// Statements and terminators are numbered in text order.
+/// Statements and terminators are numbered in text order. The function's `return` does not count as a use.
 class Liveness {
  public:
-  explicit Liveness(const Function& function);
+  Liveness(const Function& function, const std::set<const Node*>& skipped);
+
+  size_t defined_at(ValueId value) const { return defined_at_[value]; }
 
   size_t start_of(const Node& control) const { return spans_.at(&control).first; }
   size_t end_of(const Node& control) const { return spans_.at(&control).second; }
@@ -38,7 +41,7 @@ class Liveness {
   }
 
  private:
-  void number(const Block& block);
+  void number(const Node& node);
   void use(ValueId value);
 
   size_t next_ = 1;

@@ -1,0 +1,82 @@
+// The claims about a function's results.
+//
+// A result that is one of two tensors would keep two worlds apart until the exit, and ten such results a thousand. So
+// each is *pinned* as soon as both graphs have settled which tensor it is, and *retired* once nothing can reach its
+// storage any more:
+//
+//   %r = if %c { yield %a } else { yield %b }     two worlds: result 0 is pinned to %a in one, to %b in the other
+//   add_(%a, 1)                                   the last use of %a and %b
+//   if %d { ... }                                 each world claims its pin's contents and drops it; the two merge
+//   return %r
+//
+// Two results can share a storage only while both are pinned, so that is when sharing is compared.
+
+#pragma once
+
+#include <set>
+
+#include "oracle/checker/rewrites/claims.h"
+#include "oracle/checker/rewrites/worlds.h"
+
+namespace fuseproof::checker {
+
+/// How one graph finds its results. The views and `either`s that serve only them touch no memory but for a flag, so
+/// they are *deferred*: they run when a result is pinned, and not where they stand.
+class ResultRecipes {
+ public:
+  struct Recipe {
+    std::vector<const Node*> statements;  ///< In order.
+    std::vector<ValueId> operands;        ///< That are not deferred.
+    std::vector<ValueId> flags;
+  };
+
+  explicit ResultRecipes(const Function& graph);
+
+  const std::set<const Node*>& deferred() const { return deferred_; }
+  Recipe recipe_of(ValueId result) const;
+
+ private:
+  std::set<const Node*> deferred_;
+  std::map<ValueId, const Node*> definitions_;  ///< Of those.
+};
+
+class Results {
+ public:
+  Results(const Both<Function>& graphs, Both<SymbolicExecutor>& executors, std::vector<std::string> input_names,
+          std::vector<Claim>& claims);
+
+  bool is_deferred(size_t side, const Node& node) const { return recipes_.at(side).deferred().contains(&node); }
+  const Liveness& liveness(size_t side) const { return liveness_.at(side); }
+
+  /// Drops the tensors that no later statement, pin or result needs.
+  void drop_dead(World& world, size_t side, size_t position) const;
+
+  /// Between two statements of the outermost block, each graph being past its `position`.
+  void pin_and_retire(std::vector<World>& worlds, const Both<size_t>& positions);
+
+  void claim_at_exit(std::vector<World>& worlds, const Contents& contents);
+
+ private:
+  /// A pin is a tensor of the world, under a value's id that the graph does not have.
+  ValueId pin_of(size_t side, size_t result) const;
+  std::optional<size_t> result_of(size_t side, ValueId value) const;
+
+  bool is_settled(size_t result, const std::vector<World>& worlds, const Both<size_t>& positions) const;
+  void pin(const std::vector<size_t>& results, std::vector<World>& worlds);
+  void compare_places(const World& world) const;
+  void retire(World& world);
+  void claim(const World& world, size_t result);
+  std::string name_of(size_t result) const;
+
+  const Both<Function>& graphs_;
+  Both<SymbolicExecutor>& executors_;
+  std::vector<std::string> input_names_;  ///< By storage.
+  std::vector<Claim>& claims_;
+  Both<ResultRecipes> recipes_;
+  Both<Liveness> liveness_;
+  std::vector<Both<ResultRecipes::Recipe>> by_result_;
+  Both<std::map<ValueId, int>> holds_;      ///< How many results that have no pin yet need each value.
+  std::multimap<size_t, size_t> unpinned_;  ///< By the position at which the source has defined what they need.
+};
+
+}  // namespace fuseproof::checker
