@@ -1,26 +1,27 @@
 #include "cli/input.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
-#include <iostream>
 #include <sstream>
+#include <utility>
 
 #include "compiler/ir/id.h"
+#include "compiler/ir/text.h"
+#include "fuzz/files.h"
 
 namespace fuseproof::cli {
 namespace {
 
 std::string excerpt(const std::string& text, SourceLoc loc) {
   constexpr size_t kWidth = 120;
-  std::istringstream lines(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
-  std::string line;
-  for (int number = 0; number < loc.line; ++number) {
-    if (!std::getline(lines, line)) return "";
-  }
+  const std::vector<std::string_view> lines = lines_of(text);
+  if (std::cmp_greater(loc.line, lines.size())) return "";
+  std::string line(lines[static_cast<size_t>(loc.line - 1)]);
   const auto column = std::min(static_cast<size_t>(std::max(loc.column - 1, 0)), line.size());
   const size_t first = column > kWidth ? column - (kWidth / 2) : 0;
   line = line.substr(first, kWidth + 1);
@@ -35,17 +36,10 @@ bool is_folder(const std::string& path) {
   return std::filesystem::is_directory(path, ignored);
 }
 
-std::string read_file(const std::string& path) {
-  std::ostringstream text;
-  if (path == "-") {
-    text << std::cin.rdbuf();
-    return text.str();
-  }
+std::string read_input(const std::string& path) {
   if (is_folder(path)) bad_input({}, "this is a folder; expected a file");
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) bad_input({}, "cannot read the file: {}", std::strerror(errno));
-  text << file.rdbuf();
-  return text.str();
+  const fuzz::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return fuzz::read_all(file, "the file");
 }
 
 std::string format_error(const Error& error, const std::string& path, const std::string& text) {

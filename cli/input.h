@@ -11,7 +11,7 @@ namespace fuseproof::cli {
 bool is_folder(const std::string& path);
 
 /// The whole of a file, or of standard input for "-".
-std::string read_file(const std::string& path);
+std::string read_input(const std::string& path);
 
 /// "file:line:column: error: cause", then the line with a caret under the column.
 std::string format_error(const Error& error, const std::string& path, const std::string& text);

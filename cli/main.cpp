@@ -1,11 +1,13 @@
 // The command line's grammar. The commands themselves are in the other files, so that only this one compiles CLI11.
 
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include <thread>
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "compiler/ir/text.h"
 #include "fuzz/files.h"
 
 namespace fuseproof::cli {
@@ -24,11 +26,13 @@ void add_choice(CLI::App& command, const std::string& flag, std::string help, co
     names.emplace_back(entry.name);
     help += fmt::format("\n  {}: {}", entry.name, entry.meaning);
   }
-  const auto store = [&](const std::string& name) {
-    target = std::ranges::find(table, name, &Named<Enum>::name)->value;
+  const auto store = [&, flag, names](const std::string& name) {
+    const auto* found = std::ranges::find(table, name, &Named<Enum>::name);
+    if (found == table.end())
+      bad_input({}, "{} takes one of {}, not '{}'{}", flag, fmt::join(names, ", "), name, did_you_mean(name, names));
+    target = found->value;
   };
   command.add_option_function<std::string>(flag, store, help)
-      ->check(CLI::IsMember(names).description(""))
       ->type_name("NAME")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
@@ -81,6 +85,9 @@ class Grammar {
   ExitStatus run(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
+    } catch (const CLI::ExtrasError&) {
+      request_.path.clear();
+      refuse(app_.remaining(true).front());
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? ExitStatus::Fine : ExitStatus::BadInput;
     }
@@ -89,12 +96,25 @@ class Grammar {
       return ExitStatus::BadInput;
     }
     const bool is_dump = chosen_ == verify_command && is_folder(request_.path);
-    if (!request_.path.empty() && !is_dump) request_.text = read_file(request_.path);
+    if (!request_.path.empty() && !is_dump) request_.text = read_input(request_.path);
     return chosen_(request_);
   }
 
  private:
   using Command = ExitStatus (*)(const Request&);
+
+  [[noreturn]] void refuse(const std::string& word) {
+    std::vector<std::string> names;
+    if (app_.get_subcommands().empty()) {
+      for (const CLI::App* known : app_.get_subcommands(nullptr)) names.push_back(known->get_name());
+      bad_input({}, "'{}' is not a command{}\n  --help lists them", word, did_you_mean(word, names));
+    }
+    CLI::App& chosen = *app_.get_subcommands().front();
+    if (!word.starts_with('-')) bad_input({}, "'{}' is one argument too many for {}", word, chosen.get_name());
+    for (const CLI::Option* option : chosen.get_options()) names.push_back(option->get_name());
+    bad_input({}, "'{}' is not an option of {}{}\n  --help lists them", word, chosen.get_name(),
+              did_you_mean(word.substr(0, word.find('=')), names));
+  }
 
   CLI::App& command(const std::string& name, const std::string& help, Command function) {
     CLI::App& added = *app_.add_subcommand(name, help);
@@ -299,6 +319,7 @@ ExitStatus run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using fuseproof::cli::ExitStatus;
+
   try {
     return static_cast<int>(fuseproof::cli::run(argc, argv));
   } catch (const std::bad_alloc&) {

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "compiler/ir/parser.h"
+#include "compiler/ir/text.h"
 #include "compiler/ir/verifier.h"
 #include "fuzz/files.h"
 
@@ -11,10 +12,6 @@ namespace fuseproof::fuzz {
 namespace {
 
 constexpr std::array<std::string_view, 4> kResultNames = {"pass", "fail", "error", "unknown"};
-
-std::istringstream lines_of(std::string_view text) {
-  return std::istringstream(std::string(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
-}
 
 /// The words of a line that is only a comment.
 std::vector<std::string> comment_words(std::string line) {
@@ -54,11 +51,11 @@ Result Directives::expected_on(std::string_view target) const {
 
 Directives read_directives(std::string_view text) {
   Directives directives;
-  std::istringstream lines = lines_of(text);
+
   int number = 0;
-  for (std::string line; std::getline(lines, line);) {
+  for (const std::string_view line : lines_of(text)) {
     ++number;
-    const std::vector<std::string> words = comment_words(line);
+    const std::vector<std::string> words = comment_words(std::string(line));
     if (words.size() < 2 || words[0] != "fuseproof") continue;
     located_at({number, static_cast<int>(line.find('#')) + 1}, [&] {
       if (words[1] == "options:") add_flags(directives, std::span(words).subspan(2));
@@ -70,9 +67,8 @@ Directives read_directives(std::string_view text) {
 
 Directives read_corpus_directives(std::string_view text) {
   Directives directives = read_directives(text);
-  std::string first;
-  std::getline(lines_of(text), first);
-  const std::vector<std::string> words = comment_words(first);
+  const std::vector<std::string_view> lines = lines_of(text);
+  const std::vector<std::string> words = comment_words(lines.empty() ? "" : std::string(lines[0]));
   for (size_t status = 0; status < kResultNames.size(); ++status) {
     if (words.size() < 2 || words[0] != "exit" || words[1] != fmt::format("{}:", status)) continue;
     located_at({1, 1}, [&] { add_flags(directives, std::span(words).subspan(2)); });

@@ -29,16 +29,22 @@ Descriptor::~Descriptor() {
 }
 
 std::string read_file(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return read_all(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path.string());
+}
+
+std::string read_all(const Descriptor& file, const std::string& name) {
+  constexpr size_t kMostBytes = size_t{256} << 20;
   std::string text;
   std::array<char, 16384> buffer{};
   while (file.is_open()) {
     const ssize_t count = read(file.number(), buffer.data(), buffer.size());
     if (count == 0) return text;
     if (count < 0 && errno != EINTR) break;
+    if (count > 0 && text.size() + static_cast<size_t>(count) > kMostBytes)
+      bad_input({}, "{} is larger than the limit of {} MiB", name, kMostBytes >> 20);
     if (count > 0) text.append(buffer.data(), static_cast<size_t>(count));
   }
-  bad_input({}, "cannot read {}: {}", path.string(), std::strerror(errno));
+  bad_input({}, "cannot read {}: {}", name, std::strerror(errno));
 }
 
 void make_folder(const fs::path& path) {

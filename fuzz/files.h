@@ -26,6 +26,7 @@ class Descriptor {
 
 /// These report a failure as bad input, with the path and the cause.
 std::string read_file(const std::filesystem::path& path);
+std::string read_all(const Descriptor& file, const std::string& name);
 void make_folder(const std::filesystem::path& path);
 
 /// Whenever the process dies, the file holds either its old text or all of the new.

@@ -1,11 +1,14 @@
 #include "fuzz/setup.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cctype>
 #include <charconv>
 
 #include "compiler/ir/error.h"
+#include "compiler/ir/text.h"
 #include "compiler/plan/kernel.h"
 #include "fuzz/files.h"
 
@@ -22,15 +25,17 @@ bool abbreviates(std::string_view word, std::string_view name) {
 template <class Enum, size_t N, class Store>
 Flag choice(const std::string& name, Group group, std::string help, const std::array<Named<Enum>, N>& table,
             Store store) {
-  std::string names;
+  std::vector<std::string> names;
   for (const Named<Enum>& entry : table) {
     help += fmt::format("\n  {}: {}", entry.name, entry.meaning);
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", entry.name);
+    names.emplace_back(entry.name);
   }
   return {name, group, "NAME", help, [name, names, &table, store](Setup& setup, std::string_view word) {
             const auto is_meant = [&](const Named<Enum>& e) { return e.name == word || abbreviates(word, e.name); };
             const auto* found = std::ranges::find_if(table, is_meant);
-            if (found == table.end()) bad_input({}, "{} takes one of {}, not '{}'", name, names, word);
+            if (found == table.end())
+              bad_input({}, "{} takes one of {}, not '{}'{}", name, fmt::join(names, ", "), word,
+                        did_you_mean(word, names));
             store(setup, found->value);
           }};
 }
@@ -80,7 +85,7 @@ Flag target_flag() {
     try {
       own.apply(setup, word);
     } catch (const Error& error) {
-      bad_input({}, "{}. An outside compiler is torch, torch:BACKEND, or a path such as ./worker", error.what());
+      bad_input({}, "{}\n  An outside compiler is torch, torch:BACKEND, or a path such as ./worker", error.what());
     }
   };
   return flag;
@@ -188,7 +193,11 @@ Setup with_flags(Setup setup, std::string_view flags) {
     const std::string& word = words[i];
     const size_t equals = word.find('=');
     const auto flag = std::ranges::find(setup_flags(), word.substr(0, equals), &Flag::name);
-    if (flag == setup_flags().end()) bad_input({}, "'{}' is not an option of check", word);
+    if (flag == setup_flags().end()) {
+      std::vector<std::string> names;
+      std::ranges::transform(setup_flags(), std::back_inserter(names), &Flag::name);
+      bad_input({}, "'{}' is not an option of check{}", word, did_you_mean(word.substr(0, equals), names));
+    }
     std::string value = equals == std::string::npos ? "" : word.substr(equals + 1);
     if (flag->value_name.empty() && equals != std::string::npos) bad_input({}, "{} takes no value", flag->name);
     if (!flag->value_name.empty() && value.empty()) {

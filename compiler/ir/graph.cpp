@@ -1,9 +1,12 @@
 #include "compiler/ir/graph.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
 #include "compiler/ir/custom_op.h"
+#include "compiler/ir/text.h"
 
 namespace fuseproof {
 namespace {
@@ -62,9 +65,10 @@ size_t position_of_keyword(const OpInfo& info, const std::string& keyword) {
   if (std::ranges::find(kRefused, keyword) != kRefused.end()) {
     bad_input({}, "{}: the argument '{}=' is not part of the language", info.name, keyword);
   }
-  std::string names;
-  for (const Param& param : info.params) names += (names.empty() ? "" : ", ") + param.name;
-  bad_input({}, "{} has no argument '{}'; it takes {}", info.name, keyword, names);
+  std::vector<std::string> names;
+  for (const Param& param : info.params) names.push_back(param.name);
+  bad_input({}, "{} has no argument '{}'; it takes {}{}", info.name, keyword, fmt::join(names, ", "),
+            did_you_mean(keyword, names));
 }
 
 Node bind_arguments(const OpInfo& info, ArgumentList positional, std::vector<Keyword> keywords) {

@@ -3,6 +3,9 @@
 namespace fuseproof {
 namespace {
 
+/// What a copy from a web page may have in place of a space.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_word_part(char c) { return is_letter(c) || is_digit(c) || c == '.'; }
@@ -35,6 +38,8 @@ void Lexer::skip_blanks() {
       in_comment = false;
     } else if (c == '#') {
       in_comment = true;
+    } else if (text_.substr(at_).starts_with(kNoBreakSpace)) {
+      ++at_;
     } else if (!in_comment && c != ' ' && c != '\t' && c != '\r') {
       return;
     }
@@ -58,8 +63,8 @@ std::string_view Lexer::take_number() {
 }
 
 std::string_view Lexer::take_string(SourceLoc loc) {
-  const size_t end = text_.find_first_of("\"\n\r", at_ + 1);
-  if (end == std::string_view::npos || text_[end] != '"') bad_input(loc, "this string has no closing quote");
+  const size_t end = text_.find_first_of(peek() == '"' ? "\"\n\r" : "'\"\n\r", at_ + 1);
+  if (end == std::string_view::npos || text_[end] != peek()) bad_input(loc, "this string has no closing quote");
   const std::string_view content = text_.substr(at_ + 1, end - at_ - 1);
   at_ = end + 1;
   return content;
@@ -82,10 +87,14 @@ Token Lexer::next() {
     return {TokenKind::Punctuation, "->", loc};
   }
   if (is_digit(c) || c == '-' || c == '+' || c == '.') return {TokenKind::Number, take_number(), loc};
-  if (c == '"') return {TokenKind::String, take_string(loc), loc};
+  if (c == '"' || c == '\'') return {TokenKind::String, take_string(loc), loc};
   if (std::string_view("(){}[],=:!*|").find(c) != std::string_view::npos) {
     return {TokenKind::Punctuation, text_.substr(at_++, 1), loc};
   }
+  if (c == ';') bad_input(loc, "statements need no ';' between them");
+  if (c == '/' && (peek(1) == '/' || peek(1) == '*')) bad_input(loc, "a comment starts with '#'");
+  if (text_.substr(at_).starts_with("\xE2\x80"))
+    bad_input(loc, "this is a typographic quote, dash or space; outside comments a program is ASCII");
   if (c > ' ' && c <= '~') bad_input(loc, "unexpected character '{}'", c);
   bad_input(loc, "unexpected byte 0x{:02X}; outside comments a program is ASCII", static_cast<unsigned char>(c));
 }

@@ -1,8 +1,6 @@
 #include "compiler/ir/op_lookup.h"
 
-#include <algorithm>
-#include <array>
-#include <numeric>
+#include "compiler/ir/text.h"
 
 namespace fuseproof {
 namespace {
@@ -11,28 +9,18 @@ bool can_be_named(const OpInfo& info, bool allows_lowered) {
   return info.family != Family::Control && info.op != Op::Call && (allows_lowered || !is_lowered(info.op));
 }
 
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
-    }
-  }
-  return row.back();
-}
-
+/// What PyTorch writes round a name, as in torch.ops.aten.add.Tensor, is left out.
 std::string suggestion_for(std::string_view name) {
-  std::string best;
-  size_t best_distance = 3;
-  for (const OpInfo& info : all_ops()) {
-    const size_t distance = edit_distance(name, info.name);
-    if (!can_be_named(info, false) || distance >= best_distance) continue;
-    best_distance = distance;
-    best = fmt::format("; did you mean '{}{}'?", info.name, info.family == Family::Write ? "_" : "");
+  for (const std::string_view prefix : {"aten::", "torch.", "ops.", "aten.", "nn.", "functional.", "F."}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
-  return best;
+  std::vector<std::string> names;
+  for (const OpInfo& info : all_ops()) {
+    if (!can_be_named(info, false)) continue;
+    if (info.family != Family::Write) names.emplace_back(info.name);
+    if (info.has_in_place_form) names.push_back(std::string(info.name) + "_");
+  }
+  return did_you_mean(name.substr(0, name.find('.')), names);
 }
 
 }  // namespace
@@ -52,7 +40,7 @@ OpSpelling look_up_op(std::string_view name, SourceLoc loc, bool allows_lowered)
     bad_input(loc, "unknown operator '{}'; define it with 'op', before any operator that calls it", name);
   }
 
-  bad_input(loc, "unknown operator '{}'{}", name, suggestion_for(base));
+  bad_input(loc, "unknown operator '{}'{}", name, suggestion_for(name));
 }
 
 }  // namespace fuseproof

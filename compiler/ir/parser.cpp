@@ -1,11 +1,10 @@
 #include "compiler/ir/parser.h"
 
 #include <algorithm>
-#include <charconv>
-#include <limits>
 #include <map>
 
 #include "compiler/ir/declaration.h"
+#include "compiler/ir/literals.h"
 #include "compiler/ir/names.h"
 #include "compiler/ir/op_lookup.h"
 
@@ -16,32 +15,8 @@ namespace {
 constexpr int kMaxNesting = 64;
 /// Calls are inlined, and a few lines of operators that call each other twice could ask for any amount.
 constexpr int64_t kMaxOperatorSize = 100'000;
-
-Argument number_from(const Token& token) {
-  std::string_view text = token.text;
-  if (text.starts_with('+')) text.remove_prefix(1);
-  if (text == "inf") return {std::numeric_limits<double>::infinity()};
-  if (text == "-inf") return {-std::numeric_limits<double>::infinity()};
-  const auto read = [&](auto number) -> Argument {
-    const auto [end, status] = std::from_chars(text.begin(), text.end(), number);
-    if (status == std::errc::result_out_of_range) bad_input(token.loc, "{} does not fit in 64 bits", token.text);
-    if (status != std::errc{} || end != text.end()) bad_input(token.loc, "'{}' is not a number", token.text);
-    return {number};
-  };
-  return text.find_first_of(".eE") == std::string_view::npos ? read(int64_t{0}) : read(0.0);
-}
-
-Argument constant_from(const Token& word) {
-  if (word.text == "true" || word.text == "false") return {word.text == "true"};
-  if (word.text == "none") return {};
-  if (word.text == "inf") return {std::numeric_limits<double>::infinity()};
-  if (word.text == "nan") return {std::numeric_limits<double>::quiet_NaN()};
-  if (const auto dtype = dtype_named(word.text)) return {*dtype};
-  bad_input(word.loc,
-            "'{}' is not an argument: values start with '%', the constants are true, false, none, inf and nan, and the "
-            "dtypes are bool, u8, i8, i32, i64, f16, bf16, f32 and f64",
-            word.text);
-}
+constexpr int64_t kMaxStatements = 250'000;
+constexpr size_t kMaxBytes = size_t{32} << 20;
 
 class Parser : TokenStream {
  public:
@@ -153,6 +128,7 @@ class Parser : TokenStream {
   /// Takes the part's keyword.
   void start_function() {
     function_ = {};
+    statements_ = 0;
     names_ = {};
     visible_.clear();
     defined_.clear();
@@ -177,7 +153,7 @@ class Parser : TokenStream {
   ValueId parameter() {
     const ValueId value = define(expect(TokenKind::ValueName, "a parameter such as %x"));
     if (!accept(":")) return value;
-    const auto dtype = dtype_named(token().text);
+    const auto dtype = dtype_spelled(token().text);
     if (!dtype) expected("a dtype (bool, u8, i8, i32, i64, f16, bf16, f32 or f64)");
     const SourceLoc loc = take().loc;
     Shape shape;
@@ -230,6 +206,9 @@ class Parser : TokenStream {
       node = call(word);
     }
     node.loc = word.loc;
+    statements_ += 1 + (node.callee ? node.callee->expanded_size : 0);
+    if (statements_ > kMaxStatements && !is_lowered_)
+      bad_input(word.loc, "a program may come to at most {} statements", kMaxStatements);
     for (const Token& name : names) node.results.push_back(define(name));
     return node;
   }
@@ -298,6 +277,7 @@ class Parser : TokenStream {
       }
       default: break;
     }
+    if (at("(")) bad_input(token().loc, "a list is written in square brackets, as in [0, 1]");
     if (!accept("[")) expected("an argument");
     nest();
     ArgumentList items;
@@ -309,6 +289,7 @@ class Parser : TokenStream {
   CustomOps& ops_;
   bool is_lowered_;
   int depth_ = 0;
+  int64_t statements_ = 0;  ///< With calls inlined.
   bool in_graph_ = false;
   Function function_;
   NamePool names_;
@@ -320,6 +301,7 @@ class Parser : TokenStream {
 }  // namespace
 
 Program parse_program(std::string_view text, CustomOps registered) {
+  if (text.size() > kMaxBytes) bad_input({}, "a program may take at most {} MiB", kMaxBytes >> 20);
   Parser(text, registered, false).operators(true);
   return Parser(text, registered, false).program();
 }

@@ -53,6 +53,10 @@ std::string cached_image(const std::filesystem::path& folder, const std::string&
     std::string image = entry.substr(key.size() + kDigestLength);
     if (entry.substr(key.size(), kDigestLength) == digest(image)) return image;
   }
+  // Another key with the same digest is too unlikely to tell apart from damage.
+  if (!entry.empty())
+    fmt::print(stderr, "fuseproof: warning: the kernel cache had a damaged entry, which is built again: {}\n",
+               file.string());
   std::string image = build();
   store(file, key + digest(image) + image);
   return image;

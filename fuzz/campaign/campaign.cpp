@@ -40,7 +40,7 @@ class Campaign {
       if (progress && !progress(summary_)) is_stopping_ = true;
     }
     save_progress();
-    if (!settings_.out.empty()) folder_.save_index(summary_.findings);
+    if (!settings_.out.empty() && !summary_.findings.empty()) folder_.save_index();
     return std::move(summary_);
   }
 

@@ -184,15 +184,23 @@ void CampaignFolder::save(Finding& finding) {
   }
 }
 
-void CampaignFolder::save_index(const std::vector<Finding>& findings) {
-  if (findings.empty()) return;
+void CampaignFolder::save_index() {
+  lock(0, F_WRLCK, Wait::Yes);
   std::string text;
+  std::vector<Finding> findings;
+  for (const fs::path& entry : visible_entries(path_)) {
+    try {
+      if (is_finding(entry)) findings.push_back(load_finding(entry));
+    } catch (const Error&) {
+      text += fmt::format("# {} is damaged\n", entry.filename().string());
+    }
+  }
+  std::ranges::sort(findings, {}, [](const Finding& finding) { return std::tie(finding.number, finding.folder); });
   for (const Group& group : group_by_cause(findings, {})) {
     text += group.cause + "\n";
     for (const Finding* finding : group.findings)
       text += fmt::format("  # {}, operators: {}\n", finding->folder.filename().string(), finding->failure.operators);
   }
-  lock(0, F_WRLCK, Wait::Yes);
   write_file(path_ / "groups.txt", text);
   lock(0, F_UNLCK, Wait::No);
 }

@@ -37,7 +37,7 @@ class CampaignFolder {
   /// Fills in its `folder`. Saving it again changes nothing, and a different finding is never overwritten.
   void save(Finding& finding);
 
-  void save_index(const std::vector<Finding>& findings);
+  void save_index();
 
  private:
   enum class Wait : uint8_t { Yes, No };

@@ -54,7 +54,7 @@ Summary merge_campaigns(const std::vector<fs::path>& folders, const fs::path& ou
     summary.totals += progress.totals;
     summary.seconds += progress.seconds;
   }
-  target.save_index(summary.findings);
+  if (!summary.findings.empty()) target.save_index();
   return summary;
 }
 

@@ -5,22 +5,12 @@
 #include "oracle/reference/cast.h"
 #include "oracle/reference/create.h"
 #include "oracle/reference/dtypes.h"
+#include "oracle/reference/limits.h"
 #include "oracle/reference/pointwise.h"
 #include "oracle/reference/relax.h"
 #include "oracle/reference/scatter.h"
 
 namespace fuseproof::reference {
-namespace {
-
-/// An element takes 32 bytes here, so this is 4 GiB in one tensor.
-constexpr int64_t kMaxInterpretedElements = int64_t{1} << 27;
-
-}  // namespace
-
-void require_interpretable(const Shape& shape) {
-  if (element_count(shape) > kMaxInterpretedElements)
-    unsupported({}, "the reference holds at most 2^27 elements in one tensor");
-}
 
 Row Evaluator::read(const Tensor& tensor) const {
   require_interpretable(tensor.type.shape);

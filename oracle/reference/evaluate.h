@@ -11,8 +11,6 @@
 
 namespace fuseproof::reference {
 
-void require_interpretable(const Shape& shape);
-
 class Evaluator {
  public:
   Evaluator(Call& call, const Tensors& tensors) : call_(call), tensors_(tensors) {}

@@ -7,6 +7,7 @@
 #include "oracle/reference/declarations.h"
 #include "oracle/reference/dtypes.h"
 #include "oracle/reference/evaluate.h"
+#include "oracle/reference/limits.h"
 #include "oracle/reference/overlap.h"
 
 namespace fuseproof::reference {
@@ -55,10 +56,12 @@ class Interpreter {
     }
     if (node.in_place) {
       require_no_overlap(node);
+      require_time_for(node, {});
       if (mode_ == Mode::Values) values_.write_in_place(node);
       return {tensors_[node.self()]};
     }
     const TensorType type = TensorType::contiguous(result_dtype(node, tensors_), result_shape(node, tensors_));
+    require_time_for(node, type.shape);
     return {fresh(type, mode_ == Mode::Values ? values_.compute(node, type.shape) : Row{})};
   }
 
@@ -68,6 +71,7 @@ class Interpreter {
       call_.broken_declaration = broken_claim(node, operands);
     const Function body = body_of(node);
     Interpreter callee(body, call_, mode_, is_certain_);
+    callee.repeats_ = repeats_;
     std::vector<Tensor> results = callee.run(operands);
     is_certain_ = callee.is_certain_;
     return results;
@@ -94,6 +98,7 @@ class Interpreter {
   std::vector<Tensor> loop(const Node& node) {
     std::vector<Tensor> carried = tensors_of(node.operands());
     const int64_t trips = mode_ == Mode::Values ? node.args[0].integer() : std::min<int64_t>(node.args[0].integer(), 1);
+    const Repeats outer = std::exchange(repeats_, repeats_.in_loop(trips));
     for (int64_t trip = 0; trip < trips; ++trip) {
       const size_t first_of_trip = call_.storages.size();
       carried.insert(carried.begin(), fresh(TensorType::contiguous(DType::I64, {}), {Element::of_integer(trip)}));
@@ -103,8 +108,18 @@ class Interpreter {
           call_.storages[storage] = {call_.storages[storage].type, {}};
       }
     }
+    repeats_ = outer;
     is_certain_ = is_certain_ && trips == node.args[0].integer();
     return carried;
+  }
+
+  void require_time_for(const Node& node, const Shape& result) const {
+    if (mode_ != Mode::Values) return;
+    auto elements = static_cast<double>(element_count(result));
+    if (node.op == Op::Matmul) elements *= static_cast<double>(tensors_[node.self()].type.shape.back());
+    for (ValueId operand : node.operands())
+      elements = std::max(elements, static_cast<double>(element_count(tensors_[operand].type.shape)));
+    repeats_.require_time_for(elements);
   }
 
   void require_no_overlap(const Node& node) const {
@@ -149,6 +164,7 @@ class Interpreter {
   Evaluator values_;
   Mode mode_;
   Observer observer_;
+  Repeats repeats_;
   /// False once a walk without values has passed a branch or skipped a trip, and so cannot tell which tensors really
   /// meet.
   bool is_certain_;

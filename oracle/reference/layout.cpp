@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/reference/limits.h"
 #include "oracle/reference/rearrange.h"
 
 namespace fuseproof::reference {
@@ -352,6 +353,7 @@ std::pair<Tensor, Tensor> matmul_operands(const Tensor& left, const Tensor& righ
 }
 
 std::vector<int64_t> offsets_of(const Tensor& tensor) {
+  require_interpretable(tensor.type.shape);
   std::vector<int64_t> offsets(static_cast<size_t>(element_count(tensor.type.shape)), tensor.offset);
   size_t done = 1;
   for (size_t axis = tensor.type.shape.size(); axis-- > 0 && !offsets.empty();) {

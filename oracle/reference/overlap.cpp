@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "oracle/reference/evaluate.h"
+#include "oracle/reference/limits.h"
 
 namespace fuseproof::reference {
 namespace {

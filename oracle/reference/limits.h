@@ -1,0 +1,41 @@
+// What is too large to run on a CPU. A proof makes no data and unrolls no loop, so none of this applies to it.
+
+#pragma once
+
+#include <utility>
+
+#include "compiler/ir/error.h"
+#include "compiler/ir/shape.h"
+
+namespace fuseproof::reference {
+
+/// An element takes 32 bytes here, so this is 4 GiB in one tensor.
+inline void require_interpretable(const Shape& shape) {
+  if (element_count(shape) > int64_t{1} << 27)
+    unsupported({}, "the reference holds at most 2^27 elements in one tensor");
+}
+
+/// How often a statement runs, by the loops round it. What would take hours is refused as soon as it is reached.
+class Repeats {
+ public:
+  Repeats in_loop(int64_t trips) const {
+    Repeats inner;
+    inner.count_ = count_ * static_cast<double>(trips);
+    if (inner.count_ > 0x1p26)
+      unsupported({}, "a nest of loops can be run for at most 2^26 trips; 'verify' has no such limit");
+    return inner;
+  }
+
+  /// For a statement that reads, writes or multiplies that many elements each time.
+  void require_time_for(double elements) const {
+    if (count_ * elements > 0x1p33)
+      unsupported(
+          {},
+          "a statement can be run on at most 2^33 elements or products over all its trips; 'verify' has no such limit");
+  }
+
+ private:
+  double count_ = 1;
+};
+
+}  // namespace fuseproof::reference
