@@ -13,10 +13,9 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Boost REQUIRED COMPONENTS context)
-find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Z3 REQUIRED IMPORTED_TARGET z3)
-# Only a hint for finding NVRTC at run time, and the headers for one test. Nothing links against CUDA.
+# Only for the headers of one test. The product finds CUDA as it runs.
 find_package(CUDAToolkit QUIET)
 
 # Parsing the standard library is 40% of a build, so the targets share one precompiled header. The gcc preset goes
@@ -36,9 +35,10 @@ function(fuseproof_library name)
   list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
   add_library(fuseproof_${name} STATIC ${sources})
-  target_include_directories(fuseproof_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(fuseproof_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(fuseproof_${name} PUBLIC ${ARG_USES})
   target_precompile_headers(fuseproof_${name} REUSE_FROM fuseproof_common_headers)
+  set_property(GLOBAL APPEND PROPERTY FUSEPROOF_LIBRARIES fuseproof_${name})
 endfunction()
 
 # fuseproof_embed(TARGET FILE): lets the target's sources include "FILE.inc", the file's text as a string literal.
@@ -54,6 +54,7 @@ add_subdirectory(compiler)
 add_subdirectory(oracle)
 add_subdirectory(fuzz)
 add_subdirectory(cli)
+include(cmake/install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

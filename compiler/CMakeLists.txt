@@ -4,5 +4,4 @@ fuseproof_library(compiler FOLDERS . alias passes fusion kernel memory tiers USE
 
 fuseproof_library(cuda FOLDERS cuda USES fuseproof_plan ${CMAKE_DL_LIBS})
 fuseproof_embed(fuseproof_cuda ${CMAKE_CURRENT_SOURCE_DIR}/cuda/prelude.cuh)
-target_compile_definitions(fuseproof_cuda PRIVATE FUSEPROOF_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 fuseproof_library(runtime FOLDERS runtime USES fuseproof_cuda)

@@ -59,7 +59,9 @@ foreach(file ${corpus})
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped: ")
 endforeach()
 
-# Instrumented binaries are too large for the bundle.
+# Instrumented binaries are too large for the bundle, and link only with their own flags.
 if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+  script_test(Install ${CMAKE_CURRENT_SOURCE_DIR}/cli/install_test $<TARGET_FILE:fuseproof>)
+  script_test(Install.WithoutCuda ${CMAKE_CURRENT_SOURCE_DIR}/cli/without_cuda_test $<TARGET_FILE:fuseproof>)
   script_test(GpuBundle.RunsOnCudaHost ${CMAKE_CURRENT_SOURCE_DIR}/cli/bundle_test ${PROJECT_BINARY_DIR}/bin)
 endif()

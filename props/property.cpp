@@ -5,13 +5,10 @@
 
 #include <charconv>
 
-#include "fuzz/reduce/reduce.h"
-
 namespace fuseproof::test {
 namespace {
 
 constexpr double kUsualCases = 1000;
-constexpr fuzz::Seconds kReduceTime{60};
 
 template <class Number>
 std::optional<Number> number_in(const char* variable) {
@@ -37,41 +34,11 @@ std::string command_that_repeats(uint64_t seed) {
                      test.name());
 }
 
-/// Why the property does not hold, if it does not. An error that it did not expect counts too.
-std::optional<fuzz::Alarm> objection_of(const std::function<void()>& property) {
-  try {
-    property();
-    return std::nullopt;
-  } catch (const Falsified& failure) {
-    return fuzz::Alarm{fuzz::Oracle::Checker, failure.why};
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::Unsupported) throw Discarded{};
-    return fuzz::Alarm{fuzz::Oracle::Compiler, error.what()};
-  } catch (const std::exception& error) {
-    return fuzz::Alarm{fuzz::Oracle::Crash, error.what()};
-  }
-}
-
-fuzz::Judgement judge(const std::function<void(const Subject&)>& property, const std::string& text,
-                      const Options& options, uint64_t seed) {
-  try {
-    const Program program = fuzz::read_program(text);
-    const std::vector<reference::Call> expected = fuzz::expected_results(program);
-    for (const reference::Call& call : expected) assume(!call.undecided_because && !call.broken_declaration);
-    const std::optional<fuzz::Alarm> alarm = objection_of([&] { property({program, options, expected, seed}); });
-    return alarm ? fuzz::Judgement{fuzz::Result::Fail, {*alarm}} : fuzz::Judgement{};
-  } catch (const Error&) {
-    return {fuzz::Result::Error};
-  } catch (const Discarded&) {
-    return {fuzz::Result::Unknown};
-  }
-}
-
 }  // namespace
 
 bool for_all_seeds(const std::function<void(uint64_t)>& property, double share) {
   const auto holds_for = [&](uint64_t seed) {
-    const std::optional<fuzz::Alarm> alarm = objection_of([&] { property(seed); });
+    const std::optional<fuzz::Alarm> alarm = fuzz::objection_of([&] { property(seed); });
     if (alarm) ADD_FAILURE() << alarm->message << "\n\nTo repeat it:\n" << command_that_repeats(seed) << "\n";
     return !alarm;
   };
@@ -107,16 +74,10 @@ bool for_all_programs(const std::function<void(const Subject&)>& property, Sampl
     fuzz::Choices choices(seed);
     const fuzz::Case drawn = fuzz::generate(choices, choices.between(1, sampling.most_statements));
     const fuzz::Setup setup = fuzz::with_flags({drawn.options}, extra_flags());
-    const std::optional<fuzz::Alarm> alarm =
-        objection_of([&] { property({drawn.program, setup.options, drawn.expected, seed}); });
-    if (!alarm) return;
-
-    const fuzz::Judge still_fails = [&](const std::string& text, const fuzz::Setup& under) {
-      return judge(property, text, under.options, seed);
-    };
-    const fuzz::Failure failure = fuzz::reduce(drawn.text, setup, {*alarm}, still_fails, kReduceTime).failure;
-    falsified("{}\n\n{}{}", failure.alarms[0].message, failure.text,
-              failure.guilty_pass.empty() ? "" : "# guilty pass: " + failure.guilty_pass);
+    if (const std::optional<fuzz::Failure> failure = find_counterexample(property, drawn, setup, seed)) {
+      falsified("{}\n\n{}{}", failure->alarms[0].message, failure->text,
+                failure->guilty_pass.empty() ? "" : "# guilty pass: " + failure->guilty_pass);
+    }
   };
   return for_all_seeds(of_seed, sampling.share);
 }

@@ -47,7 +47,7 @@ jobs:
         with:
           name: fuseproof
           path: bin
-      - run: ci/install libz3-dev libfmt-dev libboost-context-dev
+      - run: ci/install libz3-dev libfmt-dev libboost-context-dev libmimalloc-dev
       - name: Fuzz
         # Findings fail the merge job, which knows which of them are new.
         run: |

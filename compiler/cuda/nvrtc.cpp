@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <sstream>
 #include <vector>
 
 #include "compiler/cuda/shared_library.h"
@@ -36,12 +39,27 @@ struct Nvrtc {
   }
 };
 
+std::optional<std::filesystem::path> find_on_path(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::error_code error;
+    std::filesystem::path found = std::filesystem::canonical(std::filesystem::path(folder) / program, error);
+    if (!error && folder.starts_with('/')) return found;
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> library_candidates() {
   std::vector<std::string> folders;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const char* home = std::getenv(variable)) folders.push_back(std::string(home) + "/lib64/");
   }
-  folders.insert(folders.end(), {"", FUSEPROOF_CUDA_LIBRARY_DIR "/", "/usr/local/cuda/lib64/"});
+  folders.emplace_back();
+  if (const std::optional<std::filesystem::path> nvcc = find_on_path("nvcc")) {
+    for (const char* name : {"../lib64/", "../lib/"}) folders.push_back(nvcc->parent_path() / name);
+  }
+  folders.emplace_back("/usr/local/cuda/lib64/");
   std::vector<std::string> candidates;
   for (const std::string& folder : folders) {
     for (const char* name : {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"}) candidates.push_back(folder + name);

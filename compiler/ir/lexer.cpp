@@ -1,5 +1,7 @@
 #include "compiler/ir/lexer.h"
 
+#include "compiler/ir/text.h"
+
 namespace fuseproof {
 namespace {
 
@@ -21,8 +23,7 @@ std::string Token::describe() const {
   }
 }
 
-Lexer::Lexer(std::string_view text) : text_(text) {
-  if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+Lexer::Lexer(std::string_view text) : text_(without_byte_order_mark(text)) {
   if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
     bad_input({1, 1}, "the file is UTF-16; save it as UTF-8");
   }

@@ -7,6 +7,8 @@
 
 namespace fuseproof {
 
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// The lines as an editor shows them: without a byte order mark, and ended by LF, CRLF or CR.
 std::vector<std::string_view> lines_of(std::string_view text);
 

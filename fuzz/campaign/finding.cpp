@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "compiler/ir/text.h"
+
 namespace fuseproof::fuzz {
 
 std::string Finding::replay() const {
@@ -12,9 +14,8 @@ std::string Finding::replay() const {
 
 KnownCauses parse_known_causes(const std::string& text) {
   KnownCauses causes;
-  std::istringstream lines(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream words(line.substr(0, line.find('#')));
+  for (const std::string_view line : lines_of(text)) {
+    std::istringstream words(std::string(line.substr(0, line.find('#'))));
     std::string cause;
     for (std::string word; words >> word;) cause += (cause.empty() ? "" : " ") + word;
     if (!cause.empty()) causes.insert(cause);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/text.h"
+
 namespace fuseproof::csv {
 namespace {
 
@@ -83,7 +85,7 @@ class RowReader {
 std::vector<Row> read_rows(std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     bad_input({1, 1}, "this file is UTF-16; save it as UTF-8");
-  return RowReader(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)).run();
+  return RowReader(without_byte_order_mark(text)).run();
 }
 
 std::string write_row(const std::vector<std::string>& cells) {

@@ -4,9 +4,11 @@
 #include <cctype>
 #include <charconv>
 
+#include "compiler/ir/text.h"
+
 namespace fuseproof::xla {
 
-Scanner::Scanner(std::string_view text) : text_(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)) {}
+Scanner::Scanner(std::string_view text) : text_(without_byte_order_mark(text)) {}
 
 void Scanner::advance() {
   if (text_[at_++] != '\n') return;

@@ -81,14 +81,34 @@ TEST(Rewrites, TheParityOfALongLoopThatSwapsReferencesIsKnown) {
 }
 
 TEST(Rewrites, TooManyLiveChoicesAreUnknownAndNotSafe) {
-  std::string body;
-  std::string results = "%x";
+  std::string choices;
+  std::string uses;
   for (int i = 0; i < 12; ++i) {
-    body += fmt::format("%r{} = if %p {{ yield %x }} else {{ yield %y }}\n", i);
-    results += fmt::format(", %r{}", i);
+    choices += fmt::format("%r{} = if %p {{ yield %x }} else {{ yield %y }}\n", i);
+    uses += fmt::format("neg_(%r{})\n", i);
   }
-  body += "return " + results;
-  EXPECT_EQ(verdict_on("%x: f32[4], %y: f32[4], %p: bool[]", body, body), "unknown");
+  EXPECT_EQ(verdict_on("%x: f32[4], %y: f32[4], %p: bool[]", choices + uses, choices + uses), "unknown");
+}
+
+TEST(Rewrites, ResultsThatAreChosenAtRunTimeAreProvedOneByOne) {
+  constexpr const char* kParams = "%x: f32[4], %p: bool[]";
+  const auto program = [](const std::string& first_else, const std::string& end) {
+    std::string body;
+    std::string results = "%x";
+    for (int i = 0; i < 40; ++i) {
+      body +=
+          fmt::format("%a{0} = add(%x, {0}) %b{0} = neg(%a{0}) %r{0} = if %p {{ yield %a{0} }} else {{ yield {1} }}\n",
+                      i, i == 0 ? first_else : fmt::format("%b{}", i));
+      results += fmt::format(", %r{}", i);
+    }
+    return body + end + " return " + results;
+  };
+  const std::string source = program("%b0", "");
+  EXPECT_EQ(verdict_on(kParams, source, source), "safe");
+  EXPECT_TRUE(contains(verdict_on(kParams, source, program("%a0", "")), "result 1 (%r0)"));
+  // A result stays pinned for as long as either graph can reach its storage.
+  EXPECT_TRUE(contains(verdict_on(kParams, source, program("%b0", "zero_(%b0)")), "result 1 (%r0)"));
+  EXPECT_TRUE(contains(verdict_on(kParams, source + ", %b0", source + ", %a0"), "the storage of result 1"));
 }
 
 /// How the reference's results for `other` leave the bounds of its results for the program, or "".
@@ -124,6 +144,11 @@ TEST(Identities, EachAgreesWithTheReference) {
     const fuzz::Case drawn = case_of(seed);
     ASSERT_EQ(difference(drawn.program, drawn.expected[0], with_identities_applied(drawn, applied)), "") << drawn.text;
   }
+  // The generator draws this one too seldom.
+  fuzz::Case rare;
+  rare.program = program_of("graph(%x: f32[3], %i: i64[0]) { %y = scatter(%x, 0, %i, 1) return %y }");
+  rare.expected = fuzz::expected_results(rare.program);
+  EXPECT_EQ(difference(rare.program, rare.expected[0], with_identities_applied(rare, applied)), "");
   for (const checker::Identity& identity : checker::identities())
     EXPECT_TRUE(applied.contains(&identity)) << identity.name;
 }

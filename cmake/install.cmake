@@ -1,0 +1,41 @@
+# What `cmake --install` and CPack give. Each installed header is a promise, so there are few.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(headers ${CMAKE_INSTALL_INCLUDEDIR}/fuseproof)
+set(config ${CMAKE_INSTALL_LIBDIR}/cmake/fuseproof)
+
+add_library(fuseproof_library INTERFACE)
+set_target_properties(fuseproof_library PROPERTIES EXPORT_NAME fuseproof)
+target_link_libraries(fuseproof_library INTERFACE fuseproof_fuzz)
+target_compile_features(fuseproof_library INTERFACE cxx_std_20)
+target_include_directories(fuseproof_library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  $<INSTALL_INTERFACE:${headers}>)
+
+get_property(libraries GLOBAL PROPERTY FUSEPROOF_LIBRARIES)
+install(TARGETS fuseproof)
+install(TARGETS fuseproof_library ${libraries} EXPORT fuseproofTargets)
+install(EXPORT fuseproofTargets NAMESPACE fuseproof:: DESTINATION ${config})
+write_basic_package_version_file(fuseproofConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/fuseproofConfig.cmake ${PROJECT_BINARY_DIR}/fuseproofConfigVersion.cmake DESTINATION ${config})
+
+set(ir argument.h custom_op.h dtype.h error.h graph.h id.h infer.h names.h ops.def ops.h parser.h printer.h shape.h)
+list(TRANSFORM ir PREPEND compiler/ir/)
+install(FILES ${ir} DESTINATION ${headers}/compiler/ir)
+install(FILES fuzz/fuseproof.h DESTINATION ${headers})
+
+# The binary looks for its Python package at ../share/fuseproof/python.
+install(DIRECTORY fuzz/python/fuseproof DESTINATION share/fuseproof/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN build EXCLUDE)
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The fuseproof project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Finds and rules out silent wrong results in tensor compilers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# cuda-host compiles kernels as it runs. The others are for projects that link the library.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++ | c++-compiler")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libz3-dev, libfmt-dev, nlohmann-json3-dev, libboost-context-dev, pkg-config")
+include(CPack)
