@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "oracle/checker/coverage.h"
 #include "oracle/checker/kernel_proof.h"
 
 namespace fuseproof::checker {

@@ -8,6 +8,7 @@
 
 #include "compiler/plan/mentions.h"
 #include "compiler/plan/printer.h"
+#include "oracle/checker/coverage.h"
 #include "oracle/checker/footprint.h"
 #include "oracle/checker/obligations.h"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/checker/lattice.h"
 #include "oracle/checker/proof.h"
 
 namespace fuseproof::checker {
@@ -26,6 +27,11 @@ Footprint footprint_of(const plan::Plan& plan, const plan::Tensor& tensor);
 
 /// Its variables are the step's domain and then the lookups, unless the access is to the whole value.
 Footprint footprint_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access);
+
+Footprint as_footprint(const Lattice& lattice, int64_t bytes);
+
+/// The same elements in fewer variables, which the solver finds much easier.
+Footprint with_axes_merged(const Footprint& footprint);
 
 /// One element of a footprint within a query, which has fresh variables for it.
 class Instance {
@@ -61,12 +67,5 @@ std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Foot
 
 /// Whether `flat` gives a different number for each value of its variables.
 bool is_injective(const Affine& flat, const Shape& extents);
-
-/// True if it is plain, without a solver, that `source` has every element of `target`. Both are of one buffer.
-bool plainly_covers(const Footprint& source, const Footprint& target);
-
-/// The address of an element of `target` that none of `sources` has. All are of one buffer.
-std::optional<int64_t> find_uncovered(Proof& proof, const Footprint& target, const std::vector<Footprint>& sources,
-                                      std::string_view where);
 
 }  // namespace fuseproof::checker

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/plan/printer.h"
+#include "oracle/checker/coverage.h"
 #include "oracle/checker/kernel_proof.h"
 #include "oracle/checker/obligations.h"
 

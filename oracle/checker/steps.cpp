@@ -1,4 +1,5 @@
 #include "compiler/plan/printer.h"
+#include "oracle/checker/coverage.h"
 #include "oracle/checker/footprint.h"
 #include "oracle/checker/obligations.h"
 

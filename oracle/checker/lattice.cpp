@@ -1,0 +1,55 @@
+#include "oracle/checker/lattice.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/ir/id.h"
+
+namespace fuseproof::checker {
+
+std::vector<Run> sorted_runs(const Affine& affine, const Shape& extents) {
+  std::vector<Run> runs;
+  for (VarId var : affine.variables()) {
+    if (extents[index_of(var)] > 1) runs.push_back({std::abs(affine.stride(var)), extents[index_of(var)]});
+  }
+  std::ranges::sort(runs);
+  return runs;
+}
+
+Lattice lattice_of(const Affine& affine, const Shape& extents) {
+  Lattice lattice{affine.lowest(extents), {}};
+  for (const Run& run : sorted_runs(affine, extents)) {
+    const auto finer = std::ranges::find_if(
+        lattice.runs, [&](const Run& r) { return run.stride % r.stride == 0 && run.stride / r.stride <= r.count; });
+    if (finer == lattice.runs.end()) {
+      lattice.runs.push_back(run);
+    } else {
+      finer->count += (run.count - 1) * (run.stride / finer->stride);
+    }
+  }
+  return lattice;
+}
+
+bool spans(const Lattice& lattice, int64_t step, int64_t low, int64_t high) {
+  if (lattice.runs.empty()) return low == lattice.first && high == lattice.first;
+  return lattice.runs.size() == 1 && lattice.runs[0].stride == step && lattice.first <= low &&
+         high <= lattice.first + (step * (lattice.runs[0].count - 1));
+}
+
+bool lies_within(const Lattice& inner, Lattice outer) {
+  int64_t distance = inner.first - outer.first;
+  if (distance < 0) return false;
+  for (Run& run : std::views::reverse(outer.runs)) {
+    run.count -= distance / run.stride;
+    distance %= run.stride;
+  }
+  for (const Run& run : inner.runs) {
+    auto coarsest_first = std::views::reverse(outer.runs);
+    const auto host = std::ranges::find_if(coarsest_first, [&](const Run& r) { return run.stride % r.stride == 0; });
+    if (host == coarsest_first.end()) return false;
+    host->count -= (run.count - 1) * (run.stride / host->stride);
+  }
+  return distance == 0 && std::ranges::all_of(outer.runs, [](const Run& run) { return run.count > 0; });
+}
+
+}  // namespace fuseproof::checker

@@ -1,0 +1,34 @@
+// Sets of addresses in a form in which most questions about them need no solver.
+
+#pragma once
+
+#include "compiler/ir/shape.h"
+#include "compiler/plan/affine.h"
+
+namespace fuseproof::checker {
+
+struct Run {
+  int64_t stride;
+  int64_t count;
+  auto operator<=>(const Run&) const = default;
+};
+
+/// The values that an expression takes on a box: `first`, plus any number of steps along each run.
+struct Lattice {
+  int64_t first = 0;
+  std::vector<Run> runs;
+  bool operator==(const Lattice&) const = default;
+};
+
+std::vector<Run> sorted_runs(const Affine& affine, const Shape& extents);
+
+/// A run absorbs each coarser one that leaves no gap, so that a vectorised and a plain walk come out alike.
+Lattice lattice_of(const Affine& affine, const Shape& extents);
+
+/// Whether it has every multiple of `step` from `low` to `high`, counting from its own first.
+bool spans(const Lattice& lattice, int64_t step, int64_t low, int64_t high);
+
+/// Whether each step of `inner` is a whole number of steps along one run of `outer`, and they all stay within it.
+bool lies_within(const Lattice& inner, Lattice outer);
+
+}  // namespace fuseproof::checker
