@@ -68,3 +68,10 @@ if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
   script_test(Install.WithoutCuda ${CMAKE_CURRENT_SOURCE_DIR}/cli/without_cuda_test $<TARGET_FILE:fuseproof>)
   script_test(GpuBundle.RunsOnCudaHost ${CMAKE_CURRENT_SOURCE_DIR}/cli/bundle_test ${PROJECT_BINARY_DIR}/bin)
 endif()
+
+# The test Install builds the example against an installed tree. This target only gives clang-tidy its flags.
+file(GLOB example ${PROJECT_SOURCE_DIR}/examples/own-compiler/*.cpp)
+add_library(fuseproof_example OBJECT EXCLUDE_FROM_ALL ${example})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/fuzz ${CMAKE_CURRENT_BINARY_DIR}/fuseproof SYMBOLIC)
+target_include_directories(fuseproof_example PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fuseproof_example PRIVATE fuseproof_fuzz)
