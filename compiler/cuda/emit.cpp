@@ -188,7 +188,8 @@ class KernelEmitter {
       indexes_registers |= transfer.buffer.kind == BufferKind::Local && transfer.index.stride(s.var) != 0;
     });
     const int64_t trips = kernel_.variables[s.var].extent;
-    line("#pragma unroll {}", indexes_registers ? trips : has_barrier(s.body) ? 1 : 4);
+    const int64_t usual = has_barrier(s.body) ? 1 : 4;
+    line("#pragma unroll {}", indexes_registers ? trips : usual);
     block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), trips), [&] { body(s.body); });
   }
 

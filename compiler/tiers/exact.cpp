@@ -23,7 +23,7 @@ class ExactModel {
     for (const TierProblem::Buffer& buffer : problem.buffers) unit_ = std::gcd(unit_, buffer.bytes);
     add_order();
     for (size_t b = 0; b < problem.buffers.size(); ++b) add_buffer(b);
-    for (size_t b = 0; b < problem.buffers.size(); ++b) add_load_at(problem.buffers[b].uses[0]);
+    for (const TierProblem::Buffer& buffer : problem.buffers) add_load_at(buffer.uses[0]);
   }
 
   std::optional<TierChoice> improve_on(const std::optional<TierChoice>& known) {

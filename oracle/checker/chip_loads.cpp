@@ -58,7 +58,10 @@ bool feeds(const Feeder& feeder, const Site& load) {
 /// Prefers the store that agrees on most, since it leaves the least time for another to come between.
 std::optional<Feeder> find_feeder(const KernelProof& k, const Site& load) {
   std::vector<std::vector<VarId>> agreements = {k.owner_of(load)};
-  for (VarId loop : load.loops) agreements.emplace_back(std::vector(agreements.back())).push_back(loop);
+  for (VarId loop : load.loops) {
+    agreements.push_back(agreements.back());
+    agreements.back().push_back(loop);
+  }
   agreements.push_back(k.kernel.variables.ids());
   for (const std::vector<VarId>& agreed : std::views::reverse(agreements)) {
     for (const Site& store : std::views::reverse(k.sites.accesses)) {

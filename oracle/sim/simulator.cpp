@@ -33,7 +33,9 @@ class Simulator {
     });
     std::map<Tier, int64_t> left = plan.capacities;
     for (const plan::Space& space : plan.spaces) {
-      if (left.contains(space.tier) && (left[space.tier] -= space.bytes) < 0)
+      if (!left.contains(space.tier)) continue;
+      left[space.tier] -= space.bytes;
+      if (left[space.tier] < 0)
         execution_error("over capacity: the space {} does not fit in what is left of the tier {}", space.name,
                         name_of(space.tier));
     }

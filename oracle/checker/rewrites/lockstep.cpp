@@ -97,7 +97,7 @@ class Lockstep {
         executors_{SymbolicExecutor(contents_, graphs_[0]), SymbolicExecutor(contents_, graphs_[1])},
         signature_(signature),
         results_(graphs_, executors_, input_names(), claims_),
-        statements_left_(kMostRepeats * std::ssize(graphs_[0].values) + kLeastStatements) {}
+        statements_left_((kMostRepeats * std::ssize(graphs_[0].values)) + kLeastStatements) {}
 
   void run() {
     Worlds worlds = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
