@@ -4,6 +4,7 @@
 #include <z3++.h>
 
 #include <algorithm>
+#include <chrono>
 #include <numeric>
 
 #include "compiler/ir/error.h"
@@ -14,12 +15,13 @@ namespace {
 
 constexpr size_t kMostBuffers = 100;
 constexpr size_t kMostTicks = 200;
-constexpr unsigned kResourceLimit = 200'000'000;
+/// For all queries together. Z3 counts its work alike on every machine, but not all of it, so time is limited too.
+constexpr uint64_t kMostWork = 20'000'000;
+constexpr std::chrono::seconds kBackstop{15};
 
 class ExactModel {
  public:
   explicit ExactModel(const TierProblem& problem) : problem_(problem), solver_(z3_, z3::solver::simple()) {
-    solver_.set("rlimit", kResourceLimit);
     for (const TierProblem::Buffer& buffer : problem.buffers) unit_ = std::gcd(unit_, buffer.bytes);
     add_order();
     for (size_t b = 0; b < problem.buffers.size(); ++b) add_buffer(b);
@@ -28,7 +30,7 @@ class ExactModel {
 
   std::optional<TierChoice> improve_on(const std::optional<TierChoice>& known) {
     if (known) solver_.add(cost_of(problem_.traffic) < z3_.int_val(dram_bytes_of(problem_.traffic, *known)));
-    const z3::check_result result = solver_.check();
+    const z3::check_result result = check_within_limits();
     if (result == z3::unknown) unsupported({}, "--policy exact gave up on this graph; use --policy auto");
     if (result == z3::unsat) return std::nullopt;
 
@@ -43,6 +45,20 @@ class ExactModel {
   }
 
  private:
+  z3::check_result check_within_limits() {
+    const z3::stats statistics = solver_.statistics();
+    uint64_t work = 0;
+    for (unsigned i = 0; i < statistics.size(); ++i) {
+      if (statistics.key(i) == "rlimit count") work = statistics.uint_value(i);
+    }
+    const auto time =
+        std::chrono::duration_cast<std::chrono::milliseconds>(deadline_ - std::chrono::steady_clock::now());
+    if (work >= kMostWork || time.count() <= 0) return z3::unknown;
+    solver_.set("rlimit", static_cast<unsigned>(kMostWork - work));
+    solver_.set("timeout", static_cast<unsigned>(time.count()));
+    return solver_.check();
+  }
+
   z3::expr fresh(const char* name, size_t number) { return z3_.int_const((name + std::to_string(number)).c_str()); }
   z3::expr units(int64_t bytes) { return z3_.int_val(bytes / unit_); }
 
@@ -116,6 +132,7 @@ class ExactModel {
   }
 
   const TierProblem& problem_;
+  std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + kBackstop;
   z3::context z3_;
   z3::solver solver_;
   int64_t unit_ = 0;
