@@ -67,7 +67,9 @@ TEST(Packing, NeverClaimsThatAPossiblePackingIsImpossibleAndNearlyAlwaysFindsThe
     ++tables;
     loose += can_fit(given.buffers, packing.bytes - 1) ? 1 : 0;
   });
-  if (is_complete) EXPECT_LE(loose, tables / 50);
+  if (is_complete) {
+    EXPECT_LE(loose, tables / 50);
+  }
 }
 
 /// Cuts a rectangle of time and addresses into buffers, so a packing without any waste exists.

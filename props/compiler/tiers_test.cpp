@@ -116,7 +116,9 @@ TEST(Tiers, AnyPinOrCopyIsRefusedOrKeepsTheResult) {
         if (!outcome.alarms.empty()) falsified("with{}: {}", to_flags(options), outcome.alarms[0].message);
       },
       {.share = 0.5});
-  if (is_complete) EXPECT_GT(accepted, tried / 5);
+  if (is_complete) {
+    EXPECT_GT(accepted, tried / 5);
+  }
 }
 
 TEST(Tiers, TheExecutorKeepsL1InAPersistingWindow) {
