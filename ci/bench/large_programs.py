@@ -31,6 +31,8 @@ FORMS: dict[str, Callable[[int], str]] = {
     "training": there_and_back,
     "results": chain("%v{i} = mul(%w, {i})", end="return {all}"),
     "cat": chain("%v{i} = mul(%w, {i})", end="%c = cat([{all}], 0) return %c"),
+    "cat-columns": chain("%v{i} = mul(%w, {i})", end="%c = cat([{all}], 1) return %c"),
+    "recurrence": chain("%v{i} = matmul(%v{h}, %w)", end="%c = cat([{all}], 1) return %c"),
     "views": chain("%v{i} = transpose(%v{h}, 0, 1)"),
     "clones": chain("%v{i} = clone(%v{h})"),
     "written-clones": chain("%v{i} = clone(%v{h}) add_(%v{i}, 1)", 2),

@@ -8,7 +8,7 @@
 
 #include "compiler/plan/mentions.h"
 #include "compiler/plan/printer.h"
-#include "oracle/checker/coverage.h"
+#include "oracle/checker/filled_parts.h"
 #include "oracle/checker/footprint.h"
 #include "oracle/checker/obligations.h"
 
@@ -35,7 +35,7 @@ struct Status {
   /// Set if there is a path on which the value has not been written.
   std::optional<std::string> missing_on;
   /// Set if the value comes from a blank one: the writes that have filled part of it on every path.
-  std::optional<std::map<ValueId, Footprint>> parts;
+  std::optional<FilledParts> parts;
 };
 
 /// Values in this order lie near those that one write can hit.
@@ -50,8 +50,6 @@ struct Place {
 
 /// A value that is absent has not been written on any path.
 using State = std::map<Place, Status>;
-
-constexpr auto is_earlier = [](const auto& a, const auto& b) { return a.first < b.first; };
 
 std::optional<size_t> part_count(const Status& status) {
   return status.parts ? std::optional(status.parts->size()) : std::nullopt;
@@ -94,8 +92,7 @@ class Dataflow {
  private:
   /// Null if nothing has written it on any path.
   const Status* status_of(ValueId id) const {
-    static const Status blank{.hits = {}, .missing_on = std::nullopt, .parts = std::map<ValueId, Footprint>{}};
-    if (plan_.values[id].is_blank) return &blank;
+    if (plan_.values[id].is_blank) return &blank_;
     const auto found = state_.find(places_[id]);
     return found == state_.end() ? nullptr : &found->second;
   }
@@ -109,7 +106,7 @@ class Dataflow {
       refute({Hazard::Unwritten,
               fmt::format("{} {}{}, but nothing has written it{}", reader, describe(value), path_, *missing_on), step});
     if (status->parts) {
-      if (const auto byte = find_unfilled(needed, *status->parts, reader)) {
+      if (const auto byte = status->parts->find_unfilled(proof_, needed, reader)) {
         refute({Hazard::Unwritten,
                 fmt::format("{} {}{}, but nothing has written {}+{}", reader, describe(value), path_,
                             plan_.spaces[value.space].name, *byte),
@@ -135,40 +132,14 @@ class Dataflow {
     }
   }
 
-  std::optional<int64_t> find_unfilled(const Footprint& needed, const std::map<ValueId, Footprint>& parts,
-                                       const std::string& reader) {
-    const bool is_one_width =
-        std::ranges::all_of(parts, [&](const auto& part) { return part.second.bytes == needed.bytes; });
-    std::vector<Footprint> sources;
-    for (const auto& [writer, part] : parts) sources.push_back(is_one_width ? part : byte_by_byte(part));
-    return find_uncovered(proof_, is_one_width ? needed : byte_by_byte(needed), sources, reader);
-  }
-
-  /// Parts that do not overlap fill a value once their sizes add up to its own. That needs no quantifier.
-  bool fill_by_count(ValueId id, const std::map<ValueId, Footprint>& parts, const std::string& writer) {
-    int64_t bytes = 0;
-    for (const auto& [by, part] : parts) {
-      if (!is_injective(part.address, part.extents)) return false;
-      int64_t count = part.bytes;
-      for (VarId var : part.address.variables()) count *= part.extents[index_of(var)];
-      bytes += count;
-    }
-    if (bytes != elements_in(plan_.values[id], DType::U8)) return false;
-    for (auto a = parts.begin(); a != parts.end(); ++a) {
-      for (auto b = parts.begin(); b != a; ++b) {
-        if (find_overlap(proof_, a->second, b->second, writer)) return false;
-      }
-    }
-    return true;
-  }
-
   /// What is filled after the write, unless that is all of the value.
-  std::optional<std::map<ValueId, Footprint>> parts_after(const plan::Step& step, const plan::Access& write) {
+  std::optional<FilledParts> parts_after(const plan::Step& step, const plan::Access& write) {
     const Status* old = write.updates ? status_of(*write.updates) : nullptr;
     if (old == nullptr || !old->parts) return std::nullopt;
-    std::map<ValueId, Footprint> parts = *old->parts;
-    if (write.lookups.empty()) parts[write.value] = footprint_of(plan_, step, write);
-    return fill_by_count(write.value, parts, describe(step)) ? std::nullopt : std::optional(parts);
+    // Every blank value has the same status, and must not share its list.
+    FilledParts parts = old->parts->size() > 0 ? *old->parts : FilledParts();
+    if (write.lookups.empty()) parts.add(write.value, footprint_of(plan_, step, write));
+    return parts.fill(proof_, plan_.values[write.value], describe(step)) ? std::nullopt : std::optional(parts);
   }
 
   void require_updatable(const plan::Step& step, const plan::Access& write, ValueId old) {
@@ -179,7 +150,7 @@ class Dataflow {
     if (status == nullptr || !status->parts) {
       require_intact(old, wholes_[old], updates, step.name);
     } else if (!status->hits.empty() || status->missing_on) {
-      for (const auto& [writer, part] : *status->parts) require_intact(old, part, updates, step.name);
+      for (const Footprint& part : status->parts->footprints()) require_intact(old, part, updates, step.name);
     }
   }
 
@@ -277,15 +248,14 @@ class Dataflow {
       target.hits.merge(status.hits);
       if (!target.missing_on) target.missing_on = status.missing_on;
       if (!target.parts) target.parts = status.parts;
-      if (target.parts && status.parts && !std::ranges::includes(*target.parts, *status.parts, is_earlier) &&
-          !std::ranges::includes(*status.parts, *target.parts, is_earlier)) {
+      if (!target.parts || !status.parts || status.parts->includes(*target.parts)) continue;
+      if (target.parts->includes(*status.parts)) {
+        target.parts = status.parts;
+      } else {
         proof_.add_doubt(
             fmt::format("the arms of {} each fill a part of {}", branch.name, describe(plan_.values[id.value])));
         target.parts.reset();
       }
-      if (target.parts && status.parts)
-        std::erase_if(*target.parts,
-                      [&theirs = *status.parts](const auto& part) { return !theirs.contains(part.first); });
     }
     state_ = std::move(joined);
   }
@@ -329,6 +299,7 @@ class Dataflow {
   IdVector<ValueId, Footprint> wholes_;
   IdVector<ValueId, Place> places_;
   State state_;
+  Status blank_{.hits = {}, .missing_on = std::nullopt, .parts = FilledParts()};
   int depth_ = 0;  ///< Of loops.
   int64_t deep_trips_ = 0;
   std::string path_;  ///< The branches and trips that lead here, as a phrase.

@@ -52,4 +52,16 @@ bool lies_within(const Lattice& inner, Lattice outer) {
   return distance == 0 && std::ranges::all_of(outer.runs, [](const Run& run) { return run.count > 0; });
 }
 
+Columns columns_of(const Affine& address, const Shape& extents, int64_t bytes, int64_t period) {
+  std::vector<int64_t> strides = address.strides();
+  std::ranges::replace_if(strides, [&](int64_t stride) { return stride % period == 0; }, 0);
+  const Affine column(address.offset() % period, std::move(strides));
+  const Columns found{period, column.lowest(extents), column.highest(extents) + bytes - 1};
+  return found.first >= 0 && found.last < period ? found : Columns{period, 0, period - 1};
+}
+
+Columns either(const Columns& a, const Columns& b) {
+  return a.period == b.period ? Columns{a.period, std::min(a.first, b.first), std::max(a.last, b.last)} : Columns{};
+}
+
 }  // namespace fuseproof::checker

@@ -31,4 +31,24 @@ bool spans(const Lattice& lattice, int64_t step, int64_t low, int64_t high);
 /// Whether each step of `inner` is a whole number of steps along one run of `outer`, and they all stay within it.
 bool lies_within(const Lattice& inner, Lattice outer);
 
+/// With addresses laid out in rows of `period`, the columns that a set of them keeps to.
+///
+///   a a b b b c      The parts of a cat along an inner axis have ranges that all meet,
+///   a a b b b c      but columns of their own.
+struct Columns {
+  int64_t period = 1;
+  int64_t first = 0;
+  int64_t last = 0;
+
+  bool meets(const Columns& other) const {
+    return period != other.period || (first <= other.last && other.first <= last);
+  }
+};
+
+/// All columns, if the elements of `bytes` at `address` run over the end of a row.
+Columns columns_of(const Affine& address, const Shape& extents, int64_t bytes, int64_t period);
+
+/// Columns that have both.
+Columns either(const Columns& a, const Columns& b);
+
 }  // namespace fuseproof::checker

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 #include "compiler/plan/validate.h"
 #include "oracle/sim/simulator.h"
@@ -110,6 +111,61 @@ TEST(MemoryPlan, ABlankValueHoldsOnlyThePartsThatWereWritten) {
   };
   EXPECT_EQ(with_second_half_at(16), "safe");
   EXPECT_TRUE(contains(with_second_half_at(15), "at exit the caller reads full, but nothing has written arena+124"));
+}
+
+/// A step that writes `extents` elements, at `index`, into what was `before`.
+plan::Item fill(ValueId before, ValueId after, const Affine& index, const Shape& extents) {
+  return {plan::Step{
+      fmt::format("fill{}", index_of(after)), {}, extents, 0, {}, {{after, std::vector{index}, before}}, std::nullopt}};
+}
+
+TEST(MemoryPlan, TwoPartsOfHalfTheSizeFillAValueJustIfTheyDoNotOverlap) {
+  std::map<Shape, std::set<int64_t>> parts;  // By offset and strides.
+  for (int64_t offset = 0; offset < 12; ++offset) {
+    for (const Strides& strides : {Strides{6, 1}, Strides{3, 1}, Strides{6, 2}, Strides{1, 4}, Strides{5, 1}}) {
+      std::set<int64_t> elements;
+      for (int64_t i = 0; i < 6; ++i) elements.insert(offset + (i / 3 * strides[0]) + (i % 3 * strides[1]));
+      if (*elements.rbegin() < 12) parts[{offset, strides[0], strides[1]}] = elements;
+    }
+  }
+  int filled = 0;
+  for (const auto& [a, in_a] : parts) {
+    for (const auto& [b, in_b] : parts) {
+      HandMadePlan made;
+      const ValueId blank = made.value("blank", 8, {2, 6}, {6, 1});
+      const ValueId half = made.value("half", 8, {2, 6}, {6, 1});
+      const ValueId full = made.value("full", 8, {2, 6}, {6, 1});
+      made.plan.values[blank].is_blank = true;
+      made.plan.body = {fill(blank, half, Affine(a[0], {a[1], a[2]}), {2, 3}),
+                        fill(half, full, Affine(b[0], {b[1], b[2]}), {2, 3})};
+      made.plan.at_exit = {full};
+      const bool is_full = std::ranges::find_first_of(in_a, in_b) == in_a.end();
+      filled += is_full ? 1 : 0;
+      EXPECT_TRUE(contains(verdict_on(made.plan), is_full ? "safe" : "nothing has written"));
+    }
+  }
+  EXPECT_GE(filled, 8);
+}
+
+TEST(MemoryPlan, APartThatOneArmFillsIsNotFilledInTheOther) {
+  const auto with_else_at = [](int64_t offset) {
+    HandMadePlan made;
+    const auto version = [&](const std::string& name) { return made.value(name, 0, {12}); };
+    const ValueId blank = version("blank");
+    const ValueId first = version("first");
+    const ValueId taken = version("taken");
+    const ValueId other = version("other");
+    made.plan.values[blank].is_blank = true;
+    const auto arm = [&](ValueId result, int64_t at) {
+      return plan::Sequence{fill(first, result, Affine(at, {1}), {4}),
+                            {plan::Step{"read", {}, {8}, 0, {HandMadePlan::in_order(result)}, {}, std::nullopt}}};
+    };
+    made.plan.body = {fill(blank, first, Affine(0, {1}), {4}),
+                      {plan::Branch{"b", std::nullopt, 0, arm(taken, 4), arm(other, offset), {}}}};
+    return verdict_on(made.plan);
+  };
+  EXPECT_EQ(with_else_at(4), "safe");
+  EXPECT_TRUE(contains(with_else_at(8), "reads other when b is not taken, but nothing has written"));
 }
 
 TEST(Scatter, ThreadsThatShareAColumnRaceWhateverTheIndicesAre) {

@@ -42,6 +42,21 @@ TEST(Rewrites, MovesAreComparedByWhereTheirBytesComeFromAtAnySize) {
     EXPECT_EQ(verdict_on("%x: f32[65536, 65536]", source + " return %r", compiled + " return %r"), "safe") << source;
 }
 
+TEST(Rewrites, WritesToColumnsAreSkippedOnlyByReadsOfOtherColumns) {
+  std::string writes;
+  for (int column : {0, 2, 1}) writes += fmt::format("%c{0} = select(%y, 1, {0}) zero_(%c{0}) ", column);
+  for (int first = 0; first < 14; ++first) {
+    for (int step : {1, 2, 6, 7}) {
+      const std::string read = fmt::format("%f = view(%y, [24]) %s = slice(%f, 0, {}, {}, {}) %r = clone(%s) return %r",
+                                           first, first + step + 1, step);
+      const bool is_untouched = first % 6 > 2 && (first + step) % 6 > 2;
+      EXPECT_TRUE(contains(verdict_on("%x: f32[4, 6]", "%y = neg(%x) " + writes + read, "%y = neg(%x) " + read),
+                           is_untouched ? "safe" : "but gets"))
+          << read;
+    }
+  }
+}
+
 TEST(Rewrites, EachOfTheFourPartsOfAResultCounts) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"%r = add(%x, 0) return %r", "%r = clone(%x) return %r",

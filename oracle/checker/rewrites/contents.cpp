@@ -98,6 +98,16 @@ std::vector<WriteAxis> axes_of(const Affine& target, const Slab& source) {
   return merged;
 }
 
+WriteRun joined(const WriteRun& over, const WriteRun& under) {
+  return {over.length + under.length, under.under, std::min(over.first_byte, under.first_byte),
+          std::max(over.last_byte, under.last_byte), either(over.columns, under.columns)};
+}
+
+bool misses(const WriteRun& run, const Affine& position, const Shape& box) {
+  return position.highest(box) < run.first_byte || position.lowest(box) > run.last_byte ||
+         (run.columns.period > 1 && !run.columns.meets(columns_of(position, box, 1, run.columns.period)));
+}
+
 }  // namespace
 
 ContentId Contents::intern(Term term) {
@@ -128,12 +138,10 @@ ContentId Contents::leaf(Term term) {
 }
 
 // Two runs of one length join, as the digits of a skew binary number do, so a trace takes logarithmic time.
-WriteRun Contents::run_over(ContentId base, int64_t first_byte, int64_t last_byte) const {
-  const WriteRun& next = terms_[base].run;
-  if (next.length == 0 || next.length != terms_[next.under].run.length) return {1, base, first_byte, last_byte};
-  const WriteRun& last = terms_[next.under].run;
-  return {1 + next.length + last.length, last.under, std::min({first_byte, next.first_byte, last.first_byte}),
-          std::max({last_byte, next.last_byte, last.last_byte})};
+WriteRun Contents::run_from(const WriteRun& one) const {
+  const WriteRun& next = terms_[one.under].run;
+  if (next.length == 0 || next.length != terms_[next.under].run.length) return one;
+  return joined(joined(one, next), terms_[next.under].run);
 }
 
 ContentId Contents::write(ContentId base, const Affine& target, Slab source) {
@@ -145,8 +153,10 @@ ContentId Contents::write(ContentId base, const Affine& target, Slab source) {
   Strides target_strides;
   Strides source_strides;
   int64_t reach = 0;
+  int64_t period = 1;  // The finest stride that leaves a gap.
   bool is_nested = true;
   for (const WriteAxis& axis : axes) {
+    if (period == 1 && axis.target_stride > reach + 1) period = axis.target_stride;
     is_nested = is_nested && axis.target_stride > reach;
     reach += axis.target_stride * (axis.size - 1);
     box.insert(box.begin(), axis.size);
@@ -175,7 +185,7 @@ ContentId Contents::write(ContentId base, const Affine& target, Slab source) {
                  .operands = {{box, {source.ref.content, from}}},
                  .base = base,
                  .target = to,
-                 .run = run_over(base, to.lowest(box), to.highest(box))});
+                 .run = run_from({1, base, to.lowest(box), to.highest(box), columns_of(to, box, 1, period)})});
 }
 
 ContentId Contents::phi(JoinId join, std::vector<ContentId> incoming) {
@@ -199,7 +209,7 @@ std::optional<Division> Contents::trace(Ref& ref, const Shape& box, const Edges&
       continue;
     }
     if (term.kind != Term::Kind::Write) return std::nullopt;
-    if (ref.position.highest(box) < term.run.first_byte || ref.position.lowest(box) > term.run.last_byte) {
+    if (misses(term.run, ref.position, box)) {
       ref.content = term.run.under;
       continue;
     }

@@ -17,6 +17,7 @@
 #include "compiler/ir/id.h"
 #include "compiler/ir/shape.h"
 #include "compiler/plan/affine.h"
+#include "oracle/checker/lattice.h"
 
 namespace fuseproof::checker {
 
@@ -39,12 +40,14 @@ struct Slab {
   Ref ref;
 };
 
-/// A run of writes, each over the next. A byte outside their range comes straight from what lies under them all.
+/// A run of writes, each over the next. A byte outside their range or columns comes straight from what lies under them
+/// all.
 struct WriteRun {
   int64_t length = 0;
   ContentId under{};
   int64_t first_byte = 0;
   int64_t last_byte = 0;
+  Columns columns = {};
 };
 
 struct Term {
@@ -107,7 +110,7 @@ class Contents {
 
  private:
   ContentId intern(Term term);
-  WriteRun run_over(ContentId base, int64_t first_byte, int64_t last_byte) const;
+  WriteRun run_from(const WriteRun& one) const;
 
   IdVector<ContentId, Term> terms_;
   std::map<std::pair<std::vector<int64_t>, std::string>, ContentId> known_;
