@@ -43,16 +43,16 @@ TEST(Rewrites, MovesAreComparedByWhereTheirBytesComeFromAtAnySize) {
 }
 
 TEST(Rewrites, WritesToColumnsAreSkippedOnlyByReadsOfOtherColumns) {
-  std::string writes;
-  for (int column : {0, 2, 1}) writes += fmt::format("%c{0} = select(%y, 1, {0}) zero_(%c{0}) ", column);
+  const std::string unwritten = "%y = neg(%x) ";
+  std::string written = unwritten;
+  for (int column : {0, 2, 1}) written += fmt::format("%c{0} = select(%y, 1, {0}) zero_(%c{0}) ", column);
   for (int first = 0; first < 14; ++first) {
     for (int step : {1, 2, 6, 7}) {
       const std::string read = fmt::format("%f = view(%y, [24]) %s = slice(%f, 0, {}, {}, {}) %r = clone(%s) return %r",
                                            first, first + step + 1, step);
       const bool is_untouched = first % 6 > 2 && (first + step) % 6 > 2;
-      EXPECT_TRUE(contains(verdict_on("%x: f32[4, 6]", "%y = neg(%x) " + writes + read, "%y = neg(%x) " + read),
-                           is_untouched ? "safe" : "but gets"))
-          << read;
+      const std::string verdict = verdict_on("%x: f32[4, 6]", written + read, unwritten + read);
+      EXPECT_TRUE(is_untouched ? verdict == "safe" : contains(verdict, "but gets")) << read << ": " << verdict;
     }
   }
 }
