@@ -6,6 +6,7 @@ nnsmith_rate.py SECONDS OPERATORS MOST_ELEMENTS
 import itertools
 import json
 import math
+import resource
 import statistics
 import sys
 import time
@@ -15,9 +16,13 @@ from nnsmith.graph_gen import model_gen
 from nnsmith.materialize import Model
 from nnsmith.narrow_spec import auto_opset
 
+# NNSmith limits its tensors but not what an operator allocates inside. Past this a program fails, not the machine.
+MOST_BYTES = 4 << 30
+
 
 def main() -> None:
     seconds, operators, most_elements = map(int, sys.argv[1:])
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     torch.set_num_threads(1)
     model_type = Model.init("torch")
     opset = auto_opset(model_type)
