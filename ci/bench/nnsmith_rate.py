@@ -17,7 +17,7 @@ from nnsmith.materialize import Model
 from nnsmith.narrow_spec import auto_opset
 
 # NNSmith limits its tensors but not what an operator allocates inside. Past this a program fails, not the machine.
-MOST_BYTES = 4 << 30
+MOST_BYTES = 1 << 30
 
 
 def main() -> None:
@@ -27,10 +27,11 @@ def main() -> None:
     model_type = Model.init("torch")
     opset = auto_opset(model_type)
     largest: list[int] = []
-    start = time.process_time()
+    spent = 0.0
     for seed in itertools.count():
-        if time.process_time() - start > seconds:
+        if spent > seconds:
             break
+        start = time.process_time()
         # These are the steps of its own fuzzing loop, with the default method, up to the compiler under test.
         generator = model_gen(opset, "symbolic-cinit", operators, seed, max_elem_per_tensor=most_elements)
         program = generator.make_concrete()
@@ -39,9 +40,12 @@ def main() -> None:
             model.refine_weights()
             model.make_oracle()
         except RuntimeError as error:
-            print(f"seed {seed} does not run, but counts: {error}", file=sys.stderr)
+            # One that runs out of memory can take longer than all the others, which would flatter us.
+            print(f"seed {seed} does not run, so it and its time are left out: {error}", file=sys.stderr)
+            continue
+        spent += time.process_time() - start
         largest.append(max(math.prod(tensor.shape) for tensor in program.vars.values()))
-    print(json.dumps({"rate": len(largest) / (time.process_time() - start), "largest": statistics.median(largest)}))
+    print(json.dumps({"rate": len(largest) / spent, "largest": statistics.median(largest)}))
 
 
 if __name__ == "__main__":
