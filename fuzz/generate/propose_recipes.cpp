@@ -239,6 +239,7 @@ bool outlive_a_write(Draft& draft, ValueId x) {
 }
 
 // A tensor that is passed with a slice of itself, and differently on each call, is drawn with the inputs.
+// Each new entry makes the others rarer: raise the chance of Feature::Recipes with it, and watch the fault score.
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"snapshot", snapshot},
     {"snapshot", snapshot},
@@ -254,7 +255,6 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {kNormalisingRecipe, scale_and_normalise},
     {kNormalisingRecipe, scale_and_normalise},
     {kNormalisingRecipe, scale_and_normalise},
-
     {"cross the axes", cross_the_axes},
     {"cross the axes", cross_the_axes},
     {"cross the axes", cross_the_axes},

@@ -17,7 +17,7 @@ constexpr auto kFeatureChances = std::to_array<Chance>({
     {Feature::Composites, 25, 3},    {Feature::Matmuls, 25, 8},        {Feature::Moves, 35, 45},
     {Feature::Indexed, 30, 40},      {Feature::DtypeViews, 12, 15},    {Feature::Prints, 10, 2},
     {Feature::Writes, 60, 90},       {Feature::ControlFlow, 33, 5},    {Feature::CustomOps, 22, 12},
-    {Feature::Recipes, 50, 80},      {Feature::StridedInputs, 45, 25}, {Feature::SharedInputs, 25, 12},
+    {Feature::Recipes, 72, 80},      {Feature::StridedInputs, 45, 25}, {Feature::SharedInputs, 25, 12},
     {Feature::SpecialValues, 10, 2}, {Feature::SeveralCalls, 20, 3},
 });
 
