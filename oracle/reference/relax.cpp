@@ -86,10 +86,20 @@ void shift_layer_norm(const Node& node, DType dtype, RowOperands operands, Row& 
   }
 }
 
+/// A root differs from `pow` at minus infinity and -0.0, and a square overflows before its reciprocal underflows.
+Element with_power_shortcut(DType dtype, const Element& base, const Element& exponent, const Element& strict) {
+  const Arithmetic math(dtype);
+  if (exponent.real == 0.5) return or_else(strict, dtype, math.sqrt(base));
+  if (exponent.real == -0.5) return or_else(strict, dtype, math.apply(MathFunction::Rsqrt, base));
+  if (exponent.real == -2) return or_else(strict, dtype, math.div(math.constant(1), math.square(base)));
+  return strict;
+}
+
 Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
   const double epsilon = epsilon_of(dtype);
   switch (node.op) {
     case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
+    case Op::Pow: return with_power_shortcut(dtype, x[0], x[1], strict);
     // The vectorised fmod gives NaN where the quotient overflows.
     case Op::Remainder:
       return strict.undecided_if(std::abs(x[0].real / x[1].real) > format_of(working_dtype(dtype)).largest / 4 &&
@@ -119,7 +129,8 @@ Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Oper
 }  // namespace
 
 Conversion cast_under(const Profile& profile, const Node& node) {
-  return profile.allows(DroppedCasts) || (profile.allows(UncastMeans) && node.op == Op::Mean) ? promote : cast;
+  const bool adds_up = node.op == Op::Mean || node.op == Op::Sum;
+  return profile.allows(DroppedCasts) || (profile.allows(UncastMeans) && adds_up) ? promote : cast;
 }
 
 Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
