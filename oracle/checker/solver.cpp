@@ -10,7 +10,7 @@ namespace fuseproof::checker {
 namespace {
 
 /// When the cache is this full it is dropped along with Z3's context, so a long campaign's memory stays flat.
-constexpr size_t kCacheEntries = 20'000;
+constexpr size_t kCacheEntries = 4'000;
 
 void append_key(const Formula& formula, std::vector<int64_t>& key) {
   const std::vector<int64_t>& strides = formula.affine.strides();
