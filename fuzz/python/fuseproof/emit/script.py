@@ -72,7 +72,7 @@ class Script:
             storages = read_storages(result["storages"])
             tensors = {f"output {i}": Tensor(**x) for i, x in enumerate(result["outputs"] + result["printed"])}
             earlier = {f"input {name}": x for name, x in zip(self._params, call.inputs, strict=True)}
-            for label, output in tensors.items():
+            for label, output in list(tensors.items())[: len(result["outputs"])]:
                 entries[f"{prefix}what {label} aliases"] = str(
                     [name for name, x in earlier.items() if overlap(x, output)]
                 )
@@ -102,7 +102,7 @@ class Script:
         settings = (
             f"STAGES = {dict_text({stage.name: compiler(stage) for stage in stages})}\n\n"
             "# The rest runs the stages and compares.\n\n"
-            f"PARAMETERS = {self._params}\nCALLS = [{calls}]\n"
+            f"PARAMETERS = {self._params}\nRESULTS = {len(self._case.graph.results)}\nCALLS = [{calls}]\n"
             "# Where rounding may differ: the range that an element must be in, by its position in row-major order.\n"
             f"BOUNDS = {self._bounds(bounds, has_signed_zeros)}\nSIGNED_ZEROS = {has_signed_zeros}\n"
         )
