@@ -99,7 +99,7 @@ Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Op
   const double epsilon = epsilon_of(dtype);
   switch (node.op) {
     case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
-    case Op::Pow: return with_power_shortcut(dtype, x[0], x[1], strict);
+    case Op::Pow: return node.args[1].is_value() ? strict : with_power_shortcut(dtype, x[0], x[1], strict);
     // The vectorised fmod gives NaN where the quotient overflows.
     case Op::Remainder:
       return strict.undecided_if(std::abs(x[0].real / x[1].real) > format_of(working_dtype(dtype)).largest / 4 &&
@@ -129,8 +129,9 @@ Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Oper
 }  // namespace
 
 Conversion cast_under(const Profile& profile, const Node& node) {
-  const bool adds_up = node.op == Op::Mean || node.op == Op::Sum;
-  return profile.allows(DroppedCasts) || (profile.allows(UncastMeans) && adds_up) ? promote : cast;
+  // A sum skips its cast where its axes are not neighbours in memory, whose layout the target chooses.
+  const bool skips_cast = node.op == Op::Mean || (node.op == Op::Sum && node.arg("dim").integers().size() > 1);
+  return profile.allows(DroppedCasts) || (profile.allows(UncastMeans) && skips_cast) ? promote : cast;
 }
 
 Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
