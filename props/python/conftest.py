@@ -5,8 +5,17 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[2]
+pinned = pytest.mark.skipif(not torch.__version__.startswith("2.14.1"), reason="the corpus is marked for 2.14.1")
+slow = pytest.mark.skipif("ALL_CASES" not in os.environ, reason="only the test PyTorch.all runs it")
+
+
+def run_script(text, tmp_path):
+    (tmp_path / "repro.py").write_text(text)
+    # -I leaves our package out of reach.
+    return subprocess.run([sys.executable, "-I", tmp_path / "repro.py"], capture_output=True, text=True)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import gc
 import itertools
 import linecache
 import logging
-import platform
 import re
 import sys
 import types
@@ -15,6 +14,7 @@ from typing import Any
 
 import torch
 
+from fuseproof import fallback, installation
 from fuseproof.emit.calls import call_source
 from fuseproof.emit.functions import Module
 from fuseproof.program import TORCH_DTYPES, Case, Json, Storage
@@ -26,6 +26,10 @@ _module_numbers = itertools.count()
 
 
 class UnavailableError(Exception):
+    pass
+
+
+class NotCompiledError(Exception):
     pass
 
 
@@ -112,13 +116,20 @@ def load_case(case: Case, target: Target) -> Loaded:
 
 
 def compiled(stage: Stage, f: Callable[..., object]) -> Callable[..., Any]:
-    if "compile" in stage.expression:
-        torch.compiler.reset()
+    if stage.compiles:
+        fallback.start_afresh()
     function: Callable[..., Any] = eval(stage.expression, {"torch": torch, "f": f})
     return function
 
 
+def require_compiled(stage: Stage, function: object) -> None:
+    if stage.compiles and (reason := fallback.why_not_compiled(function)):
+        raise NotCompiledError(reason)
+
+
 def refusal_of(error: Exception) -> Json:
+    if isinstance(error, NotCompiledError):
+        return {"status": "refused", "message": str(error)}
     inner = getattr(error, "inner_exception", None) or error
     lines = str(inner).strip().splitlines() or [""]
     # The language rounds a literal such as 1e10 to f16, and PyTorch declines to.
@@ -135,6 +146,7 @@ def run_alone(stage: Stage, loaded: Loaded) -> Json:
         for make in loaded.makers:
             inputs, bases = make()
             calls.append(result_of(function(*inputs), bases, len(loaded.case.graph.results)))
+        require_compiled(stage, function)
     except Exception as error:
         return refusal_of(error)
     return {"status": "ran", "calls": calls}
@@ -148,7 +160,9 @@ def run_together(stage: Stage, batch: list[Loaded]) -> list[Json]:
     f = load(f"def f(inputs):\n    return {calls}\n", **{f"f{i}": loaded.f for i, loaded in enumerate(batch)})["f"]
     made = [loaded.makers[0]() for loaded in batch]
     try:
-        returned = compiled(stage, f)([inputs for inputs, _ in made])
+        function = compiled(stage, f)
+        returned = function([inputs for inputs, _ in made])
+        require_compiled(stage, function)
         return [
             {"status": "ran", "calls": [result_of(outputs, bases, len(loaded.case.graph.results))]}
             for loaded, outputs, (_, bases) in zip(batch, returned, made, strict=True)
@@ -177,6 +191,7 @@ def run(stage: Stage, cases: list[Case], target: Target) -> list[Json]:
 def configure_compiler(target: Target) -> None:
     import torch._functorch.config
     import torch._inductor.config
+    import torch._inductor.metrics
 
     backends = torch.compiler.list_backends(exclude_tags=())
     if target.backend not in (*backends, "dynamo"):
@@ -192,20 +207,34 @@ def configure_compiler(target: Target) -> None:
     torch._inductor.config.compile_threads = 1
 
 
+def warm_up(target: Target) -> None:
+    # The vector form of `exp` calls a library, which must load.
+    function = compiled(target.stages()[-1], load("def f(x):\n    return x.exp()\n")["f"])
+    function(torch.ones(64, device=target.device))
+    require_compiled(target.stages()[-1], function)
+    # A debugging aid may put another back end in the place of the one that was asked for.
+    if target.backend in ("aot_eager", "inductor") and not torch._dynamo.utils.counters["aot_autograd"]["ok"]:
+        raise NotCompiledError("no graph reaches AOTAutograd")
+    if target.backend == "inductor" and not torch._inductor.metrics.generated_kernel_count:
+        raise NotCompiledError("Inductor makes no kernel")
+
+
 def start(target: Target) -> str:
-    """Makes sure that the target works, which also warms it up. Returns the versions."""
+    """Makes sure that the target works, which also warms it up. Returns its description."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     # A campaign has a worker for each core.
     torch.set_num_threads(1)
-    if target.backend not in ("eager", "script"):
+    if target.uses_dynamo:
         configure_compiler(target)
     try:
-        compiled(target.stages()[-1], load("def f(x):\n    return x + 1\n")["f"])(torch.ones(64, device=target.device))
+        warm_up(target)
     except Exception as error:
         raise UnavailableError(
             f"PyTorch cannot run {target.backend} on {target.device} here: {refusal_of(error)['message']}"
         ) from error
+    if target.is_inductor_on_cpu and (reason := installation.why_not_vectorised(target)):
+        raise UnavailableError(reason)
     # PyTorch has made a million objects by now, which every collection would walk again.
     gc.freeze()
-    return f"torch {torch.__version__} (Python {platform.python_version()}, {platform.machine()}, {target.device})"
+    return installation.description(target)

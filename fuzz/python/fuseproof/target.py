@@ -30,6 +30,10 @@ class Stage:
     rehearsals: int = 0
     gains_from_batches: bool = False
 
+    @property
+    def compiles(self) -> bool:
+        return self.expression != "f"
+
 
 @dataclass
 class Target:
@@ -41,6 +45,14 @@ class Target:
     inductor: dict[str, object] = field(default_factory=dict)
     # A relaxation to do without, which shows why it is there.
     without: str | None = None
+
+    @property
+    def uses_dynamo(self) -> bool:
+        return self.backend not in ("eager", "script")
+
+    @property
+    def is_inductor_on_cpu(self) -> bool:
+        return (self.backend, self.device) == ("inductor", "cpu")
 
     def stages(self) -> list[Stage]:
         of_eager, of_compilers = (

@@ -14,7 +14,7 @@ PROTOCOL = 1
 class Worker:
     def __init__(self) -> None:
         self._target = Target()
-        self._versions: str | None = None
+        self._description: str | None = None
 
     def hello(self, request: Json) -> Json:
         if request["protocol"] != PROTOCOL:
@@ -27,7 +27,7 @@ class Worker:
             return {"bad_usage": str(error)}
         return {
             "protocol": PROTOCOL,
-            "description": self._versions or "torch",
+            "description": self._description or "torch",
             "baseline": True,
             "stages": [{"name": stage.name, "relaxations": stage.relaxations} for stage in self._target.stages()],
             "script": "repro.py",
@@ -42,7 +42,7 @@ class Worker:
                 "or run ci/install-torch, which makes one and prints its path"
             )
         try:
-            self._versions = running.start(self._target)
+            self._description = running.start(self._target)
         except running.UnavailableError as error:
             return str(error)
         return None
@@ -56,7 +56,7 @@ class Worker:
 
     def script(self, request: Json) -> Json:
         script = Script(read_case(request["case"]), self._target)
-        return {"id": request["id"], "text": script.text(request["bounds"], request["expected"], self._versions)}
+        return {"id": request["id"], "text": script.text(request["bounds"], request["expected"], self._description)}
 
 
 def main() -> None:

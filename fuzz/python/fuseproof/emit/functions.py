@@ -12,6 +12,8 @@ from fuseproof.program import Block, Case, Number, Operator, Statement, Value
 from fuseproof.target import Target
 
 INDENT = "    "
+# Each branch that is passed leaves a Python frame on the stack until the function returns.
+MOST_UNROLLED_BRANCHES = 128
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -22,6 +24,16 @@ def prints(block: Block) -> bool:
     return any(statement.op == "print" for statement in block.walk(into_operators=True))
 
 
+def branches_in(block: Block) -> int:
+    """As many as it has once its loops are unrolled."""
+    count = 0
+    for statement in block.statements:
+        inner = sum(map(branches_in, [statement.operator.body] if statement.operator else statement.blocks))
+        trips = statement.args["trips"] if statement.op == "for" else 1
+        count += (statement.op == "if") + inner * max(trips, 1)
+    return count
+
+
 class Module:
     """All the definitions that one case needs."""
 
@@ -30,6 +42,8 @@ class Module:
         self.target = target
         self.sharing = Sharing(case.graph)
         self.to_make_contiguous = self.sharing.must_be_made_contiguous()
+        # Dynamo skips the whole of a function that has a branch in a loop. It unrolls the other loops itself.
+        self.unrolls_branching_loops = target.uses_dynamo and branches_in(case.graph) <= MOST_UNROLLED_BRANCHES
         self._definitions: dict[str, str] = {}
         self._graph = Function(self, case.graph)
         self.param_names = self._graph.names_of(case.graph.params)
@@ -160,12 +174,14 @@ class Function:
     def _loop(self, loop: Statement) -> list[str]:
         body = loop.blocks[0]
         counter, *carried = body.params
-        trip = [f"{self.name_of(counter)} = torch.tensor(trip{device_text(self._module.target.device)})"] * (
-            self._uses[counter] > 0
-        )
-        return [
-            *self._assign(carried, loop.args["carried"]),
-            f"for trip in range({self._speller.text(loop.args['trips'])}):",
-            *indented(trip + self.statements(body) + self._assign(carried, body.results)),
-            *self._assign(loop.results, carried),
-        ]
+
+        def trip(number: object) -> list[str]:
+            count = f"{self.name_of(counter)} = torch.tensor({number}{device_text(self._module.target.device)})"
+            return [count] * (self._uses[counter] > 0) + self.statements(body) + self._assign(carried, body.results)
+
+        lines = self._assign(carried, loop.args["carried"])
+        if self._module.unrolls_branching_loops and branches_in(body):
+            lines += [line for number in range(loop.args["trips"]) for line in trip(number)]
+        else:
+            lines += [f"for trip in range({self._speller.text(loop.args['trips'])}):", *indented(trip("trip"))]
+        return lines + self._assign(loop.results, carried)

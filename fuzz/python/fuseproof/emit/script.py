@@ -20,6 +20,10 @@ REHEARSED = """def rehearsed(function, times):
 """
 
 
+def fallback_source() -> str:
+    return resources.files("fuseproof").joinpath("fallback.py").read_text().partition("import torch\n")[2].lstrip()
+
+
 def dict_text(entries: dict[str, str]) -> str:
     return "{\n" + "".join(f'    "{key}": {value},\n' for key, value in entries.items()) + "}" if entries else "{}"
 
@@ -115,6 +119,7 @@ class Script:
             *[UNPACK] * is_packed,
             *[REHEARSED] * any(stage.rehearsals for stage in stages),
             f"def expectation():\n    return {self._reference(reference) if reference else 'observe(f)'}\n",
+            fallback_source(),
             resources.files(__package__).joinpath("script_tail.txt").read_text(),
         ]
         subject = (
@@ -122,8 +127,8 @@ class Script:
             if reference
             else f"{stages[-1].expression} with eager PyTorch"
         )
-        heading = f"# Compares {subject}.\n# It exits 1 if they differ, and 3 if it raises.\n"
+        heading = f"# Compares {subject}.\n# It exits 1 if they differ, and 3 if it raises or is not compiled.\n"
         heading += f"# They differ in {found_with}.\n" if found_with else ""
-        imports = "import base64\nimport sys\nimport zlib\n" if is_packed else "import sys\n"
+        imports = "import base64\nimport os\nimport sys\nimport zlib\n" if is_packed else "import os\nimport sys\n"
         functional = "import torch.nn.functional as F\n" if re.search(r"\bF\.", parts[0]) else ""
         return "\n\n".join([f"{heading}\n{imports}\nimport torch\n{functional}", *parts])

@@ -1,0 +1,39 @@
+"""PyTorch runs eagerly, and without a word, what it does not compile. The results are then right and show nothing.
+
+A script gets a copy of all that follows the imports, so that may use nothing of this package.
+"""
+
+import os
+
+import torch
+
+
+def start_afresh() -> None:
+    from torch._dynamo import config, utils
+
+    torch.compiler.reset()
+    utils.counters.clear()
+    config.suppress_errors = False
+    config.cache_size_limit = config.accumulated_cache_size_limit
+
+
+def why_not_compiled(function: object) -> str | None:
+    """Asked after the calls of a function that was compiled since `start_afresh`."""
+    from torch._dynamo.utils import counters
+
+    if isinstance(function, torch.jit.ScriptFunction):
+        return None
+    for name in ("TORCHDYNAMO_DEBUG_FUNCTION", "TORCH_COMPILE_OVERRIDE_BACKENDS", "TORCH_BISECT_BACKEND"):
+        if os.environ.get(name):
+            return f"{name} is set, which takes code away from the compiler"
+    if not counters["frames"]["total"]:
+        switches = [
+            name for name in ("TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE", "PYTORCH_JIT") if name in os.environ
+        ]
+        return "the compiler is switched off" + "".join(f"; {name} is {os.environ[name]}" for name in switches)
+    # A branch cuts the graph in two, and both parts are compiled. At any other cut an operator is left out.
+    reasons = [text.strip().splitlines()[0] for text in [*counters["unimplemented"], *counters["graph_break"]]]
+    reasons = [text for text in reasons if text != "Data-dependent branching"]
+    if reasons or counters["frames"]["ok"] < counters["frames"]["total"]:
+        return f"Dynamo leaves code to eager PyTorch: {reasons[0] if reasons else 'it skips a function'}"
+    return None
