@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -101,11 +102,13 @@ def assert_same(tensors, described):
         torch.testing.assert_close(values, tensor.detach())
 
 
+@pytest.mark.parametrize("is_inference", [False, True])
 @pytest.mark.parametrize("name", cases())
-def test_the_reference_agrees_with_eager(name, fuseproof, tmp_path):
+def test_the_reference_agrees_with_eager(name, is_inference, fuseproof, tmp_path):
     function, inputs = cases()[name]
     before = copy.deepcopy(inputs)
-    export(function, inputs, tmp_path / "case.fuse")
+    with torch.inference_mode(is_inference):
+        export(function, inputs, tmp_path / "case.fuse")
     torch.testing.assert_close(inputs, before, rtol=0, atol=0)
 
     outputs = [x for x in torch.utils._pytree.tree_leaves(function(*inputs)) if x is not None]
@@ -139,6 +142,8 @@ def test_an_optimizers_step(foreach, fuseproof, tmp_path):
         (lambda x: x[x > 0], "boolean mask"),
         (lambda x: F.dropout(x), "random"),
         (lambda x: x.to(torch.int16), "int16"),
+        (lambda x: torch.native_layer_norm(x, [3], None, None, 1e-5)[1] + 1, "only the first result"),
+        (lambda x: (x + 1).neg_().shape, "nothing to compare"),
     ],
 )
 def test_what_is_unsupported_is_named_and_nothing_is_lost(function, words, tmp_path):
@@ -148,3 +153,68 @@ def test_what_is_unsupported_is_named_and_nothing_is_lost(function, words, tmp_p
         export(function, x, tmp_path / "case.fuse")
     assert x.tolist() == [1, 1, 1]
     assert (tmp_path / "case.fuse").read_text() == "old"
+
+
+@dataclass(slots=True)
+class Cache:
+    keys: list[torch.Tensor]
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.tensor([1.0, 2.0]))
+        self.total = torch.zeros(2)
+
+    def forward(self, x, cache):
+        cache.keys[0] = torch.cat([cache.keys[0], x])
+        self.weight.data = self.weight.data * 2
+        self.total = self.total + self.weight
+        bits = (x + 0).view(torch.int32).data
+        return x.unsqueeze_(0) * self.weight, bits + 0, Cache([-x])
+
+
+def test_new_tensors_left_in_objects_are_outputs(fuseproof, tmp_path):
+    decoder, x = Decoder(), torch.tensor([2.0, 0.0])
+    export(decoder, (x, Cache([torch.ones(1)])), tmp_path / "case.fuse")
+    assert (x.tolist(), decoder.weight.tolist()) == ([2, 0], [1, 2])
+    outputs = fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"]
+    assert [output["values"] for output in outputs] == [[4, 0], [1 << 30, 0], [-2, 0], [2, 4], [2, 4], [1, 2, 0]]
+
+
+@pytest.mark.parametrize("leave", [lambda x: torch.tensor(x.tolist()), lambda x: torch.from_numpy(x.numpy() * 2)])
+def test_values_that_leave_pytorch_get_a_warning(leave):
+    with pytest.warns(UserWarning, match=r"test_export.py:\d+ takes a tensor's values out of PyTorch"):
+        export(leave, torch.ones(3))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_data_read_back_bit_for_bit(dtype, fuseproof, tmp_path):
+    bits = (
+        torch.arange(-(1 << 15), 1 << 15).short() if dtype.itemsize == 2 else torch.arange(-9999, 9999).int() * 214741
+    )
+    inputs = [bits.view(dtype)[~bits.view(dtype).isnan()], torch.tensor([0.0, 0.0, -0.0], dtype=dtype)]
+    export(lambda *xs: [x.view(torch.uint8) for x in xs], inputs, tmp_path / "case.fuse")
+    outputs = fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"]
+    assert [output["values"] for output in outputs] == [x.view(torch.uint8).tolist() for x in inputs]
+
+
+def test_large_storages_keep_their_range_and_masks_their_pattern(fuseproof, tmp_path):
+    def function(scale, mask):
+        return (scale - 5).log().mean(), mask.softmax(1)[:, 0]
+
+    inputs = torch.rand(520, 520) + 5.5, torch.full([520, 520], -math.inf).triu(1)
+    with pytest.warns(UserWarning, match="too large to list: scale. "):
+        export(function, inputs, tmp_path / "case.fuse")
+    mean, column = fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"]
+    assert mean["values"][0] == pytest.approx(function(*inputs)[0].item(), abs=0.01)
+    assert_same([function(*inputs)[1]], [column])
+
+
+def test_many_storages_together_stay_within_a_file(monkeypatch):
+    monkeypatch.setattr("fuseproof.exporting.inputs.MOST_BYTES_LISTED", 100_000)
+    with pytest.warns(UserWarning, match="too large to list: b. "):
+        export(lambda a, b: a.sum() + b.sum(), (torch.randn(5000), torch.randn(5001)))
+    monkeypatch.setattr("fuseproof.exporting.trace.MOST_BYTES", 1000)
+    with pytest.raises(UnsupportedError, match="smaller inputs"):
+        export(torch.neg, torch.arange(1000))

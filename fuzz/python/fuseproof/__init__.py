@@ -21,7 +21,8 @@ def export(
 ) -> str:
     """Runs the code once on the inputs, and returns what it did as a `.fuse` case, which it also writes to `path`.
 
-    Parameters, buffers and captured tensors become further inputs. All tensors are left as they were.
+    Parameters, buffers and captured tensors become further inputs. All tensors are left as they were. New tensors
+    that the code leaves in its result, its module or its arguments, such as a cache, become further outputs.
     """
     # Imported here, because writing a script for a case must work without PyTorch.
     from fuseproof.exporting.trace import trace

@@ -5,28 +5,31 @@ import os
 import traceback
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fuseproof import UnsupportedError
 from fuseproof.exporting import operators
-from fuseproof.exporting.inputs import Inputs, storage_id
+from fuseproof.exporting.data import add_listed
+from fuseproof.exporting.inputs import Inputs, add_window, place_of, storage_id
+from fuseproof.exporting.objects import tensors_held_by, tensors_in
 from fuseproof.exporting.writer import BlockWriter, Name, dtype_name
 
 # These give Python a number, which the case then holds as a constant.
 READS_DATA = {"_local_scalar_dense", "equal", "is_nonzero", "allclose"}
 FRESH_CONSTANTS = {"lift_fresh", "lift_fresh_copy"}
 NO_IN_PLACE_FORM = {"cumsum_"}
-
-
-def tensors_in(tree: object) -> list[torch.Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+# These hand a tensor's values to code outside PyTorch, and are not dispatched.
+LEAVES_PYTORCH = {"tolist", "numpy", "__array__", "__dlpack__"}
+MOST_BYTES = 32 << 20
 
 
 def users_line() -> str:
@@ -42,6 +45,35 @@ def named_arguments(func: OpOverload, args: tuple[Any, ...], kwargs: dict[str, A
     return {name: given[name] for name in params if name in given}
 
 
+class ExitWatcher(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> object:
+        if getattr(func, "__name__", "") in LEAVES_PYTORCH:
+            warnings.warn(
+                f"{users_line()} takes a tensor's values out of PyTorch. The case holds as a constant what is made of "
+                "them, and lacks what is written to them there",
+                stacklevel=1,
+            )
+        return func(*args, **(kwargs or {}))
+
+
+@dataclass
+class Bound:
+    # The tensor is kept, so that no other takes its id, and a view of it, so that no storage takes the id of its own.
+    tensor: torch.Tensor
+    view: torch.Tensor
+    name: Name
+
+    @staticmethod
+    def of(tensor: torch.Tensor, name: Name) -> "Bound":
+        return Bound(tensor, tensor.data, name)
+
+
 class Tracer(TorchDispatchMode):
     def __init__(self, wishes: dict[int, str]) -> None:
         super().__init__()
@@ -49,36 +81,45 @@ class Tracer(TorchDispatchMode):
         self.inputs = Inputs()
         self.params: list[Name] = []
         self._wishes = wishes
-        # The tensors are kept, so that no other takes the id of one.
-        self._values: dict[int, tuple[torch.Tensor, Name]] = {}
-        self._made_in: dict[int, tuple[torch.Tensor, Name]] = {}
+        self.writes_an_input = False
+        self._values: dict[int, Bound] = {}
+        self._made_in: dict[int, Bound] = {}
+        # By storage, the results that an operator has only in PyTorch, and that operator.
+        self._left_out: dict[int, tuple[torch.Tensor, OpOverload]] = {}
 
     def add_input(self, tensor: torch.Tensor, wish: str) -> Name:
         name = self.graph.new_name(wish)
         self.inputs.add(tensor, name[1:])
         self.params.append(name)
-        return self._values.setdefault(id(tensor), (tensor, name))[1]
+        self._values[id(tensor)] = self._known(tensor) or Bound.of(tensor, name)
+        return self._values[id(tensor)].name
+
+    def _known(self, tensor: torch.Tensor) -> Bound | None:
+        """`x.data = y` makes another tensor of `x`, and no operator sees it."""
+        bound = self._values.get(id(tensor))
+        return bound if bound and place_of(bound.view) == place_of(tensor) else None
+
+    def has_made(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and storage_id(tensor) in self._made_in
 
     def value_of(self, tensor: torch.Tensor) -> Name:
-        if id(tensor) in self._values:
-            return self._values[id(tensor)][1]
-        if storage_id(tensor) not in self._made_in:
+        if bound := self._known(tensor):
+            return bound.name
+        if not self.has_made(tensor):
+            if tensor.layout == torch.strided and storage_id(tensor) in self._left_out:
+                raise UnsupportedError(f"only the first result of {self._left_out[storage_id(tensor)][1]} is supported")
             return self.add_input(tensor, self._wishes.get(id(tensor), "captured"))
         # Such as `x.data`, which no operator makes.
-        return self.graph.add(
-            "as_strided",
-            self._made_in[storage_id(tensor)][1],
-            list(tensor.shape),
-            tensor.stride(),
-            tensor.storage_offset(),
-        )
+        base = self._made_in[storage_id(tensor)]
+        self._bind(tensor, add_window(self.graph, base.name, base.view.dtype, tensor), is_fresh=False)
+        return self._values[id(tensor)].name
 
     def _bind(self, tensor: torch.Tensor, name: Name, is_fresh: bool) -> None:
         dtype_name(tensor.dtype)
         if is_fresh:
             name = self.graph.with_strides_of(name, tensor)
-            self._made_in[storage_id(tensor)] = (tensor, name)
-        self._values[id(tensor)] = (tensor, name)
+            self._made_in[storage_id(tensor)] = Bound.of(tensor, name)
+        self._values[id(tensor)] = Bound.of(tensor, name)
 
     def __torch_dispatch__(
         self, func: OpOverload, types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -98,10 +139,10 @@ class Tracer(TorchDispatchMode):
             return func(*args, **kwargs)
         if op in FRESH_CONSTANTS:
             result = func(*args, **kwargs)
-            self._bind(result, self.graph.add_data(result, "constant"), is_fresh=True)
+            self._bind(result, add_listed(self.graph, result, "constant"), is_fresh=True)
             return result
         for tensor in tensors_in((args, kwargs)):
-            self._values[id(tensor)] = (tensor, self.value_of(tensor))
+            self.value_of(tensor)
         if op in READS_DATA:
             number = func(*args, **kwargs)
             self.graph.lines.append(
@@ -141,10 +182,11 @@ class Tracer(TorchDispatchMode):
         return {"value": args[3] if isinstance(args[3], int | float) else args[3][i]}
 
     def _decompose(self, func: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
-        if torch.Tag.nondeterministic_seeded in func.tags:
-            raise UnsupportedError("it is random; a module may need eval()")
         with self:
+            # In inference mode composites arrive whole. Some are marked as random for a dropout that may be off.
             result = func.decompose(*args, **kwargs)
+            if result is NotImplemented and torch.Tag.nondeterministic_seeded in func.tags:
+                raise UnsupportedError("it is random; a module may need eval()")
             if result is NotImplemented and func in decomposition_table:
                 result = decomposition_table[func](*args, **kwargs)
         if result is NotImplemented:
@@ -159,9 +201,13 @@ class Tracer(TorchDispatchMode):
         operation = operators.Operation(self.graph, tensors, values, tensors_in(result))
         functional = op.removesuffix("_")
         if op == functional or op in operators.RESHAPING:
-            for tensor, name in zip(operation.results, operators.translate(functional, operation), strict=False):
+            names = operators.translate(functional, operation)
+            for tensor, name in zip(operation.results, names, strict=False):
                 self._bind(tensor, name, is_fresh=storage_id(tensor) not in storages)
-        elif functional in operators.REWRITTEN or op in NO_IN_PLACE_FORM:
+            self._left_out.update((storage_id(tensor), (tensor, func)) for tensor in operation.results[len(names) :])
+            return result
+        self.writes_an_input |= self.inputs.holds_storage_of(tensors["self"])
+        if functional in operators.REWRITTEN or op in NO_IN_PLACE_FORM:
             self.graph.add_all(0, "copy_", values["self"], operators.translate(functional, operation)[0])
         else:
             operators.translate(op, operation)
@@ -177,6 +223,14 @@ def argument_names(
         return {"x": args, **kwargs}
 
 
+def results_of(tracer: Tracer, returned: object, *state: object) -> list[torch.Tensor]:
+    """What was returned, and then the new tensors that were left in it, in the module or in the arguments."""
+    results = tensors_in(returned)
+    listed = set(map(id, results))
+    held = tensors_held_by(returned, *state, tracer.inputs.moved())
+    return results + [tensor for tensor in held if tracer.has_made(tensor) and id(tensor) not in listed]
+
+
 def trace(function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> str:
     module = getattr(function, "__self__", function)
     state = [*module.named_parameters(), *module.named_buffers()] if isinstance(module, torch.nn.Module) else []
@@ -189,11 +243,16 @@ def trace(function: Callable[..., object], args: tuple[object, ...], kwargs: dic
                     tracer.add_input(tensor, name)
             # The fused forms of attention are single operators that the language lacks.
             torch.backends.mha.set_fastpath_enabled(False)
-            with sdpa_kernel(SDPBackend.MATH), tracer:
+            with sdpa_kernel(SDPBackend.MATH), ExitWatcher(), tracer:
                 returned = function(*args, **kwargs)
-            results = [tracer.value_of(tensor) for tensor in tensors_in(returned)]
+            results = [tracer.value_of(tensor) for tensor in results_of(tracer, returned, module, args, kwargs)]
     finally:
         torch.backends.mha.set_fastpath_enabled(uses_fast_path)
         tracer.inputs.restore()
+    if not results and not tracer.writes_an_input:
+        raise UnsupportedError("the code returns no tensor and writes to none, so a case would have nothing to compare")
     heading = f"# Exported from PyTorch {torch.__version__}.\n"
-    return f"{heading}{tracer.inputs.text()}\n{tracer.graph.text('graph(' + ', '.join(tracer.params) + ')', results)}"
+    text = f"{heading}{tracer.inputs.text()}\n{tracer.graph.text('graph(' + ', '.join(tracer.params) + ')', results)}"
+    if len(text) > MOST_BYTES:
+        raise UnsupportedError(f"the case would take {len(text) >> 20} MiB, and may take 32; try smaller inputs")
+    return text

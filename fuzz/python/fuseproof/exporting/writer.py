@@ -1,17 +1,14 @@
 """The text of a case."""
 
-import math
 import re
+from collections import Counter
 
 import torch
 
 from fuseproof import UnsupportedError
-from fuseproof.emit.literals import shortest_text
 from fuseproof.program import TORCH_DTYPES
 
 OUR_DTYPES = {getattr(torch, theirs): ours for ours, theirs in TORCH_DTYPES.items()}
-# Floats beyond this many in one storage are not listed, but drawn with the same spread.
-MOST_LISTED = 1 << 18
 
 
 class Name(str):
@@ -51,13 +48,13 @@ class BlockWriter:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self._taken: set[str] = set()
+        self._last_numbers: Counter[str] = Counter()
 
     def new_name(self, wish: str) -> Name:
         stem = name = re.sub(r"\W+", "_", wish, flags=re.ASCII).strip("_") or "x"
-        for number in range(1, len(self._taken) + 2):
-            if name not in self._taken:
-                break
-            name = f"{stem}_{number}"
+        while name in self._taken:
+            self._last_numbers[stem] += 1
+            name = f"{stem}_{self._last_numbers[stem]}"
         self._taken.add(name)
         return Name(f"%{name}")
 
@@ -69,23 +66,6 @@ class BlockWriter:
 
     def add(self, op: str, *args: object, wish: str = "", **keywords: object) -> Name:
         return self.add_all(1, op, *args, wish=wish, **keywords)[0]
-
-    def add_data(self, data: torch.Tensor, wish: str, may_draw: bool = False) -> Name:
-        """A fresh, contiguous tensor with those values."""
-        shape, dtype = list(data.shape), data.dtype
-        flat = data.detach().cpu().flatten()
-        if flat.numel() > 1 and len(set(map(repr, flat[:2].tolist()))) == 1 and bool((flat == flat[0]).all()):
-            return self.add("full", shape, flat[0].item(), dtype=dtype, wish=wish)
-        if may_draw and dtype.is_floating_point and flat.numel() > MOST_LISTED:
-            self.lines.append("# Too many to list: random numbers of the same spread stand in for them.")
-            drawn = self.add("randn", shape, dtype=dtype, seed=len(self.lines), wish=wish)
-            spread = flat.double().nan_to_num(0, 0, 0).square().mean().sqrt().item()
-            self.add_all(0, "mul_", drawn, spread if math.isfinite(spread) else 1.0)
-            if bool((flat >= 0).all()):
-                self.add_all(0, "abs_", drawn)
-            return drawn
-        texts = [shortest_text(n, dtype_name(dtype)) if math.isfinite(n) else repr(n) for n in flat.tolist()]
-        return self.add("tensor", Name(f"[{', '.join(texts).lower()}]"), shape=shape, dtype=dtype, wish=wish)
 
     def with_strides_of(self, fresh: Name, tensor: torch.Tensor) -> Name:
         """Our fresh results are contiguous. A later view sees PyTorch's choice of strides, so that is copied."""
