@@ -27,6 +27,7 @@ script_test(Commands.OutsideTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/outside_test
 script_test(Commands.OutsidePlans ${CMAKE_CURRENT_SOURCE_DIR}/cli/plans_test $<TARGET_FILE:fuseproof>)
 script_test(Tiers.AutoIsCloseToExact ${PROJECT_SOURCE_DIR}/ci/bench/policy_figures.py $<TARGET_FILE:fuseproof> 30)
 script_test(Commands.LargePrograms ${CMAKE_CURRENT_SOURCE_DIR}/cli/large_programs_test $<TARGET_FILE:fuseproof>)
+script_test(Jobs ${CMAKE_CURRENT_SOURCE_DIR}/cli/jobs_test $<TARGET_FILE:fuseproof>)
 script_test(Docs ${CMAKE_CURRENT_SOURCE_DIR}/cli/docs_test $<TARGET_FILE:fuseproof>)
 script_test(Docs.PyTorch ${CMAKE_CURRENT_SOURCE_DIR}/cli/docs_test $<TARGET_FILE:fuseproof> torch)
 script_test(PyTorch ${CMAKE_CURRENT_SOURCE_DIR}/cli/torch_test $<TARGET_FILE:fuseproof>)

@@ -22,12 +22,13 @@ jobs:
     container: debian:12
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: ci/build fuseproof
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: fuseproof
           path: build/release/bin/fuseproof
+          if-no-files-found: error
 
   shard:
     needs: build
@@ -37,13 +38,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
+        # The merge job expects just these.
         shard: [0, 1, 2, 3, 4, 5, 6, 7]
     env:
       SHARD: ${{ matrix.shard }}
       SHARDS: ${{ strategy.job-total }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v8
         with:
           name: fuseproof
           path: bin
@@ -54,11 +56,12 @@ jobs:
           chmod +x bin/fuseproof
           bin/fuseproof fuzz --seed "$GITHUB_RUN_ID" --shard "$SHARD/$SHARDS" --time 1h --max-findings 200 \
             --known corpus/known.txt --out "shard-$SHARD" || (($? == 1))
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
           path: shard-${{ matrix.shard }}
+          if-no-files-found: error
 
   merge:
     needs: [build, shard]
@@ -67,12 +70,19 @@ jobs:
     container: debian:12
     timeout-minutes: 240
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      # Without git the checkout is a plain download, and the report cannot name its commit. The folder belongs to the
+      # runner's user, so git must be told to trust it.
+      - name: Install git
+        run: |
+          apt-get update -qq
+          apt-get install -y -qq --no-install-recommends git ca-certificates
+          git config --system --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: |
             /tmp/ccache
@@ -80,15 +90,18 @@ jobs:
           key: nightly-${{ github.run_id }}
           restore-keys: nightly-
       - name: Merge the shards and run the other stages
-        run: ci/nightly --time 2h --known corpus/known.txt --out report --shards shards/*
+        # A shard that was lost gets an empty folder, which the report names.
+        run: |
+          mkdir -p shards/shard-{0..7}
+          ci/nightly --time 2h --known corpus/known.txt --out report --shards shards/shard-*
       - if: always()
         run: cat report/summary.md >>"$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report
           path: report
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always()
         with:
           path: |

@@ -1,6 +1,7 @@
 """Runs the nightly job's stages within a budget of time, and writes report.html and summary.md.
 
-Builds come on top of the budget. The exit status is 1 if a stage failed or has a finding that is not known.
+Builds come on top of the budget. The exit status is 1 if a stage failed or has a finding that is not known, and else 3
+if a stage did not check what it is for, or if one that --only names was skipped.
 """
 
 import argparse
@@ -50,7 +51,8 @@ def absolute(text: str) -> Path:
     return Path(text).resolve()
 
 
-def parse_arguments() -> tuple[Night, list[str]]:
+def parse_arguments() -> tuple[Night, list[str], list[str]]:
+    """Returns the night, its stages, and those of them that were asked for by name."""
     now = datetime.datetime.now(datetime.timezone.utc)
     parser = argparse.ArgumentParser(prog="ci/nightly", description=__doc__)
     add = parser.add_argument
@@ -62,13 +64,29 @@ def parse_arguments() -> tuple[Night, list[str]]:
     add("--seed", type=int, default=int(f"{now:%Y%m%d}"), help="default: the date")
     add("--known", type=absolute, metavar="FILE", help="causes that do not fail the job, as for `fuseproof fuzz`")
     add("--fault", metavar="NAME", help="plant a fault, to see what a bad night looks like")
-    add("--shards", type=absolute, nargs="+", default=[], metavar="DIR", help="campaigns of other machines to merge in")
-    add("--only", nargs="+", choices=STAGES, metavar="STAGE", help=f"give all the time to some of: {' '.join(STAGES)}")
+    add(
+        "--shards",
+        type=absolute,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="DIR",
+        help="campaigns of other machines to merge in",
+    )
+    add(
+        "--only",
+        nargs="+",
+        action="extend",
+        default=[],
+        choices=STAGES,
+        metavar="STAGE",
+        help=f"give all the time to some of: {' '.join(STAGES)}",
+    )
     given = parser.parse_args()
     for path in [*given.shards, *filter(None, [given.known])]:
         if not path.exists():
             parser.error(f"there is no {path}")
-    if given.only == ["shards"] and not given.shards:
+    if "shards" in given.only and not given.shards:
         parser.error("--only shards needs --shards")
 
     out = given.out or ROOT / "build/nightly" / f"{now:%Y-%m-%d-%H%M%S}"
@@ -78,7 +96,7 @@ def parse_arguments() -> tuple[Night, list[str]]:
     except OSError as error:
         parser.error(f"cannot make {out}: {error.strerror}")
     chosen = [name for name in STAGES if (given.shards if name == "shards" else name in (given.only or STAGES))]
-    return Night(out, corpus, given.seed, given.time, given.known, given.fault, given.shards), chosen
+    return Night(out, corpus, given.seed, given.time, given.known, given.fault, given.shards), chosen, given.only
 
 
 def facts_of(night: Night) -> str:
@@ -105,7 +123,7 @@ def run_stage(night: Night, stage: Stage, seconds: float) -> Result:
 
 
 def main() -> int:
-    night, chosen = parse_arguments()
+    night, chosen, named = parse_arguments()
     facts = facts_of(night)
     results = {name: Result("not run", "") for name in chosen}
     for position, name in enumerate(chosen):
@@ -116,10 +134,12 @@ def main() -> int:
         left = night.budget - sum(result.run_seconds for result in results.values())
         print(f"{name}: ", end="", file=sys.stderr, flush=True)
         results[name] = run_stage(night, STAGES[name], max(left * part, 1))
+        if name in named and results[name].status == "skipped":
+            results[name].status = "inconclusive"
         print(f"{results[name].status}. {results[name].summary}", file=sys.stderr)
     report.write(night.out, facts, results)
     print(night.out / "report.html")
-    return 0 if report.verdict_of(results) == "passed" else 1
+    return {"passed": 0, "inconclusive": 3}.get(report.verdict_of(results), 1)
 
 
 if __name__ == "__main__":

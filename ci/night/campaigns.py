@@ -1,14 +1,19 @@
 """The stages that run campaigns and replay the corpus, in the release build and in the others."""
 
+import re
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
-from night.context import CORES, ROOT, Night, binary, last_lines
-from night.results import Finding, Result, Table, status_of
+from night.context import CORES, ROOT, Answer, Night, binary, last_lines
+from night.results import Finding, Result, Table, status_of, worst_of
 
 # The tests cannot be cut short, and take minutes under the sanitizers.
 LEAST_BUDGET_FOR_TESTS = 30 * 60
 UNSUPPORTED = 3
+# A few generated cases in a hundred are unknown. Many more mean that an oracle has stopped deciding.
+MOST_UNKNOWN = 0.2
+NVIDIA_DEVICE = Path("/dev/nvidiactl")
 
 
 def finding_of(group: dict[str, Any]) -> Finding:
@@ -30,14 +35,28 @@ def tables_of(campaign: dict[str, Any]) -> list[Table]:
     return [*tables, Table("Rewrites made", ["pass", "rewrites"], rewrites), Table("Unknown", ["case", "why"], unknown)]
 
 
-def result_of(campaign: dict[str, Any]) -> Result:
+def held_to_exit_status(result: Result, answer: Answer) -> Result:
+    """The command may know of trouble that its counts do not show, such as a full disk."""
+    if answer.exit_status != 0 and result.status != "failed":
+        result.status = "inconclusive" if answer.exit_status == UNSUPPORTED else "failed"
+        result.summary += f" It exited {answer.exit_status}."
+        result.log = answer.log
+    return result
+
+
+def result_of(answer: Answer) -> Result:
+    campaign = answer.json
     findings = [finding_of(group) for group in campaign["groups"]]
     summary = (
         f"{campaign['cases']:,} cases, {campaign['cases'] / max(campaign['seconds'], 1e-3):,.1f} a second; "
         f"{len(campaign['findings'])} findings, {campaign['unknown']} unknown, "
         f"{campaign['undecided_fraction']:.1%} of elements undecided."
     )
-    return Result(status_of(findings, campaign["cases"] > 0), summary, findings, tables_of(campaign))
+    undecided = campaign["unknown"] + campaign["refused"]
+    # The 2 keeps chance from deciding a campaign of a few cases.
+    has_checked = undecided < min(campaign["cases"], MOST_UNKNOWN * campaign["cases"] + 2)
+    summary += "" if has_checked else " Too few cases got a verdict."
+    return held_to_exit_status(Result(status_of(findings, has_checked), summary, findings, tables_of(campaign)), answer)
 
 
 def fuzz(night: Night, preset: str, target: str, seconds: float, out: str, **environment: str) -> Result:
@@ -49,7 +68,10 @@ def fuzz(night: Night, preset: str, target: str, seconds: float, out: str, **env
 def on_target(target: str, night: Night, seconds: float) -> Result:
     probe = night.run(binary("release"), "check", ROOT / "corpus/reported/swap-through-clone.fuse", "--target", target)
     if probe.returncode == UNSUPPORTED:
-        return Result("skipped", probe.stderr.rpartition("unsupported: ")[2].strip())
+        # A GPU that is there and cannot be used is no reason to skip.
+        is_absent = target == "cuda" and not NVIDIA_DEVICE.exists()
+        reason = probe.stderr.rpartition("unsupported: ")[2].strip() or probe.stdout.strip()
+        return Result("skipped" if is_absent else "inconclusive", reason)
     result = fuzz(night, "release", target, seconds, target)
     for table in result.tables:
         table.is_folded = target != "sim"
@@ -57,44 +79,51 @@ def on_target(target: str, night: Night, seconds: float) -> Result:
 
 
 def of_shards(night: Night, _seconds: float) -> Result:
-    result = result_of(night.ask(binary("release"), "merge", *night.shards, "--out", "shards", *night.known_flags()))
-    result.summary = f"{len(night.shards)} folders: {result.summary} The rate is that of one shard."
+    filled = [folder for folder in night.shards if any(folder.iterdir())]
+    if not filled:
+        return Result("inconclusive", "Every shard's folder is empty.")
+    result = result_of(night.ask(binary("release"), "merge", *filled, "--out", "shards", *night.known_flags()))
+    result.summary = f"{len(filled)} folders: {result.summary} The rate is that of one shard."
+    if empty := [folder.name for folder in night.shards if not any(folder.glob("progress-*.json"))]:
+        result.status = worst_of(result.status, "inconclusive")
+        result.summary += f" There is no campaign in {', '.join(empty)}."
     return result
 
 
 def replay(preset: str, night: Night, _seconds: float = 0) -> Result:
     flags = night.fault_flags()
     answer = night.ask(binary(preset), "replay", ROOT / "corpus", "--junit", f"corpus-{preset}.xml", *flags)
-    findings = []
-    for case in answer["results"]:
+    counts, findings = answer.json, []
+    for case in counts["results"]:
         if case["status"] in ("failed", "invalid", "unknown"):
             file = (ROOT / case["file"]).relative_to(ROOT)
             command = " ".join(["fuseproof replay", str(file), *flags])
             program = (ROOT / file).read_text(errors="replace")
             findings.append(Finding(f"{case['status']}: {file}", case["message"], command, program))
-    summary = f"Of {answer['cases']} corpus cases, {len(findings)} failed and {answer['skipped']} were skipped."
-    return Result(status_of(findings), summary, findings)
+    summary = f"Of {counts['cases']} corpus cases, {len(findings)} failed and {counts['skipped']} were skipped."
+    return held_to_exit_status(
+        Result(status_of(findings, counts["cases"] > counts["skipped"]), summary, findings), answer
+    )
+
+
+def run_tests(preset: str, night: Night) -> Result:
+    flags = ["-j", CORES, "-LE", "all-cases", "--output-on-failure", "--no-tests=error"]
+    tests = night.run("ctest", "--test-dir", ROOT / "build" / preset, *flags)
+    if tests.returncode != 0:
+        return Result("failed", "The tests failed.", log=last_lines(tests.stdout + tests.stderr, 200))
+    passed, skipped = (len(re.findall(rf"Test +#\d+: .*{word} ", tests.stdout)) for word in (" Passed", r"\*Skipped"))
+    return Result(status_of([], passed > 0), f"Of the tests, {passed} passed and {skipped} were skipped.")
 
 
 def in_other_build(preset: str, night: Night, seconds: float) -> Result:
     has_tests = night.budget >= LEAST_BUDGET_FOR_TESTS
     night.build("build", "all" if has_tests else "fuseproof", PRESET=preset)
-    corpus = replay(preset, night)
-    campaign = fuzz(night, preset, "sim", seconds, preset)
-    findings = corpus.findings + campaign.findings
-    summary = f"{campaign.summary} {corpus.summary}"
-    if not has_tests:
-        status = status_of(findings, campaign.status == "passed")
-        return Result(status, f"{summary} The tests were left out: they need a budget of 30 minutes.", findings)
-
-    folder = ROOT / "build" / preset
-    tests = night.run(
-        "ctest", "--test-dir", folder, "-j", CORES, "-LE", "all-cases", "--output-on-failure", "--progress"
-    )
-    have_passed = tests.returncode == 0
+    left_out = Result("skipped", "The tests were left out: they need a budget of 30 minutes.")
+    parts = [fuzz(night, preset, "sim", seconds, preset), replay(preset, night)]
+    parts.append(run_tests(preset, night) if has_tests else left_out)
     return Result(
-        status_of(findings, have_passed and campaign.status == "passed"),
-        f"{summary} The tests {'passed' if have_passed else 'failed'}.",
-        findings,
-        log="" if have_passed else last_lines(tests.stdout + tests.stderr, 200),
+        worst_of(*(part.status for part in parts)),
+        " ".join(part.summary for part in parts),
+        [finding for part in parts for finding in part.findings],
+        log="\n".join(part.log for part in parts if part.log),
     )

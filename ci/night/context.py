@@ -21,6 +21,15 @@ class StageError(Exception):
         self.log = log
 
 
+@dataclass
+class Answer:
+    """What a command of fuseproof printed with --json, and how it ended."""
+
+    json: dict[str, Any]
+    exit_status: int
+    log: str
+
+
 def binary(preset: str, name: str = "fuseproof") -> Path:
     return ROOT / "build" / preset / "bin" / name
 
@@ -57,13 +66,15 @@ class Night:
             raise failure_of(done)
         return done.stdout
 
-    def ask(self, *command: object, **environment: str) -> dict[str, Any]:
+    def ask(self, *command: object, **environment: str) -> Answer:
         """For a command of fuseproof, which prints its answer whatever it found."""
         done = self.run(*command, "--json", **environment)
-        if not done.stdout:
-            raise failure_of(done)
-        answer: dict[str, Any] = json.loads(done.stdout)
-        return answer
+        try:
+            return Answer(
+                json.loads(done.stdout), done.returncode, f"$ {shlex.join(done.args)}\n{last_lines(done.stderr)}"
+            )
+        except json.JSONDecodeError:
+            raise failure_of(done) from None
 
     def build(self, script: str, *arguments: str, **environment: str) -> None:
         """The time that this takes is not part of the budget."""

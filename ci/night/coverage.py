@@ -7,7 +7,7 @@ from pathlib import Path
 
 from night import campaigns, libfuzzer
 from night.context import ROOT, Night, binary
-from night.results import Result, Table, status_of
+from night.results import Result, Table, status_of, worst_of
 
 # Only a machine with a GPU runs these.
 DRIVER_CALLS = {"compiler/runtime/cuda_driver.cpp", "compiler/cuda/nvrtc.cpp"}
@@ -78,4 +78,6 @@ def run(night: Night, seconds: float) -> Result:
     )
     findings = [finding for result in runs for finding in result.findings]
     tables = [table_of("Lines by folder", "folder", folders, False), table_of("Lines by file", "file", files, True)]
-    return Result(status_of(findings, total.reached > 0), summary, findings, tables)
+    summary += "".join(f" A campaign: {result.summary}" for result in runs if result.status != "passed")
+    status = worst_of(status_of(findings, total.reached > 0), *(result.status for result in runs))
+    return Result(status, summary, findings, tables, log="\n".join(result.log for result in runs if result.log))

@@ -20,6 +20,8 @@ def run(night: Night, seconds: float) -> Result:
     except RuntimeError as error:
         raise StageError("The benchmark could not run.", str(error)) from error
 
+    if not trials:
+        return Result("inconclusive", "No fault was tried.")
     summary = fault_score.summary_of(trials)
     if len(trials) < planned:
         summary = f"The time was up after {len(trials)} of {planned} trials. {summary}"

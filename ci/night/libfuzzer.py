@@ -103,4 +103,6 @@ def run(night: Night, seconds: float) -> Result:
     findings = [finding for _, found in outcomes for finding in found]
     runs = ", ".join(f"{row[1]} of {row[0]}" for row in rows)
     summary = f"Inputs: {runs}; {len(findings)} findings."
-    return Result(status_of(findings), summary, findings, [Table("Targets", HEADER, rows)])
+    return Result(
+        status_of(findings, all(row[1] != "0" for row in rows)), summary, findings, [Table("Targets", HEADER, rows)]
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from night.results import Finding, Result
+from night.results import Finding, Result, worst_of
 
 
 def fenced(text: str) -> str:
@@ -39,8 +39,8 @@ def by_cause(results: dict[str, Result]) -> list[tuple[Finding, dict[str, int]]]
 
 
 def verdict_of(results: dict[str, Result]) -> str:
-    statuses = {result.status for result in results.values()}
-    return "failed" if "failed" in statuses else "unfinished" if "not run" in statuses else "passed"
+    worst = worst_of(*(result.status for result in results.values()))
+    return {"not run": "unfinished", "skipped": "inconclusive"}.get(worst, worst)
 
 
 def write(folder: Path, facts: str, results: dict[str, Result]) -> None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Status = Literal["passed", "failed", "skipped", "not run"]
+# A stage is inconclusive if it found nothing but did not check what it is for, and skipped if it needs absent hardware.
+Status = Literal["passed", "failed", "inconclusive", "skipped", "not run"]
 
 
 @dataclass
@@ -37,5 +38,12 @@ class Result:
     run_seconds: float = 0
 
 
-def status_of(findings: list[Finding], is_otherwise_fine: bool = True) -> Status:
-    return "passed" if is_otherwise_fine and all(finding.is_known for finding in findings) else "failed"
+def status_of(findings: list[Finding], has_checked: bool) -> Status:
+    if not all(finding.is_known for finding in findings):
+        return "failed"
+    return "passed" if has_checked else "inconclusive"
+
+
+def worst_of(*statuses: Status) -> Status:
+    order: list[Status] = ["failed", "not run", "inconclusive", "passed", "skipped"]
+    return min(statuses, key=order.index)
