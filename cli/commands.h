@@ -49,7 +49,7 @@ struct Request {
   fuzz::Addition addition;
 
   /// The options that the file carries, and then those of the command line.
-  fuzz::Setup setup() const { return fuzz::with_flags({}, fuzz::read_directives(text).flags + flags); }
+  fuzz::Setup setup() const { return fuzz::setup_of(text, flags); }
 
   checker::Solver solver() const {
     return checker::Solver({.always_z3 = setup().always_z3, .dump_folder = dump_folder});

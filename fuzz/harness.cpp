@@ -133,7 +133,8 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
 }
 
 Outcome Harness::check(const Program& program, const std::vector<reference::Call>& expected, const Setup& setup) {
-  if (setup.is_outside()) return check_together(std::array{OutsideCase{&program, setup.spelling}}, setup)[0];
+  if (setup.is_outside())
+    return check_together(std::array{OutsideCase{&program, setup.spelling, setup.batch}}, setup)[0];
   const Backend& backend = backends_.try_emplace(setup.target, setup.target, cache_folder_).first->second;
   return check_program(program, expected, setup.options, setup.stages, backend, solver_for(setup));
 }

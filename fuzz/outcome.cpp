@@ -13,10 +13,22 @@ Alarm alarm_of(const Death& death) {
 Alarm alarm_of_broken_claim(const std::string& claim) { return {Oracle::Declaration, claim, "broken claim"}; }
 
 std::string gist_of(std::string_view message) {
+  const auto is_dtype = [](const std::string& word) {
+    constexpr std::string_view kMarks = "'\"`(),.;";
+    const std::string bare = word.substr(0, word.find_last_not_of(kMarks) + 1);
+    const std::string name = bare.substr(bare.find_last_of(kMarks) + 1);
+    const size_t digits = name.find_first_of("0123456789");
+    static const std::set<std::string> kinds = {"f",     "bf",     "fp",  "i",    "s",      "u",
+                                                "float", "bfloat", "int", "uint", "complex"};
+    static const std::set<std::string> widths = {"8", "16", "32", "64", "128"};
+    return digits != std::string::npos && word.find_first_of("%#") == std::string::npos &&
+           kinds.contains(name.substr(0, digits)) && widths.contains(name.substr(digits));
+  };
   std::istringstream words(std::string(message.substr(0, message.find_first_of(":\n"))));
   std::string gist;
   for (std::string word; words >> word;) {
-    if (word.find_first_of("%0123456789#") == std::string::npos) gist += (gist.empty() ? "" : " ") + word;
+    if (word.find_first_of("%0123456789#") == std::string::npos || is_dtype(word))
+      gist += (gist.empty() ? "" : " ") + word;
   }
   return gist;
 }

@@ -52,7 +52,7 @@ struct Alarm {
 Alarm alarm_of(const Death& death);
 Alarm alarm_of_broken_claim(const std::string& claim);
 
-/// The message up to its first colon, without the words that vary from case to case.
+/// The message up to its first colon, without the words that vary from case to case. The names of dtypes stay.
 std::string gist_of(std::string_view message);
 
 struct Outcome {
@@ -63,7 +63,9 @@ struct Outcome {
   std::map<Pass, int64_t> rewrites = {};  ///< How many each pass made.
   /// The gist of why an outside compiler does not take the program. `unknown_because` has the whole of it.
   std::optional<std::string> refusal = {};
-  bool was_wrong_only_in_a_batch = false;
+  /// If it failed beside other cases and not alone: their places, and its own, among the cases that were given.
+  std::vector<size_t> batch = {};
+  int64_t plans = 0;  ///< Those from an outside compiler that fit their calls and are proved safe.
   Script script = {};
 
   /// Adds what one call shows.

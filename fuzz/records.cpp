@@ -31,7 +31,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnknownCase, seed, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, cases, unknown, undecided, cases_by_scheduler, cases_by_feature,
                                    cases_by_recipe, rewrites, refusals)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms, traits, script)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms, traits, script, batch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, identity, seconds, totals, findings)
 
 namespace {

@@ -9,11 +9,13 @@ std::string request_of(const std::string& text, const Setup& setup) { return to_
 
 Judgement judge_request(Harness& harness, const std::string& request) {
   const size_t flags_end = request.find('\0');
-  const Setup setup = with_flags({}, request.substr(0, flags_end));
+  const std::string_view text = std::string_view(request).substr(flags_end + 1);
+  Setup setup = with_flags({}, request.substr(0, flags_end));
   Program program;
   std::vector<reference::Call> expected;
   try {
-    program = read_program(std::string_view(request).substr(flags_end + 1));
+    program = read_program(text);
+    if (setup.is_outside()) setup.batch = read_directives(text).batch;
     expected = expected_results(program);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::BadInput && error.kind() != ErrorKind::Unsupported) throw;

@@ -24,6 +24,7 @@ struct Setup {
   bool always_z3 = false;
   OutsideSpec outside = {};
   uint64_t spelling = 0;  ///< Picks among the ways in which a worker can write one program. 0 is the plainest.
+  Batch batch = {};       ///< No flag gives it; it comes from the case's text.
 
   bool is_outside() const { return !outside.name.empty(); }
   /// As a case names it in an expectation. That of a worker is its file's stem.

@@ -16,8 +16,8 @@ constexpr Seconds kBetweenSaves{1};
 /// Another build is another compiler, so what this one has passed says nothing of it. The number of cases, the time
 /// and the jobs are not part of it: they decide only how far and how fast the campaign goes.
 std::string identity_of(const CampaignSettings& settings) {
-  return fmt::format("build {}: --seed {} --shard {}/{}{}{}{}", build_id(), settings.seed, settings.shard,
-                     settings.shards, settings.generator_flags(), to_flags(settings.setup),
+  return fmt::format("build {}: --seed {} --shard {}/{} --batch {}{}{}{}", build_id(), settings.seed, settings.shard,
+                     settings.shards, settings.batch, settings.generator_flags(), to_flags(settings.setup),
                      settings.reduces ? "" : " --no-reduce");
 }
 

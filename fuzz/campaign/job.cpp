@@ -1,5 +1,7 @@
 #include "fuzz/campaign/job.h"
 
+#include <fmt/ranges.h>
+
 #include <iterator>
 #include <sstream>
 
@@ -28,6 +30,11 @@ DrawnCase draw_case(const CampaignSettings& settings, uint64_t seed) {
   return result;
 }
 
+std::vector<uint64_t> seeds_in(const std::string& line) {
+  std::istringstream words(line);
+  return {std::istream_iterator<uint64_t>(words), {}};
+}
+
 /// Lives in a worker process. A request is the seed whose report is wanted, and then those that will be next.
 class Checker {
  public:
@@ -35,8 +42,7 @@ class Checker {
   explicit Checker(const CampaignSettings& settings) : settings_(settings), harness_({}, settings.limits) {}
 
   CaseReport report_on(const std::string& request) {
-    std::istringstream words(request);
-    const std::vector<uint64_t> seeds(std::istream_iterator<uint64_t>(words), {});
+    const std::vector<uint64_t> seeds = seeds_in(request);
     if (settings_.setup.is_outside()) {
       if (!ahead_.contains(seeds[0])) check_together(seeds);
       return std::move(ahead_.extract(seeds[0]).mapped());
@@ -59,6 +65,7 @@ class Checker {
       const Outcome& outcome = outcomes[i];
       ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome), outcome.alarms,
                           outcome.alarms.empty() ? Traits{} : traits_of(*cases[i].program), outcome.script};
+      for (size_t place : outcome.batch) ahead_[seeds[i]].batch.push_back(seeds[place]);
     }
   }
 
@@ -67,24 +74,63 @@ class Checker {
   std::map<uint64_t, CaseReport> ahead_;
 };
 
-/// Gives a finding that has only its alarms its case, and reduces that unless a note says why not.
-Finding investigate(const CampaignSettings& settings, Sandbox& sandbox, Finding finding) {
-  const auto [drawn, setup] = draw_case(settings, finding.seed);
-  // The options go last, so that the alarms' lines stay true.
-  finding.original = drawn.text + options_directive(setup);
+Batch batch_round(const CampaignSettings& settings, uint64_t seed, const std::vector<uint64_t>& seeds) {
+  Batch batch;
+  std::vector<Companion>* side = &batch.before;
+  for (uint64_t other : seeds) {
+    if (other == seed) {
+      side = &batch.after;
+    } else {
+      const auto [drawn, setup] = draw_case(settings, other);
+      side->push_back({drawn.text, setup.spelling});
+    }
+  }
+  return batch;
+}
+
+/// The campaign that has the same cases before this one, in one process.
+std::string command_up_to(const CampaignSettings& settings, int64_t number) {
+  const int64_t step = settings.batch * settings.shards;
+  return fmt::format("fuseproof fuzz --seed {} --shard {}/{} --cases {} --batch {} --jobs 1 --no-reduce{}{}",
+                     settings.seed, settings.shard, settings.shards, ((number / step) + 1) * step, settings.batch,
+                     settings.generator_flags(), to_flags(settings.setup));
+}
+
+/// Gives a finding that has only its alarms its case, and reduces that unless a note says why not. A request is a line
+/// with the seeds of its batch, and then the finding.
+Finding investigate(const CampaignSettings& settings, Sandbox& sandbox, const std::string& request) {
+  const size_t line_end = request.find('\n');
+  Finding finding = decode_finding(request.substr(line_end + 1));
+  const auto [drawn, alone] = draw_case(settings, finding.seed);
+  Setup setup = alone;
+  setup.batch = batch_round(settings, finding.seed, seeds_in(request.substr(0, line_end)));
+  // The directives go last, so that the alarms' lines stay true.
+  const auto text_with = [&](const Setup& under) {
+    return drawn.text + options_directive(under) + batch_directives(under.batch);
+  };
+  finding.original = text_with(setup);
   const Failure bare = std::exchange(finding.failure, unreduced(finding.original, setup, finding.failure.alarms));
   finding.failure.script = bare.script;
-  finding.failure.cause = bare.cause;
+  if (setup.batch.empty()) finding.failure.cause = bare.cause;
   if (!finding.note.empty()) return finding;
 
   const Judge judge = [&](const std::string& text, const Setup& under) { return sandbox.judge(text, under); };
-  const Judgement again = judge(finding.original, setup);
+  // What seems to need its batch may only have been wrong that once.
+  Judgement again = judge(text_with(alone), alone);
+  if (again.result == Result::Fail) {
+    setup = alone;
+  } else if (!setup.batch.empty()) {
+    again = judge(finding.original, setup);
+  }
   if (again.result != Result::Fail) {
-    finding.note = "it did not happen again in another process, so it may depend on timing or on earlier cases";
+    finding.note = fmt::format(
+        "it did not happen again in another process, so it may depend on timing or on the earlier cases, which `{}` "
+        "runs too",
+        command_up_to(settings, finding.number));
     finding.failure.cause += ", not repeated";
     return finding;
   }
-  Reduction reduction = reduce(finding.original, setup, again.alarms, judge, settings.reduce_time);
+  Reduction reduction = reduce(text_with(setup), setup, again.alarms, judge, settings.reduce_time);
   finding.failure = std::move(reduction.failure);
   if (finding.failure.script.name.empty()) finding.failure.script = again.script;
   finding.note = reduction.ran_out_of_time ? "its reduction ran out of time" : "";
@@ -108,7 +154,7 @@ Job::Job(const CampaignSettings& settings, Triage& triage)
                    const std::string& seeds) { return encode(checker->report_on(seeds)); },
                settings.limits),
       reducer_([&settings, sandbox = std::make_shared<Sandbox>(settings.limits)](
-                   const std::string& bare) { return encode(investigate(settings, *sandbox, decode_finding(bare))); },
+                   const std::string& request) { return encode(investigate(settings, *sandbox, request)); },
                reducer_limits(settings)) {}
 
 void Job::start(std::deque<int64_t> numbers) {
@@ -147,8 +193,9 @@ std::optional<CaseResult> Job::poll() {
     }
     if (report_.alarms.empty()) return finish(std::nullopt);
     Finding bare = bare_finding();
-    if (!settings_.reduces_lookalikes) triage_.file_if_familiar(bare, report_.traits);
-    reducer_.send(encode(bare), extra_time_for(settings_.setup, settings_.limits));
+    if (!settings_.reduces_lookalikes && report_.batch.empty()) triage_.file_if_familiar(bare, report_.traits);
+    reducer_.send(fmt::format("{}\n{}", fmt::join(report_.batch, " "), encode(bare)),
+                  extra_time_for(settings_.setup, settings_.limits));
   }
 
   const std::optional<Worker::Reply> reply = reducer_.poll();

@@ -27,7 +27,7 @@ Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome) {
   if (outcome.refusal) totals.refusals[*outcome.refusal] = 1;
   if (outcome.verdict() == "unknown" && !outcome.refusal)
     totals.unknown = {{seed, outcome.unknown_because.value_or("")}};
-  if (outcome.was_wrong_only_in_a_batch) totals.cases_by_feature["wrong in a batch but not alone"] = 1;
+  if (outcome.plans > 0) totals.cases_by_feature["a worker's plan that was proved"] = 1;
   for (std::string_view feature : features_of(drawn.program, drawn.expected))
     totals.cases_by_feature[std::string(feature)] = 1;
   for (std::string_view recipe : drawn.recipes) totals.cases_by_recipe[std::string(recipe)] = 1;

@@ -49,6 +49,7 @@ struct CaseReport {
   std::vector<Alarm> alarms;
   Traits traits = {};  ///< If it failed on an outside compiler.
   Script script = {};
+  std::vector<uint64_t> batch = {};  ///< If it failed only beside other cases: their seeds and its own, in order.
 };
 
 /// How far a campaign has come. Cases are counted in order, so `totals.cases` says which of them are done.

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cctype>
 
+#include "compiler/ir/text.h"
 #include "fuzz/campaign/folder.h"
 
 namespace fuseproof::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kCauseLine = "# It failed with \"";
 
 void add_cases_under(const fs::path& folder, std::set<fs::path>& cases) {
   std::error_code error;
@@ -62,6 +65,13 @@ std::string read_case(const fs::path& file) {
   return has_only_a_report ? load_finding(file.parent_path()).failure.text : read_file(file);
 }
 
+std::string recorded_cause_of(std::string_view text) {
+  for (const std::string_view line : lines_of(text)) {
+    if (line.starts_with(kCauseLine)) return std::string(line.substr(kCauseLine.size()));
+  }
+  return "";
+}
+
 fs::path add_to_corpus(const Addition& addition) {
   const fs::path source = is_finding(addition.source) ? addition.source / "case.fuse" : addition.source;
   std::string text = read_case(source);
@@ -72,14 +82,16 @@ fs::path add_to_corpus(const Addition& addition) {
   }
 
   std::string name = source.stem();
+  std::map<std::string, std::string> symptoms;
   if (is_case_of_finding(source)) {
     const Finding finding = load_finding(source.parent_path());
     name = slug_of(finding.failure.cause) + fmt::format("-{}", finding.seed);
-    text.insert(0, fmt::format("# It failed with \"{}\".\n",
-                               finding.failure.cause.substr(0, finding.failure.cause.find('\n'))));
+    symptoms[finding.failure.setup.target_name()] = symptom_of(finding.failure.alarms[0]);
+    text.insert(
+        0, fmt::format("{}{}\".\n", kCauseLine, finding.failure.cause.substr(0, finding.failure.cause.find('\n'))));
   }
   if (!text.ends_with('\n')) text += '\n';
-  for (const std::string& target : addition.fails_on) text += failure_directive(target);
+  for (const std::string& target : addition.fails_on) text += failure_directive(target, symptoms[target]);
 
   if (!addition.name.empty()) name = addition.name;
   if (name.find('/') != std::string::npos || name.starts_with('.'))

@@ -16,6 +16,9 @@ std::vector<std::filesystem::path> find_cases(const std::vector<std::filesystem:
 /// The text of a case file. That of a finding is given the finding's options if it does not carry them.
 std::string read_case(const std::filesystem::path& file);
 
+/// The cause that `add_to_corpus` noted at the top of a case, or "".
+std::string recorded_cause_of(std::string_view text);
+
 struct Addition {
   std::filesystem::path source;  ///< A finding's folder, or a case file.
   std::filesystem::path corpus = "corpus/regressions";

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "fuzz/corpus/corpus.h"
+#include "fuzz/reduce/reduce.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -12,6 +13,43 @@ using Status = Replayed::Status;
 
 std::string located(const std::filesystem::path& file, SourceLoc loc, std::string_view cause) {
   return loc.line == 0 ? std::string(cause) : fmt::format("{}:{}:{}: {}", file.string(), loc.line, loc.column, cause);
+}
+
+/// The target gave no answer that could be judged.
+bool is_death(const Alarm& alarm) {
+  return alarm.oracle == Oracle::Crash || alarm.oracle == Oracle::Hang || alarm.oracle == Oracle::Memory ||
+         alarm.oracle == Oracle::Protocol;
+}
+
+bool shows(const Alarm& alarm, const std::string& symptom) {
+  return symptom == name_of(alarm.oracle) || symptom == symptom_of(alarm);
+}
+
+/// A plain `fail` stands for a wrong result or an unsafe plan.
+bool is_plain_failure(const Alarm& alarm, const Expectation& mark) {
+  switch (alarm.oracle) {
+    case Oracle::Checker:
+    case Oracle::Simulator:
+    case Oracle::Comparison: return true;
+    // The case itself is at fault, and so on every target.
+    case Oracle::Declaration: return mark.target.empty();
+    // That target is its own baseline.
+    case Oracle::Baseline: return mark.target == "torch:eager";
+    default: return false;
+  }
+}
+
+/// `recorded` is the cause that `add` noted at the top of the case, which says what a plain mark was made for.
+bool fails_as_marked(const std::vector<Alarm>& alarms, const std::vector<Expectation>& marks,
+                     const std::string& recorded) {
+  const auto is_marked = [&](const Alarm& alarm) {
+    return std::ranges::any_of(marks, [&](const Expectation& mark) {
+      if (!mark.symptom.empty()) return shows(alarm, mark.symptom);
+      return is_plain_failure(alarm, mark) || recorded.starts_with(symptom_of(alarm));
+    });
+  };
+  return std::ranges::any_of(alarms, is_marked) &&
+         std::ranges::none_of(alarms, [&](const Alarm& alarm) { return is_death(alarm) && !is_marked(alarm); });
 }
 
 Status status_of(Result result, Result expected) {
@@ -35,7 +73,8 @@ class Lane {
       const std::string text = read_case(entry.file);
       const Directives directives = read_corpus_directives(text);
       const Setup setup = with_flags({}, directives.flags + settings_.flags);
-      expected_ = directives.expected_on(setup.target_name());
+      marks_ = directives.expected_on(setup.target_name());
+      recorded_cause_ = recorded_cause_of(text);
       sandbox_.start(text, setup);
     });
   }
@@ -47,9 +86,17 @@ class Lane {
       std::string message = located(entry_->file, judgement->loc, judgement->reason);
       for (const Alarm& alarm : judgement->alarms)
         message += fmt::format("{}{}: {}", message.empty() ? "" : "\n", name_of(alarm.oracle), alarm.message);
-      if (judgement->result == Result::Pass && expected_ != Result::Pass)
-        message = fmt::format("it passes, but expects '{}'; if that is a fix, remove the mark", name_of(expected_));
-      finish(status_of(judgement->result, expected_), std::move(message));
+      const Result expected = marks_[0].result;
+      Status status = status_of(judgement->result, expected);
+      if (judgement->result == Result::Pass && expected != Result::Pass)
+        message = fmt::format("it passes, but expects '{}'; if that is a fix, remove the mark", name_of(expected));
+      if (status == Status::Expected && expected == Result::Fail &&
+          !fails_as_marked(judgement->alarms, marks_, recorded_cause_)) {
+        status = Status::Failed;
+        message += fmt::format("\nthat is not the marked failure; to expect it, write 'fail with {}'",
+                               name_of(judgement->alarms.back().oracle));
+      }
+      finish(status, std::move(message));
     });
   }
 
@@ -73,7 +120,8 @@ class Lane {
   const ReplaySettings& settings_;
   Sandbox sandbox_;
   Replayed* entry_ = nullptr;
-  Result expected_ = Result::Pass;
+  std::vector<Expectation> marks_;
+  std::string recorded_cause_;
   Clock::time_point started_at_;
 };
 

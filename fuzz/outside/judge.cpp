@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fuzz/case_file.h"
+#include "fuzz/outside/plan_fit.h"
 #include "oracle/checker/checker.h"
 
 namespace fuseproof::fuzz {
@@ -15,10 +17,30 @@ std::string gist_of_first_sentence(std::string_view message) { return gist_of(me
 class Trial {
  public:
   /// Without a solver, plans are not proved.
-  Trial(const OutsideCase& given, checker::Solver* solver)
-      : program_(*given.program), solver_(solver), message_(protocol::case_of(program_, given.spelling)) {}
+  Trial(const OutsideCase& given, size_t place, checker::Solver* solver)
+      : program_(*given.program),
+        place_(place),
+        solver_(solver),
+        message_(protocol::case_of(program_, given.spelling)),
+        place_in_request_(given.batch.before.size()) {
+    for (const auto* side : {&given.batch.before, &given.batch.after}) {
+      for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling));
+    }
+  }
 
   const protocol::Case& message() const { return message_; }
+  /// Among the cases that were given.
+  size_t place() const { return place_; }
+
+  /// What is sent for it alone: its message, among those of the companions that it came with.
+  std::vector<const protocol::Case*> request() const {
+    std::vector<const protocol::Case*> all;
+    for (const protocol::Case& companion : companions_) all.push_back(&companion);
+    all.insert(all.begin() + static_cast<ptrdiff_t>(place_in_request_), &message_);
+    return all;
+  }
+  size_t place_in_request() const { return place_in_request_; }
+  bool needs_company() const { return !companions_.empty() || !outcome.batch.empty(); }
 
   const std::vector<reference::Call>& expected(const reference::Profile& profile) {
     if (!expected_.contains(profile)) expected_[profile] = expected_results(program_, profile);
@@ -45,9 +67,9 @@ class Trial {
       found.unknown_because =
           fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
     }
-    for (size_t i = 0; solver_ != nullptr && i < answer.plans.size() && found.alarms.empty(); ++i)
-      prove(answer.plans[i], found);
     const std::vector<reference::Call>& calls = expected(stage.profile);
+    for (size_t i = 0; solver_ != nullptr && i < answer.plans.size() && found.alarms.empty(); ++i)
+      prove(answer.plans[i], calls, found);
     for (size_t call = 0; call < answer.calls.size(); ++call)
       found.compare(program_.graph, calls, call, answer.calls[call]);
     for (Alarm& alarm : found.alarms) {
@@ -60,17 +82,30 @@ class Trial {
   Outcome outcome;
 
  private:
-  void prove(const plan::Plan& plan, Outcome& found) {
+  void prove(const protocol::ReturnedPlan& returned, const std::vector<reference::Call>& calls, Outcome& found) {
     try {
-      found.record(checker::check_plan(plan, *solver_));
+      const checker::Report report = checker::check_plan(returned.plan, *solver_);
+      if (!found.record(report)) return;
+      for (size_t call = 0; call < calls.size(); ++call) {
+        if (returned.call.value_or(call) != call) continue;
+        const std::optional<std::string> misfit = misfit_of(returned.plan, message_.calls[call], calls[call]);
+        if (!misfit) continue;
+        found.alarms.push_back({Oracle::Protocol, fmt::format("its plan is not that of call {}: {}", call + 1, *misfit),
+                                "plan of another call"});
+        return;
+      }
+      found.plans += report.verdict == checker::Verdict::Safe ? 1 : 0;
     } catch (const Error& error) {
       found.alarms.push_back({Oracle::Protocol, std::string("its plan is invalid: ") + error.what(), "invalid plan"});
     }
   }
 
   const Program& program_;
+  size_t place_;
   checker::Solver* solver_;
   protocol::Case message_;
+  std::vector<protocol::Case> companions_;
+  size_t place_in_request_;
   std::map<reference::Profile, std::vector<reference::Call>> expected_;
 };
 
@@ -101,10 +136,11 @@ class Judge {
     }
     at_stage(last, open);
     for (Trial* trial : open) {
-      if (!trial->outcome.alarms.empty()) find_first_wrong_stage(*trial);
+      if (!trial->outcome.alarms.empty() && trial->outcome.batch.empty()) find_first_wrong_stage(*trial);
     }
     for (Trial* trial : ran) {
-      if (!trial->outcome.alarms.empty()) add_script(*trial);
+      // A script runs one case, and so would pass.
+      if (!trial->outcome.alarms.empty() && !trial->needs_company()) add_script(*trial);
     }
   }
 
@@ -118,9 +154,9 @@ class Judge {
   }
 
   Outcome alone(size_t stage, Trial& trial) {
-    const auto reply = connection_.run(stages_[stage].name, std::array{&trial.message()});
+    const auto reply = connection_.run(stages_[stage].name, trial.request());
     if (const auto* death = std::get_if<Death>(&reply)) return of_death(stage, *death);
-    return trial.judge(stages_[stage], std::get<0>(reply)[0], is_baseline(stage));
+    return trial.judge(stages_[stage], std::get<0>(reply)[trial.place_in_request()], is_baseline(stage));
   }
 
   void at_stage(size_t stage, const std::vector<Trial*>& trials) {
@@ -138,21 +174,34 @@ class Judge {
       Outcome& outcome = trials[i]->outcome =
           trials[i]->judge(stages_[stage], std::get<0>(reply)[i], is_baseline(stage));
       if (outcome.alarms.empty()) continue;
-      outcome = alone(stage, *trials[i]);
-      outcome.was_wrong_only_in_a_batch = outcome.alarms.empty();
+      if (Outcome again = alone(stage, *trials[i]); !again.alarms.empty()) {
+        outcome = std::move(again);
+      } else {
+        blame_batch(outcome, trials);
+      }
     }
   }
 
-  void find_killer(size_t stage, const std::vector<Trial*>& trials, Death death) {
+  static void blame_batch(Outcome& outcome, const std::vector<Trial*>& trials) {
+    for (const Trial* trial : trials) outcome.batch.push_back(trial->place());
+    for (Alarm& alarm : outcome.alarms)
+      alarm.message += fmt::format(" (in a batch of {} cases, and not when it was sent again alone)", trials.size());
+  }
+
+  void find_killer(size_t stage, const std::vector<Trial*>& trials, const Death& death) {
     for (Trial* trial : trials) trial->outcome = alone(stage, *trial);
     const Oracle oracle = alarm_of(death).oracle;
     const auto dies = [&](const Trial* trial) {
       return std::ranges::count(trial->outcome.alarms, oracle, &Alarm::oracle) > 0;
     };
     if (std::ranges::any_of(trials, dies)) return;
-    death.message +=
-        fmt::format(" (in a batch of this case and {} others, none of which does so alone)", trials.size() - 1);
-    trials[0]->outcome.alarms.push_back(of_death(stage, death).alarms[0]);
+    // Behind another alarm of the same case it would be reduced away.
+    const auto sound = std::ranges::find_if(trials, [](const Trial* trial) { return trial->outcome.alarms.empty(); });
+    if (sound == trials.end()) {
+      trials[0]->outcome.alarms.push_back(of_death(stage, death).alarms[0]);
+    } else {
+      blame_batch((*sound)->outcome = of_death(stage, death), trials);
+    }
   }
 
   void find_first_wrong_stage(Trial& trial) {
@@ -185,7 +234,7 @@ std::vector<Outcome> judge_outside(Connection& connection, std::span<const Outsi
                                    checker::Solver* solver) {
   std::vector<Trial> trials;
   trials.reserve(cases.size());
-  for (const OutsideCase& one : cases) trials.emplace_back(one, solver);
+  for (const OutsideCase& one : cases) trials.emplace_back(one, trials.size(), solver);
   Judge(connection).run(trials);
   std::vector<Outcome> outcomes;
   outcomes.reserve(trials.size());
@@ -194,7 +243,7 @@ std::vector<Outcome> judge_outside(Connection& connection, std::span<const Outsi
 }
 
 std::string script_for(const OutsideSpec& spec, const OutsideCase& program) {
-  Trial trial(program, nullptr);
+  Trial trial(program, 0, nullptr);
   Connection connection(spec, {}, Connection::Use::ScriptsOnly);
   auto reply = ask_for_script(connection, trial, false);
   if (const auto* death = std::get_if<Death>(&reply)) execution_error("cannot write the script: {}", death->message);

@@ -6,7 +6,7 @@
 //      │ agrees
 //   last stage ──────── refuses ─────────────────────► counted apart
 //      │ differs, or dies
-//   alone, if it was in a batch ── agrees ───────────► passes, and is counted
+//   alone, if it was in a batch ── agrees ───────────► fails, and the outcome has the batch
 //      │
 //   each earlier stage in turn ──────────────────────► the alarm names the first that is wrong
 
@@ -18,6 +18,7 @@ namespace fuseproof::fuzz {
 struct OutsideCase {
   const Program* program;
   uint64_t spelling = 0;
+  Batch batch = {};  ///< Goes with it whenever it is sent without the other cases that were given.
 };
 
 /// One outcome for each case. An error in a program is reported as bad input. The solver, if there is one, proves the

@@ -121,9 +121,9 @@ Answer read_answer(const Json& json, const Case& asked) {
   if (calls.size() != asked.calls.size()) execution_error("it has {} calls, not {}", calls.size(), asked.calls.size());
   Answer answer;
   for (size_t i = 0; i < calls.size(); ++i) answer.calls.push_back(read_call(calls[i], asked.calls[i]));
-  if (json.contains("plan")) answer.plans.push_back(read_plan(json["plan"]));
-  for (const Json& call : calls) {
-    if (call.contains("plan")) answer.plans.push_back(read_plan(call["plan"]));
+  if (json.contains("plan")) answer.plans.push_back({read_plan(json["plan"])});
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (calls[i].contains("plan")) answer.plans.push_back({read_plan(calls[i]["plan"]), i});
   }
   return answer;
 }

@@ -27,6 +27,11 @@ struct Greeting {
   std::string script_name;    ///< Empty if the worker writes no scripts.
 };
 
+struct ReturnedPlan {
+  plan::Plan plan;
+  std::optional<size_t> call = {};  ///< If it is not the plan of them all.
+};
+
 struct Answer {
   /// `Invalid` says that the program is wrong, and `Refused` that it is beyond this stage.
   enum class Status : uint8_t { Ran, Refused, Invalid };
@@ -34,7 +39,7 @@ struct Answer {
   Status status = Status::Ran;
   std::string message = {};
   std::vector<CallData> calls = {};
-  std::vector<plan::Plan> plans = {};  ///< The memory plans that the calls ran by, if the worker tells.
+  std::vector<ReturnedPlan> plans = {};  ///< The memory plans that the calls ran by, if the worker tells.
 };
 
 /// A program with the data of its calls.

@@ -20,6 +20,23 @@ struct OutsideSpec {
   auto operator<=>(const OutsideSpec&) const = default;
 };
 
+/// Another case of the request in which a case is sent.
+struct Companion {
+  std::string text;
+  uint64_t spelling = 0;
+
+  bool operator==(const Companion&) const = default;
+};
+
+/// For a case that fails only beside others. They are run with it, and are not judged.
+struct Batch {
+  std::vector<Companion> before = {};
+  std::vector<Companion> after = {};
+
+  bool empty() const { return before.empty() && after.empty(); }
+  bool operator==(const Batch&) const = default;
+};
+
 /// The program and arguments that start its worker.
 std::vector<std::string> command_of(const OutsideSpec& spec);
 

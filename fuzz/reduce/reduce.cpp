@@ -52,10 +52,31 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
   return all;
 }
 
+/// Each is the setup with fewer companions, most of them first, or with the plainest program in the place of one.
+std::vector<Setup> plainer_batches(const Setup& setup) {
+  const Companion plainest{"graph(%x: i64[1]) {\n  %y = neg(%x)\n  return %y\n}\n"};
+  std::vector<Setup> all;
+  if (!setup.batch.empty()) all.emplace_back(setup).batch = {};
+  for (const auto side : {&Batch::before, &Batch::after}) {
+    const auto size = std::ssize(setup.batch.*side);
+    for (ptrdiff_t count = size; count > 0; count /= 2) {
+      for (ptrdiff_t first = 0; first < size; first += count) {
+        std::vector<Companion>& kept = all.emplace_back(setup).batch.*side;
+        kept.erase(kept.begin() + first, kept.begin() + std::min(first + count, size));
+      }
+    }
+  }
+  for (const auto side : {&Batch::before, &Batch::after}) {
+    for (size_t i = 0; i < (setup.batch.*side).size(); ++i) {
+      if ((setup.batch.*side)[i] != plainest) (all.emplace_back(setup).batch.*side)[i] = plainest;
+    }
+  }
+  return all;
+}
+
 std::string cause_of(const Failure& failure) {
-  const Alarm& alarm = failure.alarms.at(0);
-  return fmt::format("{}{}{}{}{}", name_of(alarm.oracle), alarm.kind.empty() ? "" : ": ", alarm.kind,
-                     failure.guilty_pass.empty() ? "" : ", in ", failure.guilty_pass);
+  return fmt::format("{}{}{}{}", symptom_of(failure.alarms.at(0)), failure.guilty_pass.empty() ? "" : ", in ",
+                     failure.guilty_pass, failure.setup.batch.empty() ? "" : ", in a batch");
 }
 
 /// A wrong number from inside a kernel, or from an outside compiler, has only the operators to tell one bug from
@@ -98,8 +119,11 @@ class Reducer {
 
     for (bool has_shrunk = true; has_shrunk && !is_late();) {
       has_shrunk = false;
+      // Companions make every check slow, so they go first.
+      while (adopt_any(plainer_batches(setup_))) has_shrunk = true;
       for (const Edit edit : kEdits) has_shrunk = exhaust(edit) || has_shrunk;
-      has_shrunk = has_shrunk || drop_options();
+      // Options go last of all, since a small target lets the shapes be small.
+      has_shrunk = has_shrunk || adopt_any(plainer_setups(setup_));
     }
     const bool ran_out_of_time = is_late();
 
@@ -124,7 +148,7 @@ class Reducer {
 
   /// Makes this the current case if it still fails.
   bool adopt(const std::string& program, const Setup& setup) {
-    std::string text = options_directive(setup) + program;
+    std::string text = options_directive(setup) + program + batch_directives(setup.batch);
     if (!tried_.insert(text).second) return false;
     Judgement judgement = ask(text, setup);
     if (!is_same_failure(original_, judgement.alarms)) return false;
@@ -165,11 +189,10 @@ class Reducer {
     return has_shrunk;
   }
 
-  /// Last of all, since a small target lets the shapes be small.
-  bool drop_options() {
+  bool adopt_any(const std::vector<Setup>& setups) {
+    if (setups.empty()) return false;
     const std::string program = print_program(parse_program(text_));
-    return std::ranges::any_of(plainer_setups(setup_),
-                               [&](const Setup& plainer) { return !is_late() && adopt(program, plainer); });
+    return std::ranges::any_of(setups, [&](const Setup& plainer) { return !is_late() && adopt(program, plainer); });
   }
 
   bool passes_with(const Setup& setup) { return !is_late(2) && ask(text_, setup).result == Result::Pass; }
@@ -206,6 +229,10 @@ class Reducer {
 };
 
 }  // namespace
+
+std::string symptom_of(const Alarm& alarm) {
+  return fmt::format("{}{}{}", name_of(alarm.oracle), alarm.kind.empty() ? "" : ": ", alarm.kind);
+}
 
 Failure unreduced(std::string text, const Setup& setup, std::vector<Alarm> alarms) {
   Failure failure{std::move(text), setup, std::move(alarms)};

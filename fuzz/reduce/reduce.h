@@ -6,7 +6,7 @@ namespace fuseproof::fuzz {
 
 /// A failing case, and what is known of why it fails.
 struct Failure {
-  std::string text;           ///< With its options in a directive.
+  std::string text;           ///< With its options and its batch in directives.
   Setup setup;                ///< With the fault too, if one is planted.
   std::vector<Alarm> alarms;  ///< Their lines are those of `text`.
   int64_t operators = 0;      ///< Statements in the graph and in the custom operators that it calls.
@@ -16,6 +16,9 @@ struct Failure {
   std::string cause = {};
   Script script = {};
 };
+
+/// "checker: overwritten"
+std::string symptom_of(const Alarm& alarm);
 
 /// The failure as it is, with a cause that only its first alarm gives.
 Failure unreduced(std::string text, const Setup& setup, std::vector<Alarm> alarms);
