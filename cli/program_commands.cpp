@@ -1,4 +1,4 @@
-// The commands that take one file.
+// The commands that run or compile one file.
 
 #include "cli/commands.h"
 #include "cli/json_output.h"
@@ -30,17 +30,6 @@ std::string stage_as_text(const Compilation& compilation, const Request& request
                                       request.emit == Stage::Ptx ? cuda::Code::Ptx : cuda::Code::Report);
     default: return plan::write_json(compilation.plan);
   }
-}
-
-fuzz::Outcome check_on_target(const Request& request, const Program& program, const fuzz::Setup& setup) {
-  if (setup.is_outside())
-    return fuzz::Harness({}, request.settings.limits).check(program, fuzz::expected_results(program), setup);
-  const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
-  checker::Solver solver = request.solver();
-  // A pin that cannot hold is the user's to mend. The harness would take it for the compiler's mistake.
-  for (size_t call = 0; setup.options.has_overrides() && call < reference::call_count(program); ++call)
-    compile(program.graph, reference::signature_of(program, call), setup.options);
-  return fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
 }
 
 }  // namespace
@@ -84,32 +73,6 @@ ExitStatus compile_command(const Request& request) {
     for (const auto& item : json.items()) fmt::print("{:<16}{}\n", item.key(), item.value().dump());
   }
   return ExitStatus::Fine;
-}
-
-ExitStatus check_command(const Request& request) {
-  const Program program = fuzz::read_program(request.text);
-  const fuzz::Setup setup = request.setup();
-  const fuzz::Outcome outcome = check_on_target(request, program, setup);
-  const reference::Tally total = outcome.total();
-  const std::string stage = setup.is_outside() && !outcome.alarms.empty() ? outcome.alarms[0].pass : "";
-  if (request.json) {
-    Json json = {{"verdict", outcome.verdict()},
-                 {"alarms", alarms_as_json(outcome.alarms)},
-                 {"elements", total.elements},
-                 {"undecided_fraction", total.fraction()}};
-    if (outcome.unknown_because) json["reason"] = *outcome.unknown_because;
-    if (setup.is_outside()) json["refused"] = outcome.refusal.has_value();
-    if (!stage.empty()) json["first_wrong_stage"] = stage;
-    print_json(json);
-  } else {
-    fmt::print("{}\n", outcome.verdict());
-    for (const fuzz::Alarm& alarm : outcome.alarms) fmt::print("  {}: {}\n", name_of(alarm.oracle), alarm.message);
-    if (!stage.empty()) fmt::print("  first wrong stage: {}\n", stage);
-    if (outcome.unknown_because) fmt::print("  {}\n", *outcome.unknown_because);
-    if (total.elements > 0)
-      fmt::print("  {} output elements compared, {} of them undecided\n", total.elements, total.undecided);
-  }
-  return status_of(!outcome.alarms.empty(), outcome.unknown_because.has_value());
 }
 
 }  // namespace fuseproof::cli

@@ -41,7 +41,7 @@ checker::Report prove_group(const Program& program, const CallGroup& group, cons
 class Check {
  public:
   Check(const Program& program, const std::vector<reference::Call>& expected, const Backend& backend)
-      : program_(program), expected_(expected), backend_(backend) {}
+      : program_(program), expected_(expectations_of(program, expected)), backend_(backend) {}
 
   Outcome& outcome() { return outcome_; }
 
@@ -60,19 +60,26 @@ class Check {
       data = backend_.run(plan, std::move(data));
     } catch (const Error& error) {
       // An index that depends on rounding may be out of range through nobody's fault.
-      const auto is_undecided = [&](size_t call) { return expected_[call].undecided_because.has_value(); };
+      const auto is_undecided = [&](size_t call) { return expected_[call].undecided_course().has_value(); };
       const auto undecided = std::ranges::find_if(calls, is_undecided);
       if (error.kind() != ErrorKind::BadInput || undecided == calls.end()) throw;
-      outcome_.unknown_because = expected_[*undecided].undecided_because;
+      outcome_.unknown_because = expected_[*undecided].undecided_course();
       return;
     }
-    for (size_t i = 0; i < calls.size(); ++i) outcome_.compare(program_.graph, expected_, calls[i], data[i]);
+    for (size_t i = 0; i < calls.size(); ++i)
+      outcome_.record(expected_[calls[i]].judge(data[i]), calls[i], expected_.size());
   }
 
   /// For an unsafe plan that this call's own path ran without a report.
   void confirm_on_other_paths(const plan::Plan& plan, size_t call) {
     if (const auto report = sim::report_with_forced_branches(plan, reference::make_arguments(program_, call).to_data()))
       outcome_.alarms.push_back({Oracle::Simulator, *report, "on a forced path"});
+  }
+
+  /// Returns false if the plan is unsafe.
+  bool record(const checker::Report& report) {
+    outcome_.plans += report.verdict == checker::Verdict::Safe ? 1 : 0;
+    return outcome_.record(report);
   }
 
   void record(const Error& error) {
@@ -91,7 +98,7 @@ class Check {
 
  private:
   const Program& program_;
-  const std::vector<reference::Call>& expected_;
+  std::vector<reference::Expectation> expected_;
   const Backend& backend_;
   Outcome outcome_;
 };
@@ -104,22 +111,20 @@ Outcome check_program(const Program& program, const std::vector<reference::Call>
   for (const reference::Call& call : expected) {
     if (call.broken_declaration) return {{alarm_of_broken_claim(*call.broken_declaration)}};
   }
+  // The reference runs no plan, and agreeing with itself would show nothing.
+  const bool runs = stages.run && backend.kind() != BackendKind::Ref;
+  if (!runs && !stages.prove) return {{}, "nothing is checked: ref runs no compiled code, and the proof is left out"};
   std::vector<CallGroup> groups;
   try {
     CompiledFunction function(program.graph, options);
     groups = compile_calls(program, function);
     for (const CallGroup& group : groups) {
       check.count(*group.compilation);
-      const bool may_be_safe = !stages.prove || check.outcome().record(prove_group(program, group, options, solver));
-      if (!stages.run) continue;
-      if (backend.kind() == BackendKind::Ref) {
-        for (size_t call : group.calls)
-          check.outcome().compare(program.graph, expected, call, expected[call].to_data());
-      } else if (may_be_safe || backend.kind() == BackendKind::Sim) {
-        // Only the simulator can run an unsafe plan without harm.
-        check.run(group.compilation->plan, group.calls);
-        if (!may_be_safe) check.confirm_on_other_paths(group.compilation->plan, group.calls[0]);
-      }
+      const bool may_be_safe = !stages.prove || check.record(prove_group(program, group, options, solver));
+      // Only the simulator can run an unsafe plan without harm.
+      if (!runs || (!may_be_safe && backend.kind() != BackendKind::Sim)) continue;
+      check.run(group.compilation->plan, group.calls);
+      if (!may_be_safe) check.confirm_on_other_paths(group.compilation->plan, group.calls[0]);
     }
   } catch (const Error& error) {
     const bool is_refused_override = groups.empty() && options.has_overrides() && error.kind() == ErrorKind::BadInput;

@@ -33,17 +33,19 @@ std::string gist_of(std::string_view message) {
   return gist;
 }
 
-void Outcome::compare(const Function& graph, const std::vector<reference::Call>& expected, size_t call,
-                      const CallData& actual) {
-  if (expected[call].undecided_because) {
-    unknown_because = expected[call].undecided_because;
-    return;
-  }
-  const reference::Comparison comparison = reference::compare(graph, expected[call], actual);
+void Outcome::record(const reference::Comparison& comparison, size_t call, size_t calls) {
+  ++compared_calls;
   for (size_t i = 0; i < comparison.tallies.size(); ++i) tallies.at(i) += comparison.tallies.at(i);
-  if (!comparison.mismatch) return;
-  const std::string where = expected.size() > 1 ? fmt::format("in call {}, ", call + 1) : "";
-  alarms.push_back({Oracle::Comparison, where + *comparison.mismatch, std::string(comparison.kind)});
+  unwritten_elements += comparison.unwritten_elements;
+  resolution = std::max(resolution, comparison.resolution);
+  samples = std::max(samples, comparison.samples);
+  relaxations.insert(comparison.relaxations.begin(), comparison.relaxations.end());
+  const std::string where = calls > 1 ? fmt::format("in call {}, ", call + 1) : "";
+  if (comparison.mismatch) {
+    alarms.push_back({Oracle::Comparison, where + *comparison.mismatch, std::string(comparison.kind)});
+  } else if (comparison.unknown_because && !unknown_because) {
+    unknown_because = where + *comparison.unknown_because;
+  }
 }
 
 std::optional<Oracle> oracle_named(std::string_view name) {
@@ -65,13 +67,17 @@ reference::Tally Outcome::total() const {
 std::vector<reference::Call> expected_results(const Program& program, const reference::Profile& profile) {
   std::vector<reference::Call> results;
   results.reserve(reference::call_count(program));
-  for (size_t call = 0; call < reference::call_count(program); ++call) {
-    reference::Call arguments = reference::make_arguments(program, call);
-    arguments.profile = profile;
-    arguments.broken_declaration = reference::check_layouts(program.graph, arguments.signature());
-    results.push_back(reference::run(program.graph, std::move(arguments)));
-  }
+  for (size_t call = 0; call < reference::call_count(program); ++call)
+    results.push_back(reference::expected_result(program, call, profile));
   return results;
+}
+
+std::vector<reference::Expectation> expectations_of(const Program& program,
+                                                    const std::vector<reference::Call>& strict) {
+  std::vector<reference::Expectation> expectations;
+  expectations.reserve(strict.size());
+  for (const reference::Call& call : strict) expectations.emplace_back(program, expectations.size(), call);
+  return expectations;
 }
 
 bool Outcome::record(const checker::Report& report) {

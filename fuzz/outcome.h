@@ -9,7 +9,7 @@
 #include "fuzz/child.h"
 #include "fuzz/script.h"
 #include "oracle/checker/checker.h"
-#include "oracle/reference/compare.h"
+#include "oracle/reference/expectation.h"
 
 namespace fuseproof::fuzz {
 
@@ -65,12 +65,20 @@ struct Outcome {
   std::optional<std::string> refusal = {};
   /// If it failed beside other cases and not alone: their places, and its own, among the cases that were given.
   std::vector<size_t> batch = {};
-  int64_t plans = 0;  ///< Those from an outside compiler that fit their calls and are proved safe.
+  int64_t plans = 0;  ///< Those that fit their calls and are proved safe.
   Script script = {};
 
-  /// Adds what one call shows.
-  void compare(const Function& graph, const std::vector<reference::Call>& expected, size_t call,
-               const CallData& actual);
+  std::string target = {};  ///< What an outside compiler's worker says of itself.
+
+  /// These sum up the calls' `Comparison`s.
+  int64_t compared_calls = 0;
+  int64_t unwritten_elements = 0;
+  double resolution = 0;
+  int samples = 0;
+  std::set<reference::Relaxation> relaxations = {};
+
+  /// Adds what one call of that many shows.
+  void record(const reference::Comparison& comparison, size_t call, size_t calls);
 
   /// Adds what a proof shows. Returns false if the plan is unsafe.
   bool record(const checker::Report& report);
@@ -85,5 +93,8 @@ std::string describe(const checker::Witness& witness);
 
 /// The reference's result of each call. An error in the program is reported as bad input.
 std::vector<reference::Call> expected_results(const Program& program, const reference::Profile& profile = {});
+
+/// One for each of those results, which must be of the strict profile.
+std::vector<reference::Expectation> expectations_of(const Program& program, const std::vector<reference::Call>& strict);
 
 }  // namespace fuseproof::fuzz

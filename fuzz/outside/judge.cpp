@@ -22,7 +22,9 @@ class Trial {
         place_(place),
         solver_(solver),
         message_(protocol::case_of(program_, given.spelling)),
-        place_in_request_(given.batch.before.size()) {
+        place_in_request_(given.batch.before.size()),
+        strict_(expected_results(program_)),
+        expected_(expectations_of(program_, strict_)) {
     for (const auto* side : {&given.batch.before, &given.batch.after}) {
       for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling));
     }
@@ -42,16 +44,19 @@ class Trial {
   size_t place_in_request() const { return place_in_request_; }
   bool needs_company() const { return !companions_.empty() || !outcome.batch.empty(); }
 
-  const std::vector<reference::Call>& expected(const reference::Profile& profile) {
-    if (!expected_.contains(profile)) expected_[profile] = expected_results(program_, profile);
-    return expected_[profile];
+  /// What a script holds the stage to.
+  std::vector<reference::Call> final_bounds(const Stage& stage) {
+    std::vector<reference::Call> calls;
+    calls.reserve(expected_.size());
+    for (reference::Expectation& call : expected_) calls.push_back(call.final_bounds(stage.profile));
+    return calls;
   }
 
   /// The outcome of a case that is not worth running, if it is one.
   std::optional<Outcome> without_running(const Stage& stage) {
-    for (const reference::Call& call : expected(stage.profile)) {
-      if (call.broken_declaration) return Outcome{{alarm_of_broken_claim(*call.broken_declaration)}};
-      if (call.undecided_because) return Outcome{{}, call.undecided_because};
+    for (size_t call = 0; call < strict_.size(); ++call) {
+      if (const auto& claim = strict_[call].broken_declaration) return Outcome{{alarm_of_broken_claim(*claim)}};
+      if (auto reason = expected_[call].undecided_course(stage.profile)) return Outcome{{}, std::move(reason)};
     }
     return std::nullopt;
   }
@@ -67,11 +72,10 @@ class Trial {
       found.unknown_because =
           fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
     }
-    const std::vector<reference::Call>& calls = expected(stage.profile);
     for (size_t i = 0; solver_ != nullptr && i < answer.plans.size() && found.alarms.empty(); ++i)
-      prove(answer.plans[i], calls, found);
+      prove(answer.plans[i], strict_, found);
     for (size_t call = 0; call < answer.calls.size(); ++call)
-      found.compare(program_.graph, calls, call, answer.calls[call]);
+      found.record(expected_[call].judge(answer.calls[call], stage.profile), call, expected_.size());
     for (Alarm& alarm : found.alarms) {
       alarm.pass = stage.name;
       if (is_baseline && alarm.oracle != Oracle::Checker) alarm.oracle = Oracle::Baseline;
@@ -106,14 +110,15 @@ class Trial {
   protocol::Case message_;
   std::vector<protocol::Case> companions_;
   size_t place_in_request_;
-  std::map<reference::Profile, std::vector<reference::Call>> expected_;
+  std::vector<reference::Call> strict_;
+  std::vector<reference::Expectation> expected_;
 };
 
 std::variant<std::string, Death> ask_for_script(Connection& connection, Trial& trial, bool is_of_baseline) {
   const protocol::Greeting& greeting = connection.greeting();
   const Stage& stage = is_of_baseline ? greeting.stages.front() : greeting.stages.back();
   const bool needs_reference = is_of_baseline || !greeting.has_baseline || greeting.stages.size() == 1;
-  return connection.script(trial.message(), trial.expected(stage.profile),
+  return connection.script(trial.message(), trial.final_bounds(stage),
                            needs_reference ? protocol::Yardstick::Reference : protocol::Yardstick::Baseline);
 }
 
@@ -132,7 +137,8 @@ class Judge {
     const size_t last = stages_.size() - 1;
     if (is_baseline(0) && last > 0) {
       at_stage(0, open);
-      std::erase_if(open, [](const Trial* trial) { return trial->outcome.verdict() != "pass"; });
+      // One undecided result must not keep the others from being compared.
+      std::erase_if(open, [](const Trial* trial) { return !trial->outcome.alarms.empty() || trial->outcome.refusal; });
     }
     at_stage(last, open);
     for (Trial* trial : open) {
@@ -238,7 +244,10 @@ std::vector<Outcome> judge_outside(Connection& connection, std::span<const Outsi
   Judge(connection).run(trials);
   std::vector<Outcome> outcomes;
   outcomes.reserve(trials.size());
-  for (Trial& trial : trials) outcomes.push_back(std::move(trial.outcome));
+  for (Trial& trial : trials) {
+    trial.outcome.target = connection.greeting().description;
+    outcomes.push_back(std::move(trial.outcome));
+  }
   return outcomes;
 }
 

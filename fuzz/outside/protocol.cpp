@@ -235,6 +235,7 @@ std::string script(int64_t id, const Case& program, const std::vector<reference:
     if (yardstick == Yardstick::Reference) results.push_back(result_as_json(call));
     const reference::Bounds all = reference::bounds_of(call);
     Json& json = bounds.emplace_back();
+    json["samples"] = call.samples;
     for (const auto& [key, tensors] :
          {std::pair{"outputs", &all.outputs}, {"storages", &all.storages}, {"printed", &all.printed}}) {
       json[key] = Json::array();

@@ -93,7 +93,7 @@ Element hull(const Element& a, const Element& b) {
   return hull(stepwise, round_ends(element, dtype));
 }
 
-Arithmetic::Arithmetic(DType dtype) : working_(working_dtype(dtype)) {}
+Arithmetic::Arithmetic(DType dtype, double spreads) : working_(working_dtype(dtype)), spreads_(spreads) {}
 
 Arithmetic Arithmetic::narrow(DType dtype) {
   Arithmetic math(dtype);
@@ -123,8 +123,7 @@ Element Arithmetic::max(const Element& a, const Element& b) {
 Element Arithmetic::min(const Element& a, const Element& b) { return neg(max(neg(a), neg(b))); }
 
 Element Arithmetic::step(const Element& x, double (*function)(double)) {
-  const Element result = spanning(function(x.real), function(x.low), function(x.high));
-  return result.undecided_if(x.is_undecided() || !result.is_point());
+  return spanning(function(x.real), function(x.low), function(x.high)).undecided_if(x.is_undecided());
 }
 
 [[gnu::flatten]] Element Arithmetic::add(const Element& a, const Element& b) const {
@@ -243,8 +242,7 @@ Element Arithmetic::floor_divide(const Element& a, const Element& b) const {
   });
   // The usual algorithm rounds three times and then goes to the nearest integer, which is exact for small quotients.
   const double exact_below = std::ldexp(1.0, format_of(working_).precision - 4);
-  if (std::max(std::abs(exact.low), std::abs(exact.high)) < exact_below || exact.is_nan())
-    return exact.undecided_if(!exact.is_point());
+  if (std::max(std::abs(exact.low), std::abs(exact.high)) < exact_below || exact.is_nan()) return exact;
   const Element wide = with_ulps(exact, 4);
   return {0, real, wide.low - 1, wide.high + 1};
 }
@@ -296,15 +294,24 @@ void Sum::End::add(double term) {
   finest_bit = std::min(finest_bit, lowest_bit(term));
 }
 
-double Sum::End::error(int64_t count, DType working) const {
-  const FloatFormat format = format_of(working);
+double Sum::error_of(const End& end) const {
+  const FloatFormat format = format_of(math_.working());
   const int least_bit = format.min_exponent - format.precision + 1;
   // Every partial sum is then a multiple of the finest bit that the working dtype can hold.
-  if (magnitude == 0 || (finest_bit >= least_bit && magnitude <= std::ldexp(1.0L, finest_bit + format.precision)))
+  if (end.magnitude == 0 ||
+      (end.finest_bit >= least_bit && end.magnitude <= std::ldexp(1.0L, end.finest_bit + format.precision)))
     return 0;
+  const auto count = static_cast<double>(count_);
+  const auto magnitude = static_cast<double>(end.magnitude);
   // One more rounding for a term that is an unrounded product, and one for our own arithmetic.
-  return (gamma(count + 1, working) * static_cast<double>(magnitude) * (1 + 0x1p-10)) +
-         std::ldexp(static_cast<double>(count), least_bit);
+  double error = gamma(count_ + 1, math_.working()) * magnitude * (1 + 0x1p-10);
+  if (std::isfinite(math_.spreads())) {
+    // Independent roundings add up to this spread in the order whose partial sums are largest. Those of equal or of
+    // vanishing terms are not independent, and a real serial sum shows how far they drift.
+    const double spread = std::ldexp(std::sqrt(count) * magnitude / 4, -format.precision);
+    error = std::min(error, math_.spreads() * (spread + (bias_ / 2)));
+  }
+  return error + std::ldexp(count, least_bit);
 }
 
 void Sum::add(const Element& term) {
@@ -318,19 +325,36 @@ void Sum::add(const Element& term) {
   }
   low_.add(term.low);
   high_.add(term.high);
+  if (!std::isfinite(math_.spreads())) return;
+  magnitudes_ += std::abs(term.real);
+  serial_magnitudes_ = round_to(math_.working(), serial_magnitudes_ + std::abs(term.real));
+  bias_ = std::max(bias_, std::abs(static_cast<double>(magnitudes_ - serial_magnitudes_)));
+}
+
+[[gnu::flatten]] void Sum::add_product(const Element& a, const Element& b) {
+  const std::array corners = {a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high};
+  const double size = std::abs(corners[0]) + std::abs(corners[1]) + std::abs(corners[2]) + std::abs(corners[3]);
+  // A double holds the product of any two f32s, and the sum's error allows for rounding it.
+  if (const bool is_plain = math_.working() == DType::F32 && size < std::numeric_limits<float>::max(); !is_plain) {
+    add(math_.mul(a, b));
+    return;
+  }
+  Element product{0, a.real * b.real, std::ranges::min(corners), std::ranges::max(corners)};
+  if (product.low == 0) product.low = lesser(lesser(corners[0], corners[1]), lesser(corners[2], corners[3]));
+  add(product);
 }
 
 Element Sum::result() const {
   const auto real = static_cast<double>(exact_);
   if (std::isnan(special_)) return {0, real, kNan, kNan};
-  if (wild_ || std::max(low_.magnitude, high_.magnitude) > format_of(working_).largest / 2)
+  if (wild_ || std::max(low_.magnitude, high_.magnitude) > format_of(math_.working()).largest / 2)
     return Element::undecided_real(real);
   if (special_ != 0) return {0, real, special_, special_};
-  Element sum{0, real, static_cast<double>(low_.total - low_.error(count_, working_)),
-              static_cast<double>(high_.total + high_.error(count_, working_))};
+  Element sum{0, real, static_cast<double>(low_.total - error_of(low_)),
+              static_cast<double>(high_.total + error_of(high_))};
   // A sum that starts from its first term, rather than from 0, keeps a sign that all terms share.
   if (sum.low == 0 && may_be_negative_zero_ && count_ > 0) sum.low = -0.0;
-  return round_ends(sum, working_);
+  return round_ends(sum, math_.working());
 }
 
 }  // namespace fuseproof::reference

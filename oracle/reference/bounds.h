@@ -34,8 +34,8 @@ enum class MathFunction : uint8_t { Exp, Log, Sin, Cos, Tanh, Erf, Rsqrt };
 
 class Arithmetic {
  public:
-  /// For results of `dtype`.
-  explicit Arithmetic(DType dtype);
+  /// For results of `dtype`. `spreads` is that of a `Profile`.
+  explicit Arithmetic(DType dtype, double spreads = kInfinity);
 
   /// Every step rounds to `dtype`, even if that has 16 bits.
   static Arithmetic narrow(DType dtype);
@@ -48,7 +48,7 @@ class Arithmetic {
   /// NaN wins, and of two zeros either may.
   static Element max(const Element& a, const Element& b);
   static Element min(const Element& a, const Element& b);
-  /// A monotone step function such as floor: undecided unless both ends give the same.
+  /// A monotone step function such as floor.
   static Element step(const Element& x, double (*function)(double));
 
   Element add(const Element& a, const Element& b) const;
@@ -67,19 +67,22 @@ class Arithmetic {
   Element product(std::span<const Element> factors) const;
 
   DType working() const { return working_; }
+  double spreads() const { return spreads_; }
 
  private:
   Element with_ulps(Element element, double ulps) const;
   static Element periodic(MathFunction function, const Element& x);
 
   DType working_;
+  double spreads_;
 };
 
 /// A sum whose terms may be added in any order, in the working dtype or wider.
 class Sum {
  public:
-  explicit Sum(const Arithmetic& arithmetic) : working_(arithmetic.working()) {}
+  explicit Sum(const Arithmetic& arithmetic) : math_(arithmetic) {}
   void add(const Element& term);
+  void add_product(const Element& a, const Element& b);
   Element result() const;
 
  private:
@@ -90,10 +93,11 @@ class Sum {
     int finest_bit = std::numeric_limits<int>::max();  ///< Every term is a multiple of 2 to this power.
 
     void add(double term);
-    double error(int64_t count, DType working) const;
   };
 
-  DType working_;
+  double error_of(const End& end) const;
+
+  Arithmetic math_;
   int64_t count_ = 0;
   long double exact_ = 0;
   double special_ = 0;  ///< The sum of the infinities and NaNs.
@@ -101,6 +105,10 @@ class Sum {
   bool may_be_negative_zero_ = true;
   End low_;
   End high_;
+  /// The terms' magnitudes, added exactly and as a plain loop would, and the farthest that the two have been apart.
+  long double magnitudes_ = 0;
+  double serial_magnitudes_ = 0;
+  double bias_ = 0;
 };
 
 }  // namespace fuseproof::reference

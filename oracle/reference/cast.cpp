@@ -23,6 +23,7 @@ Element cast(const Element& element, DType from, DType to) {
   if (from == to || (is_half(from) && to == DType::F32)) return element;
   if (is_float(from)) return is_float(to) ? rounded(element, to) : float_to_integer(element, to);
   const Scalar converted = convert({element.integer}, from, to);
+  if (from == DType::Bool && is_float(to) && element.is_undecided()) return {0, converted.real, 0, 1};
   return (is_float(to) ? Element::of_real(converted.real) : Element::of_integer(converted.integer))
       .undecided_if(element.is_undecided());
 }

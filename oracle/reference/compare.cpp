@@ -4,42 +4,13 @@
 #include <map>
 
 #include "compiler/ir/printer.h"
-#include "oracle/reference/bounds.h"
 #include "oracle/reference/layout.h"
 
 namespace fuseproof::reference {
 namespace {
 
-/// A bound wider than this share of its tensor's root mean square would let real mistakes through, so it is not
-/// counted as a check.
-constexpr double kWidestUsefulBound = 1.0 / 8;
-
-double root_mean_square(const std::vector<Element>& elements) {
-  long double squares = 0;
-  int64_t count = 0;
-  for (const Element& element : elements) {
-    if (!std::isfinite(element.real)) continue;
-    squares += static_cast<long double>(element.real) * element.real;
-    ++count;
-  }
-  return count == 0 ? 0 : static_cast<double>(std::sqrt(squares / count));
-}
-
-std::vector<Element> bounds_of(const Storage& storage, const TensorRef& tensor) {
-  const DType dtype = tensor.type.dtype;
-  const std::vector<int64_t> offsets = offsets_of(tensor);
-  std::vector<Element> bounds(offsets.size());
-  bool has_ranges = false;
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    bounds[i] = storage.read(dtype, offsets[i]);
-    if (is_float(dtype) && !is_held_exactly(bounds[i], dtype)) bounds[i] = rounded(bounds[i], dtype);
-    has_ranges = has_ranges || !bounds[i].is_point();
-  }
-  if (!has_ranges) return bounds;
-  const double widest = root_mean_square(bounds) * kWidestUsefulBound;
-  for (Element& bound : bounds) bound = bound.undecided_if(!bound.is_point() && bound.high - bound.low > widest);
-  return bounds;
-}
+/// With fewer coarse elements than one in this many, noisy runs are not worth their time.
+constexpr int64_t kRarestCoarse = 20;
 
 TensorRef whole_of(const Storage& storage, size_t number = 0) {
   return {number, 0, TensorType::contiguous(storage.type.dtype, {storage.type.elements})};
@@ -51,11 +22,14 @@ bool allows(const Element& bound, DType dtype, Scalar actual) {
   return !ordered_below(actual.real, bound.low) && !ordered_below(bound.high, actual.real);
 }
 
-std::string describe_miss(const Element& bound, DType dtype, Scalar actual) {
-  if (!is_float(dtype)) return fmt::format("is {}, expected {}", actual.integer, bound.integer);
-  const std::string range =
-      bound.is_point() ? "" : fmt::format(" (any of {} to {} would do)", print_real(bound.low), print_real(bound.high));
-  return fmt::format("is {}, expected {}{}", print_real(actual.real), print_real(bound.real), range);
+std::string describe_miss(const Element& bound, DType dtype, Scalar actual, int samples) {
+  const std::string miss = is_float(dtype)
+                               ? fmt::format("is {}, expected {}", print_real(actual.real), print_real(bound.real))
+                               : fmt::format("is {}, expected {}", actual.integer, bound.integer);
+  const std::string source =
+      samples == 0 ? "its interval" : fmt::format("its sampled bound, from {} noisy runs,", samples);
+  if (bound.is_point()) return samples == 0 ? miss : fmt::format("{} ({} allows nothing else)", miss, source);
+  return fmt::format("{} ({} is {} to {})", miss, source, print_real(bound.low), print_real(bound.high));
 }
 
 Shape coordinates_of(size_t position, const Shape& shape) {
@@ -63,6 +37,14 @@ Shape coordinates_of(size_t position, const Shape& shape) {
   auto rest = static_cast<int64_t>(position);
   for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) coordinates[axis] = rest % shape[axis];
   return coordinates;
+}
+
+std::vector<Element> only_written(const std::vector<Element>& bounds, const std::vector<bool>& written) {
+  std::vector<Element> kept;
+  for (size_t i = 0; i < bounds.size(); ++i) {
+    if (written[i]) kept.push_back(bounds[i]);
+  }
+  return kept;
 }
 
 /// Whether the two lie in one storage, with their ranges of bytes overlapping.
@@ -81,24 +63,32 @@ class Comparer {
   Comparer(const Call& expected, const CallData& actual) : expected_(expected), actual_(actual) {}
 
   Comparison run(const Function& graph) {
+    result_.samples = expected_.samples;
+    if (expected_.undecided_because) {
+      result_.unknown_because = expected_.undecided_because;
+      result_.is_coarse = true;
+      return result_;
+    }
     if (expected_.outputs.size() != actual_.outputs.size()) {
       fail("wrong count",
            fmt::format("there are {} outputs, expected {}", actual_.outputs.size(), expected_.outputs.size()));
       return result_;
     }
-    for (size_t i = 0; i < expected_.outputs.size(); ++i) {
-      const TensorRef& want = expected_.outputs[i];
-      result_.tallies.at(index_of(want.type.dtype)) += tensor(name_of_output(graph, i), want, actual_.outputs[i]);
-    }
+    for (size_t i = 0; i < expected_.outputs.size(); ++i)
+      tensor(name_of_output(graph, i), {Result::Kind::Output, i}, expected_.outputs[i], actual_.outputs[i]);
     size_t seen = 0;
     for (size_t i = 0; i < expected_.inputs.size(); ++i) {
       if (expected_.inputs[i].storage != seen) continue;
       const TensorRef whole = whole_of(expected_.storages[seen], seen);
-      ++seen;
-      tensor(fmt::format("the storage of input {}", graph.name_of(graph.body.params[i])), whole, whole);
+      tensor(fmt::format("the storage of input {}", graph.name_of(graph.body.params[i])),
+             {Result::Kind::Storage, seen++}, whole, whole);
     }
     printed();
     for (size_t i = 0; i < expected_.outputs.size(); ++i) sharing(graph, i);
+    const bool has_elements =
+        std::ranges::any_of(expected_.storages, [](const Storage& each) { return each.bytes() > 0; });
+    if (expected_.outputs.empty() && expected_.printed.empty() && !has_elements)
+      result_.unknown_because = "there is nothing to compare: no output, no printed value and no element of an input";
     return result_;
   }
 
@@ -134,8 +124,8 @@ class Comparer {
     for (size_t i = 0; i < expected_.printed.size(); ++i) {
       const auto& [shape, storage] = expected_.printed[i];
       const Printed& got = actual_.printed[i];
-      tensor(fmt::format("printed value {}", i), storage, {0, 0, TensorType::contiguous(storage.type.dtype, shape)},
-             got.storage, {0, got.offset, got.type});
+      tensor(fmt::format("printed value {}", i), {Result::Kind::Printed, i}, storage,
+             {0, 0, TensorType::contiguous(storage.type.dtype, shape)}, got.storage, {0, got.offset, got.type});
     }
   }
 
@@ -145,36 +135,48 @@ class Comparer {
     result_.mismatch = std::move(why);
   }
 
-  Tally tensor(const std::string& name, const TensorRef& want, const TensorRef& got) {
-    return tensor(name, expected_.storages[want.storage], want, actual_.storages.at(got.storage), got);
+  void tensor(const std::string& name, Result result, const TensorRef& want, const TensorRef& got) {
+    tensor(name, result, expected_.storages[want.storage], want, actual_.storages.at(got.storage), got);
   }
 
-  Tally tensor(const std::string& name, const Storage& storage, const TensorRef& want, const Bytes& bytes,
-               const TensorRef& got) {
+  void tensor(const std::string& name, Result result, const Storage& storage, const TensorRef& want, const Bytes& bytes,
+              const TensorRef& got) {
     const DType dtype = want.type.dtype;
     if (got.type.dtype != dtype || got.type.shape != want.type.shape) {
       fail("wrong type", fmt::format("{} is {}, expected {}", name, to_string(got.type), to_string(want.type)));
-      return {};
+      return;
     }
-    const std::vector<Element> bounds = bounds_of(storage, want);
+    std::vector<Element> bounds = bounds_of(storage, want);
     const std::vector<Scalar> values = elements_of(bytes, got);
-
-    Tally tally{std::ssize(bounds), 0};
     std::vector<size_t> wrong;
     for (size_t i = 0; i < bounds.size(); ++i) {
-      if (bounds[i].is_undecided()) {
-        ++tally.undecided;
-      } else if (!allows(bounds[i], dtype, values[i])) {
-        wrong.push_back(i);
-      }
+      if (!bounds[i].is_undecided() && !allows(bounds[i], dtype, values[i])) wrong.push_back(i);
     }
     if (!wrong.empty()) {
-      fail("wrong value",
-           fmt::format("{} at {} {}; wrong in {} of {} elements", name,
-                       to_string(coordinates_of(wrong[0], want.type.shape)),
-                       describe_miss(bounds[wrong[0]], dtype, values[wrong[0]]), wrong.size(), bounds.size()));
+      fail("wrong value", fmt::format("{} at {} {}; wrong in {} of {} elements", name,
+                                      to_string(coordinates_of(wrong[0], want.type.shape)),
+                                      describe_miss(bounds[wrong[0]], dtype, values[wrong[0]], expected_.samples),
+                                      wrong.size(), bounds.size()));
     }
-    return tally;
+
+    if (result.kind == Result::Kind::Storage && storage.written.empty()) {
+      result_.unwritten_elements += std::ssize(bounds);
+      return;
+    }
+    // One new row of a large cache must not hide behind the old ones.
+    if (result.kind == Result::Kind::Storage) bounds = only_written(bounds, storage.written);
+    const Precision precision = precision_of(bounds, expected_.narrowest_float);
+    result_.tallies.at(index_of(dtype)) += {std::ssize(values), precision.undecided};
+    record(name, result, precision);
+  }
+
+  void record(const std::string& name, Result result, const Precision& precision) {
+    result_.resolution = std::max(result_.resolution, precision.resolution);
+    result_.is_coarse = result_.is_coarse || kRarestCoarse * precision.coarse > precision.elements;
+    if (!precision.is_mostly_undecided() || result_.unknown_because) return;
+    result_.vague_result = result;
+    result_.unknown_because = fmt::format("{} is undecided in {} of {} {}elements", name, precision.undecided,
+                                          precision.elements, result.kind == Result::Kind::Storage ? "written " : "");
   }
 
   const Call& expected_;

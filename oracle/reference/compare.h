@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/reference/interpreter.h"
+#include "oracle/reference/precision.h"
 #include "oracle/reference/scalar.h"
 
 namespace fuseproof::reference {
@@ -25,14 +25,24 @@ struct Comparison {
   /// The first thing that is wrong, in the user's terms.
   std::optional<std::string> mismatch;
   std::string_view kind;  ///< Of that mismatch: "wrong value", "wrong type", "wrong sharing" or "wrong count".
-  /// The elements of the outputs, by dtype. The inputs are compared too, but would only flatter these figures.
+  /// Set if the call's course is undecided, or most of one result is. That is then the `vague_result`.
+  std::optional<std::string> unknown_because;
+  std::optional<Result> vague_result;
+
+  /// The elements of the outputs, of the input storages that are written, and of the printed values, by dtype.
   std::array<Tally, kAllDTypes.size()> tallies;
+  /// Those of the other inputs, which must stay as they are. In the tallies they would only flatter.
+  int64_t unwritten_elements = 0;
+  double resolution = 0;             ///< The coarsest of the results'.
+  bool is_coarse = false;            ///< Sampled bounds may show more.
+  int samples = 0;                   ///< The noisy runs behind the bounds.
+  std::set<Relaxation> relaxations;  ///< Those without which it would be a mismatch. `Expectation` finds them.
 };
 
 /// Compares the outputs, every element of the inputs' storages, which tensors share storage, and what was printed.
 Comparison compare(const Function& graph, const Call& expected, const CallData& actual);
 
-/// What `compare` holds each element to, in row-major order. One that is not checked is undecided.
+/// What `compare` holds each element to, in row-major order.
 struct Bounds {
   std::vector<std::vector<Element>> outputs;
   std::vector<std::vector<Element>> storages;  ///< Those of the inputs.

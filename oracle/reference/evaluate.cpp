@@ -1,6 +1,7 @@
 #include "oracle/reference/evaluate.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "oracle/reference/cast.h"
 #include "oracle/reference/create.h"
@@ -11,24 +12,48 @@
 #include "oracle/reference/scatter.h"
 
 namespace fuseproof::reference {
+namespace {
+
+Row converted(Row row, DType from, DType to, Conversion convert) {
+  if (from == to) return row;
+  for (Element& element : row) element = convert(element, from, to);
+  return row;
+}
+
+}  // namespace
 
 Row Evaluator::read(const Tensor& tensor) const {
   require_interpretable(tensor.type.shape);
   const Storage& storage = call_.storages[tensor.storage];
   const int64_t count = element_count(tensor.type.shape);
-  if (count > 0 && tensor.type.dtype == storage.type.dtype && is_contiguous(tensor.type.shape, tensor.type.strides))
-    return {storage.elements.begin() + tensor.offset, storage.elements.begin() + tensor.offset + count};
-  const std::vector<int64_t> offsets = offsets_of(tensor);
-  Row row;
-  row.reserve(offsets.size());
-  for (int64_t offset : offsets) row.push_back(storage.read(tensor.type.dtype, offset));
+  const bool is_plain = tensor.type.dtype == storage.type.dtype && storage.overlay.empty();
+  if (count == 0 || !is_plain || !is_contiguous(tensor.type.shape, tensor.type.strides))
+    return read_at(tensor, offsets_of(tensor));
+  Row row(storage.elements.begin() + tensor.offset, storage.elements.begin() + tensor.offset + count);
+  if (sample_ == nullptr || !sample_->holds(tensor.storage)) return row;
+  for (int64_t i = 0; i < count; ++i) sample_->restore(tensor.storage, tensor.offset + i, row[static_cast<size_t>(i)]);
   return row;
 }
 
-Row Evaluator::read_as(const Tensor& tensor, DType dtype, Element (*convert)(const Element&, DType, DType)) const {
+Row Evaluator::read_at(const Tensor& tensor, const std::vector<int64_t>& offsets) const {
+  const Storage& storage = call_.storages[tensor.storage];
+  const DType dtype = tensor.type.dtype;
+  Row row;
+  row.reserve(offsets.size());
+  for (int64_t offset : offsets) row.push_back(storage.read(dtype, offset));
+  if (sample_ != nullptr && dtype == storage.type.dtype && sample_->holds(tensor.storage)) {
+    for (size_t i = 0; i < row.size(); ++i) sample_->restore(tensor.storage, offsets[i], row[i]);
+  }
+  // Any other undecided bool is still one of two values, which the bounds of what follows rely on.
+  const bool may_be_no_bool = dtype == DType::Bool && (storage.type.dtype != dtype || !storage.overlay.empty());
+  if (may_be_no_bool && !call_.undecided_because && std::ranges::any_of(row, &Element::is_undecided))
+    call_.undecided_because = "a byte that is read as a bool through a dtype view may be neither 0 nor 1";
+  return row;
+}
+
+Row Evaluator::operand(const Tensor& tensor, size_t use) const {
   Row row = read(tensor);
-  if (tensor.type.dtype == dtype) return row;
-  for (Element& element : row) element = convert(element, tensor.type.dtype, dtype);
+  if (sample_ != nullptr && is_float(tensor.type.dtype)) sample_->draw(row, use);
   return row;
 }
 
@@ -44,7 +69,7 @@ Row Evaluator::compute(const Node& node, const Shape& shape) {
   switch (node.info().family) {
     case Family::Create: {
       const DType dtype = computed_dtype(node, tensors_);
-      return relaxed_creation(call_.profile, node, dtype, created_elements(node, dtype, count));
+      return relaxed_creation(profile_, node, dtype, created_elements(node, dtype, count));
     }
     case Family::View: return read(tensors_[node.self()]);
     case Family::Move: return move(node);
@@ -59,17 +84,16 @@ Row Evaluator::pointwise(const Node& node, const Shape& shape) {
   const DType dtype = computed_dtype(node, tensors_);
   const PointwiseOp op(node, dtype);
   const bool must_round = node.op == Op::To || node.info().family == Family::Write;
-  const Profile& profile = call_.profile;
   PointwiseOp::Operands x;
   std::array<Row, 3> columns;
   for (size_t i = 0; i < std::min(node.args.size(), x.size()); ++i) {
     if (!node.args[i].is_value()) {
-      x.at(i) = relaxed_scalar(profile, dtype, op.constant_operand(i));
+      x.at(i) = relaxed_scalar(profile_, dtype, op.constant_operand(i));
       continue;
     }
-    const Tensor operand = stretched(tensors_[node.args[i].value()], shape);
-    columns.at(i) = is_converted(node, i) ? read_as(operand, dtype, must_round ? cast_under(profile, node) : promote)
-                                          : read(operand);
+    const Tensor tensor = stretched(tensors_[node.args[i].value()], shape);
+    columns.at(i) = converted(operand(tensor, i), tensor.type.dtype, is_converted(node, i) ? dtype : tensor.type.dtype,
+                              must_round ? cast_under(profile_, node) : promote);
   }
   Row result(static_cast<size_t>(element_count(shape)));
   for (size_t at = 0; at < result.size(); ++at) {
@@ -77,7 +101,7 @@ Row Evaluator::pointwise(const Node& node, const Shape& shape) {
       if (!columns.at(i).empty()) x.at(i) = columns.at(i)[at];
     }
     result[at] = op(x);
-    if (!profile.relaxations.empty()) result[at] = relaxed_pointwise(profile, node, dtype, x, result[at]);
+    if (!profile_.relaxations.empty()) result[at] = relaxed_pointwise(profile_, node, dtype, x, result[at]);
   }
   if (op.saw_undecided_divisor()) note_undecided(node, "divisor");
   return result;
@@ -88,10 +112,15 @@ Row Evaluator::by_rows(const Node& node, const Shape& shape) {
   const DType dtype = computed_dtype(node, tensors_);
   const std::vector<bool> inner = inner_axes(node, self.type.shape.size());
   const auto optional_row = [&](std::string_view param) {
-    return node.arg(param).is_none() ? Row{} : read(tensors_[node.arg(param).value()]);
+    return node.arg(param).is_none() ? Row{} : operand(tensors_[node.arg(param).value()], 0);
   };
+  const Arithmetic math(dtype, profile_.spreads);
   const Row weight = optional_row("weight");
   const Row bias = optional_row("bias");
+  // `dtype=` casts the operand first.
+  const auto row_at = [&](const Tensor& source, size_t use) {
+    return converted(operand(source, use), self.type.dtype, dtype, cast_under(profile_, node));
+  };
 
   const Tensor target{0, 0, TensorType::contiguous(dtype, self.type.shape)};
   const std::vector<int64_t> target_starts = offsets_of(only_axes(target, inner, false));
@@ -101,13 +130,14 @@ Row Evaluator::by_rows(const Node& node, const Shape& shape) {
   size_t number = 0;
   for (int64_t start : offsets_of(only_axes(self, inner, false))) {
     source.offset = start;
-    // `dtype=` casts the operand first.
-    const Row row = read_as(source, dtype, cast_under(call_.profile, node));
+    const Row row = row_at(source, 0);
+    const bool rereads = sample_ != nullptr && (node.info().family == Family::Composite || node.op == Op::Var);
+    const Row reread = rereads ? row_at(source, 1) : Row{};
+    const RowOperands operands{row, rereads ? reread : row, weight, bias};
     if (node.info().family == Family::Reduce) {
-      result[number] = relaxed_reduction(call_.profile, node, dtype, row, reduce_row(node, dtype, row));
+      result[number] = relaxed_reduction(profile_, node, dtype, row, reduce_row(node, dtype, math, operands));
     } else {
-      const Row mapped =
-          relaxed_row(call_.profile, node, dtype, {row, weight, bias}, map_row(node, dtype, row, weight, bias));
+      const Row mapped = relaxed_row(profile_, node, dtype, operands, map_row(node, dtype, math, operands));
       for (size_t i = 0; i < mapped.size(); ++i)
         result[static_cast<size_t>(target_starts[number] + target_steps[i])] = mapped[i];
     }
@@ -124,11 +154,19 @@ Row Evaluator::matmul(const Node& node) const {
   const std::vector<int64_t> right_starts = offsets_of(only_axes(right, contracted, false));
   Tensor a = only_axes(left, contracted, true);
   Tensor b = only_axes(right, contracted, true);
+  const DType dtype = left.type.dtype;
+  const Arithmetic math(dtype, profile_.spreads);
   Row result;
+  Row row;
+  // Every row meets the same columns, so each is read once.
+  std::unordered_map<int64_t, Row> columns;
   for (size_t i = 0; i < left_starts.size(); ++i) {
     a.offset = left_starts[i];
     b.offset = right_starts[i];
-    result.push_back(relaxed_result(call_.profile, left.type.dtype, dot(left.type.dtype, read(a), read(b))));
+    if (i == 0 || a.offset != left_starts[i - 1]) row = operand(a, 0);
+    const auto [column, is_new] = columns.try_emplace(b.offset);
+    if (is_new) column->second = operand(b, 1);
+    result.push_back(relaxed_result(profile_, dtype, dot(dtype, math, row, column->second)));
   }
   return result;
 }
@@ -136,8 +174,8 @@ Row Evaluator::matmul(const Node& node) const {
 Row Evaluator::move(const Node& node) const {
   const DType dtype = result_dtype(node, tensors_);
   std::vector<Row> operands;
-  for (ValueId operand : node.operands())
-    operands.push_back(read_as(tensors_[operand], dtype, cast_under(call_.profile, node)));
+  for (ValueId value : node.operands())
+    operands.push_back(converted(read(tensors_[value]), tensors_[value].type.dtype, dtype, cast_under(profile_, node)));
   const Move move = move_of(node, tensors_);
   const Row padding = node.op == Op::Pad ? Row{literal(node.arg("value"), dtype)} : Row{};
   Row result(static_cast<size_t>(element_count(move.shape)));
@@ -164,7 +202,7 @@ void Evaluator::scatter_into(const Node& node, Storage& storage, const Tensor& t
   const DType dtype = target.type.dtype;
   const std::vector<int64_t> offsets = offsets_by_index(node, indexed);
   const Row values = indexed.source_operand ? read(indexed.source) : Row(offsets.size(), literal(node.args[3], dtype));
-  scatter(node, storage, dtype, offsets, values, call_.profile);
+  scatter(node, storage, dtype, offsets, values, profile_);
   // A sum in 16 bits may take all of its destination through f32, which does not keep the bits of a NaN.
   if (!adds_by_index(node) || !is_half(dtype)) return;
   for (int64_t offset : offsets_of(target)) storage.write(dtype, offset, storage.read(dtype, offset));
@@ -177,10 +215,12 @@ Row Evaluator::by_index(const Node& node) {
     scatter_into(node, copy, {0, 0, TensorType::contiguous(self.type.dtype, self.type.shape)});
     return std::move(copy.elements);
   }
-  Row result;
-  for (int64_t offset : offsets_by_index(node, indexed_of(node, self, tensors_)))
-    result.push_back(call_.storages[self.storage].read(self.type.dtype, offset));
-  return result;
+  return read_at(self, offsets_by_index(node, indexed_of(node, self, tensors_)));
+}
+
+Row Evaluator::compute_in_place(const Node& node) {
+  const TensorType& type = tensors_[node.self()].type;
+  return converted(compute(node, type.shape), result_dtype(node, tensors_), type.dtype, cast_under(profile_, node));
 }
 
 void Evaluator::write_in_place(const Node& node) {
@@ -190,12 +230,9 @@ void Evaluator::write_in_place(const Node& node) {
     scatter_into(node, storage, target);
     return;
   }
-  const Row values = compute(node, target.type.shape);
+  const Row values = compute_in_place(node);
   const std::vector<int64_t> offsets = offsets_of(target);
-  const DType dtype = result_dtype(node, tensors_);
-  const auto convert = cast_under(call_.profile, node);
-  for (size_t i = 0; i < offsets.size(); ++i)
-    storage.write(target.type.dtype, offsets[i], convert(values[i], dtype, target.type.dtype));
+  for (size_t i = 0; i < offsets.size(); ++i) storage.write(target.type.dtype, offsets[i], values[i]);
 }
 
 }  // namespace fuseproof::reference

@@ -9,6 +9,7 @@
 #include "oracle/reference/evaluate.h"
 #include "oracle/reference/limits.h"
 #include "oracle/reference/overlap.h"
+#include "oracle/reference/sampling.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -21,12 +22,13 @@ enum class Mode : uint8_t { Values, LayoutsOnly };
 
 class Interpreter {
  public:
-  Interpreter(const Function& function, Call& call, Mode mode, bool is_certain = true)
+  Interpreter(const Function& function, Call& call, Mode mode, Sampling* sampling, bool is_certain = true)
       : function_(function),
         call_(call),
         tensors_(function.values.size()),
         values_(call, tensors_),
         mode_(mode),
+        sampling_(sampling),
         is_certain_(is_certain) {}
 
   std::vector<Tensor> run(const std::vector<Tensor>& arguments, const Observer& observer = {}) {
@@ -41,6 +43,7 @@ class Interpreter {
       const std::vector<Tensor> results = located_at(node.loc, [&] { return statement(node); });
       for (size_t i = 0; i < node.results.size(); ++i) tensors_[node.results[i]] = results[i];
       if (observer_) observer_(node, tensors_, call_);
+      if (sampling_ != nullptr) sampling_->forget_dead(node, tensors_);
     }
     return tensors_of(block.results);
   }
@@ -57,12 +60,18 @@ class Interpreter {
     if (node.in_place) {
       require_no_overlap(node);
       require_time_for(node, {});
-      if (mode_ == Mode::Values) values_.write_in_place(node);
+      if (sampling_ != nullptr) {
+        sampling_->write_in_place(node, tensors_);
+      } else if (mode_ == Mode::Values) {
+        values_.write_in_place(node);
+      }
       return {tensors_[node.self()]};
     }
     const TensorType type = TensorType::contiguous(result_dtype(node, tensors_), result_shape(node, tensors_));
     require_time_for(node, type.shape);
-    return {fresh(type, mode_ == Mode::Values ? values_.compute(node, type.shape) : Row{})};
+    Tensor result = fresh(type, mode_ == Mode::Values ? values_.compute(node, type.shape) : Row{});
+    if (sampling_ != nullptr) sampling_->narrow_result(node, tensors_, result);
+    return {std::move(result)};
   }
 
   std::vector<Tensor> call(const Node& node) {
@@ -70,7 +79,7 @@ class Interpreter {
     if (mode_ == Mode::LayoutsOnly && !call_.broken_declaration)
       call_.broken_declaration = broken_claim(node, operands);
     const Function body = body_of(node);
-    Interpreter callee(body, call_, mode_, is_certain_);
+    Interpreter callee(body, call_, mode_, sampling_, is_certain_);
     callee.repeats_ = repeats_;
     std::vector<Tensor> results = callee.run(operands);
     is_certain_ = callee.is_certain_;
@@ -104,8 +113,9 @@ class Interpreter {
       carried.insert(carried.begin(), fresh(TensorType::contiguous(DType::I64, {}), {Element::of_integer(trip)}));
       carried = block(node.blocks[0], carried);
       for (size_t storage = first_of_trip; storage < call_.storages.size(); ++storage) {
-        if (std::ranges::find(carried, storage, &Tensor::storage) == carried.end())
-          call_.storages[storage] = {call_.storages[storage].type, {}};
+        if (std::ranges::find(carried, storage, &Tensor::storage) != carried.end()) continue;
+        call_.storages[storage] = {call_.storages[storage].type, {}};
+        if (sampling_ != nullptr) sampling_->forget(storage);
       }
     }
     repeats_ = outer;
@@ -163,6 +173,7 @@ class Interpreter {
   Tensors tensors_;
   Evaluator values_;
   Mode mode_;
+  Sampling* sampling_;
   Observer observer_;
   Repeats repeats_;
   /// False once a walk without values has passed a branch or skipped a trip, and so cannot tell which tensors really
@@ -171,7 +182,12 @@ class Interpreter {
 };
 
 Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {}) {
-  call.outputs = Interpreter(function, call, mode).run(call.inputs, observer);
+  const auto sampling = call.samples > 0 ? std::make_unique<Sampling>(function, call) : nullptr;
+  call.outputs = Interpreter(function, call, mode, sampling.get()).run(call.inputs, observer);
+  for (const Storage& storage : call.storages) {
+    if (format_of(storage.type.dtype).precision < format_of(call.narrowest_float).precision)
+      call.narrowest_float = storage.type.dtype;
+  }
   return call;
 }
 
@@ -224,6 +240,7 @@ Call run_inputs(const Program& program, size_t number, Mode mode) {
   // The caller's code is not compiled, so every back end is given exactly these values.
   call.undecided_because.reset();
   call.printed.clear();
+  call.narrowest_float = DType::F64;
   for (Storage& storage : call.storages) storage.make_exact();
 
   return call;

@@ -32,6 +32,9 @@ struct Call {
   /// Set when a custom operator does not keep to its declaration, so that a compiler owes nothing.
   std::optional<std::string> broken_declaration;
   Profile profile;  ///< Of the compiler that the bounds are for.
+  /// How many noisy runs narrow the bounds (sampling.h). With none, the bounds are sound intervals.
+  int samples = 0;
+  DType narrowest_float = DType::F64;  ///< Of all that the run has held.
 
   Signature signature() const;
   /// The defined values, as they lie in memory.

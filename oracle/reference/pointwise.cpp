@@ -32,8 +32,11 @@ Element compare_floats(Op op, const Element& a, const Element& b) {
                              !(op == Op::Eq || op == Op::Ne ? apart : ends_agree));
 }
 
-Element choose(const Element& condition, const Element& if_true, const Element& if_false) {
-  return (condition.integer != 0 ? if_true : if_false).undecided_if(condition.is_undecided());
+Element choose(DType dtype, const Element& condition, const Element& if_true, const Element& if_false) {
+  const Element& chosen = condition.integer != 0 ? if_true : if_false;
+  const Element& other = condition.integer != 0 ? if_false : if_true;
+  if (!condition.is_undecided()) return chosen;
+  return is_float(dtype) ? hull(chosen, other) : chosen.undecided_if(true);
 }
 
 double sign_of(double x) { return static_cast<double>(x > 0) - static_cast<double>(x < 0); }
@@ -63,8 +66,8 @@ Element PointwiseOp::constant_operand(size_t position) const {
 
 Element PointwiseOp::operator()(const Operands& x) const {
   switch (op_) {
-    case Op::Where: return choose(x[0], x[1], x[2]);
-    case Op::MaskedFill: return choose(x[1], x[2], x[0]);
+    case Op::Where: return choose(dtype_, x[0], x[1], x[2]);
+    case Op::MaskedFill: return choose(dtype_, x[1], x[2], x[0]);
     case Op::To:
     case Op::Clone:
     case Op::Contiguous: return x[0];

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -24,11 +25,16 @@ enum class Relaxation : uint8_t {
   RoundedQuotients,
   UnsignedZeros,
   UnseenSharing,
+  VectorForms,
 };
 
-inline constexpr std::array<std::string_view, 11> kRelaxationNames = {
-    "narrow-accumulation", "narrow-steps",    "rounded-scalars",   "uncast-means",   "dropped-casts", "reciprocals",
-    "loose-functions",     "shifted-moments", "rounded-quotients", "unsigned-zeros", "unseen-sharing"};
+inline constexpr std::array<std::string_view, 12> kRelaxationNames = {
+    "narrow-accumulation", "narrow-steps",    "rounded-scalars",   "uncast-means",   "dropped-casts",  "reciprocals",
+    "loose-functions",     "shifted-moments", "rounded-quotients", "unsigned-zeros", "unseen-sharing", "vector-forms"};
+
+constexpr std::string_view name_of(Relaxation relaxation) {
+  return kRelaxationNames.at(static_cast<size_t>(relaxation));
+}
 
 inline std::optional<Relaxation> relaxation_named(std::string_view name) {
   const auto* found = std::ranges::find(kRelaxationNames, name);
@@ -38,6 +44,9 @@ inline std::optional<Relaxation> relaxation_named(std::string_view name) {
 
 struct Profile {
   std::set<Relaxation> relaxations;
+  /// How many standard deviations the roundings of one long sum may add up to. Only sampling sets it, since only the
+  /// default, which is the worst case, is sound.
+  double spreads = std::numeric_limits<double>::infinity();
 
   bool allows(Relaxation relaxation) const { return relaxations.contains(relaxation); }
   auto operator<=>(const Profile&) const = default;

@@ -64,19 +64,20 @@ struct Moments {
   double drift = 0;
 };
 
-Moments moments_of(const Row& row, DType dtype) {
+Moments moments_of(const Profile& profile, const Row& row, DType dtype) {
   const auto count = static_cast<double>(row.size());
   Moments moments;
   for (const Element& x : row) moments.mean += x.real / count;
   for (const Element& x : row)
     moments.deviation = std::hypot(moments.deviation, (x.real - moments.mean) / std::sqrt(count));
-  moments.drift = (count + 4) * epsilon_of(dtype) * magnitude_of(row);
+  const double roundings = std::min(count + 4, profile.spreads * (std::sqrt(count) + 4) / 4);
+  moments.drift = roundings * epsilon_of(dtype) * magnitude_of(row);
   return moments;
 }
 
 /// It may also be computed as `x * scale - mean * scale`.
-void shift_layer_norm(const Node& node, DType dtype, RowOperands operands, Row& results) {
-  const Moments moments = moments_of(operands.row, dtype);
+void shift_layer_norm(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row& results) {
+  const Moments moments = moments_of(profile, operands.row, dtype);
   const double scale = 1 / std::sqrt((moments.deviation * moments.deviation) + node.arg("eps").real());
   for (size_t i = 0; i < results.size(); ++i) {
     const double normal = std::abs(operands.row[i].real - moments.mean) * scale;
@@ -95,11 +96,32 @@ Element with_power_shortcut(DType dtype, const Element& base, const Element& exp
   return strict;
 }
 
+/// A Python number may reach `pow` as an f32 or an f64, whatever the dtype of the base.
+Element with_unrounded_exponent(DType dtype, const Element& base, double exponent, Element result) {
+  for (const double held : {exponent, round_to(DType::F32, exponent)}) {
+    if (dtype == DType::F64 || held == round_to(dtype, exponent)) continue;
+    result =
+        or_else(result, dtype, widened_by_ulps(Arithmetic(DType::F64).pow(base, Element::of_real(held)), dtype, 4));
+  }
+  return result;
+}
+
+/// Inductor's vector code takes `erf` from a polynomial, and `remainder` as `a - floor_divide(a, b) * b`.
+Element with_vector_form(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+  if (node.op == Op::Erf && dtype == DType::F32) return widened(strict, dtype, 8 * epsilon_of(dtype));
+  if (node.op != Op::Remainder || !std::isfinite(magnitude_of(x[1]))) return strict;
+  // Where the quotient is 0, nothing is subtracted.
+  const Element quotient = Arithmetic(dtype).floor_divide(x[0], x[1]);
+  return widened(strict, dtype, 4 * epsilon_of(dtype) * magnitude_of(quotient) * magnitude_of(x[1]));
+}
+
 Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
   const double epsilon = epsilon_of(dtype);
   switch (node.op) {
     case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
-    case Op::Pow: return node.args[1].is_value() ? strict : with_power_shortcut(dtype, x[0], x[1], strict);
+    case Op::Pow:
+      if (node.args[1].is_value()) return strict;
+      return with_unrounded_exponent(dtype, x[0], node.args[1].real(), with_power_shortcut(dtype, x[0], x[1], strict));
     // The vectorised fmod gives NaN where the quotient overflows.
     case Op::Remainder:
       return strict.undecided_if(std::abs(x[0].real / x[1].real) > format_of(working_dtype(dtype)).largest / 4 &&
@@ -157,6 +179,7 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
     result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
+  if (profile.allows(VectorForms)) result = with_vector_form(node, dtype, x, result);
   return relaxed_result(profile, dtype, result);
 }
 
@@ -167,7 +190,7 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
   if (profile.allows(NarrowAccumulation) && node.op == Op::Prod && is_half(dtype))
     result = or_else(result, dtype, Arithmetic::narrow(dtype).product(row));
   if (profile.allows(ShiftedMoments) && node.op == Op::Var) {
-    const Moments moments = moments_of(row, dtype);
+    const Moments moments = moments_of(profile, row, dtype);
     // A correction can scale it up by as much as the count.
     const double factor = moments.deviation > 0 ? std::abs(strict.real) / (moments.deviation * moments.deviation) : 1;
     result = widened(result, dtype, moments.drift * (moments.deviation + moments.drift) * factor);
@@ -178,7 +201,8 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
 
 Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict) {
   if (!is_float(dtype) || profile.relaxations.empty()) return strict;
-  if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm) shift_layer_norm(node, dtype, operands, strict);
+  if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm)
+    shift_layer_norm(profile, node, dtype, operands, strict);
   for (Element& result : strict) {
     if (profile.allows(NarrowSteps) && is_half(dtype)) {
       // The powers, their sum and its logarithm may each be rounded.

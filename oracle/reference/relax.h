@@ -21,11 +21,6 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
                           const Element& strict);
 Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row, const Element& strict);
 
-struct RowOperands {
-  const Row& row;
-  const Row& weight;
-  const Row& bias;
-};
 Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict);
 
 Row relaxed_creation(const Profile& profile, const Node& node, DType dtype, Row strict);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "oracle/reference/bounds.h"
 #include "oracle/reference/scalar.h"
 
 namespace fuseproof::reference {
@@ -54,7 +53,7 @@ Element position_of_largest(const Row& row) {
   return Element::of_integer(static_cast<int64_t>(best)).undecided_if(contested);
 }
 
-Element reduce_floats(const Node& node, const Arithmetic& math, const Row& row) {
+Element reduce_floats(const Node& node, const Arithmetic& math, const Row& row, const Row& reread) {
   switch (node.op) {
     case Op::Sum: return sum_of(math, row);
     case Op::Mean: return mean_of(math, row);
@@ -63,7 +62,7 @@ Element reduce_floats(const Node& node, const Arithmetic& math, const Row& row) 
     case Op::Amin: return Arithmetic::neg(largest_of(each(row, Arithmetic::neg)));
     default: {
       const Argument& correction = node.arg("correction");
-      return mean_of(math, squares_of(math, less(math, row, mean_of(math, row))),
+      return mean_of(math, squares_of(math, less(math, reread, mean_of(math, row))),
                      (correction.is_none() ? node.arg("unbiased") : correction).real());
     }
   }
@@ -82,8 +81,8 @@ int64_t reduce_integers(Op op, DType dtype, const Row& row) {
   return op == Op::Amax || op == Op::Amin ? found->integer : found - row.begin();
 }
 
-Row running_sums(DType dtype, Row row) {
-  Sum sum{Arithmetic(dtype)};
+Row running_sums(DType dtype, const Arithmetic& math, Row row) {
+  Sum sum(math);
   Element total;
   for (Element& element : row) {
     if (is_float(dtype)) {
@@ -98,60 +97,66 @@ Row running_sums(DType dtype, Row row) {
   return row;
 }
 
-Row softmax(const Arithmetic& math, const Row& row, bool logarithm) {
-  const Row shifted = less(math, row, largest_of(row));
-  const Row powers = each(shifted, [&](const Element& x) { return math.apply(MathFunction::Exp, x); });
+Row softmax(const Arithmetic& math, RowOperands operands, bool logarithm) {
+  const Element largest = largest_of(operands.row);
+  const auto powers_of = [&](const Row& row) {
+    return each(less(math, row, largest), [&](const Element& x) { return math.apply(MathFunction::Exp, x); });
+  };
+  Row powers = powers_of(operands.row);
   const Element total = sum_of(math, powers);
-  if (logarithm) return less(math, shifted, math.apply(MathFunction::Log, total));
+  if (logarithm) return less(math, less(math, operands.reread, largest), math.apply(MathFunction::Log, total));
+  if (&operands.reread != &operands.row) powers = powers_of(operands.reread);
   return each(powers, [&](const Element& x) { return math.div(x, total); });
 }
 
-Row normalize(const Node& node, const Arithmetic& math, Row row, const Row& weight, const Row& bias) {
-  if (node.op == Op::LayerNorm) row = less(math, row, mean_of(math, row));
+Row normalize(const Node& node, const Arithmetic& math, RowOperands operands) {
+  const Element mean = node.op == Op::LayerNorm ? mean_of(math, operands.row) : Element{};
+  const auto centred = [&](const Row& row) { return node.op == Op::LayerNorm ? less(math, row, mean) : row; };
+  Row row = centred(operands.row);
   const Argument& given = node.arg("eps");
   const double eps = given.is_none() ? std::ldexp(2.0, -format_of(math.working()).precision) : given.real();
   const Element scale =
       math.apply(MathFunction::Rsqrt, math.add(mean_of(math, squares_of(math, row)), math.constant(eps)));
+  if (&operands.reread != &operands.row) row = centred(operands.reread);
   for (size_t i = 0; i < row.size(); ++i) {
     row[i] = math.mul(row[i], scale);
-    if (!weight.empty()) row[i] = math.mul(row[i], weight[i]);
-    if (!bias.empty()) row[i] = math.add(row[i], bias[i]);
+    if (!operands.weight.empty()) row[i] = math.mul(row[i], operands.weight[i]);
+    if (!operands.bias.empty()) row[i] = math.add(row[i], operands.bias[i]);
   }
   return row;
 }
 
 }  // namespace
 
-Element reduce_row(const Node& node, DType dtype, const Row& row) {
+Element reduce_row(const Node& node, DType dtype, const Arithmetic& math, RowOperands operands) {
+  const Row& row = operands.row;
   if (!is_float(dtype))
     return Element::of_integer(reduce_integers(node.op, dtype, row)).undecided_if(any_undecided(row));
   if (node.op == Op::Argmax) return position_of_largest(row);
   if (node.op == Op::Argmin) return position_of_largest(each(row, Arithmetic::neg));
-  return as_result(reduce_floats(node, Arithmetic(dtype), row), dtype);
+  return as_result(reduce_floats(node, math, row, operands.reread), dtype);
 }
 
-Row map_row(const Node& node, DType dtype, const Row& row, const Row& weight, const Row& bias) {
-  const Arithmetic math(dtype);
+Row map_row(const Node& node, DType dtype, const Arithmetic& math, RowOperands operands) {
   Row result;
   if (node.op == Op::Cumsum) {
-    result = running_sums(dtype, row);
+    result = running_sums(dtype, math, operands.row);
   } else if (node.op == Op::Softmax || node.op == Op::LogSoftmax) {
-    result = softmax(math, row, node.op == Op::LogSoftmax);
+    result = softmax(math, operands, node.op == Op::LogSoftmax);
   } else {
-    result = normalize(node, math, row, weight, bias);
+    result = normalize(node, math, operands);
   }
   return is_float(dtype) ? each(result, [&](const Element& x) { return as_result(x, dtype); }) : result;
 }
 
-Element dot(DType dtype, const Row& a, const Row& b) {
+Element dot(DType dtype, const Arithmetic& math, const Row& a, const Row& b) {
   if (!is_float(dtype)) {
     int64_t total = 0;
     for (size_t i = 0; i < a.size(); ++i) total = wrapping_add(total, wrapping_mul(a[i].integer, b[i].integer));
     return Element::of_integer(wrap_to(dtype, total)).undecided_if(any_undecided(a) || any_undecided(b));
   }
-  const Arithmetic math(dtype);
   Sum sum(math);
-  for (size_t i = 0; i < a.size(); ++i) sum.add(math.mul(a[i], b[i]));
+  for (size_t i = 0; i < a.size(); ++i) sum.add_product(a[i], b[i]);
   return as_result(sum.result(), dtype);
 }
 

@@ -5,19 +5,27 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
-#include "oracle/reference/element.h"
+#include "oracle/reference/bounds.h"
 
 namespace fuseproof::reference {
 
 using Row = std::vector<Element>;
 
-/// A reduction.
-Element reduce_row(const Node& node, DType dtype, const Row& row);
+struct RowOperands {
+  const Row& row;
+  /// The row as a later pass over it finds it. Only in a noisy run is that another.
+  const Row& reread;
+  const Row& weight;  ///< Empty where the statement has none.
+  const Row& bias;    ///< Likewise.
+};
 
-/// A scan, softmax or norm. `weight` and `bias` are empty where the statement has none.
-Row map_row(const Node& node, DType dtype, const Row& row, const Row& weight, const Row& bias);
+/// A reduction.
+Element reduce_row(const Node& node, DType dtype, const Arithmetic& math, RowOperands operands);
+
+/// A scan, softmax or norm.
+Row map_row(const Node& node, DType dtype, const Arithmetic& math, RowOperands operands);
 
 /// One element of a matmul.
-Element dot(DType dtype, const Row& a, const Row& b);
+Element dot(DType dtype, const Arithmetic& math, const Row& a, const Row& b);
 
 }  // namespace fuseproof::reference

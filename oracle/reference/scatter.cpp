@@ -9,16 +9,15 @@
 namespace fuseproof::reference {
 namespace {
 
-Element total_of(const Node& node, DType dtype, const Element& old, const Row& terms) {
+Element total_of(const Node& node, DType dtype, const Arithmetic& math, const Element& old, const Row& terms) {
   const Argument alpha = node.op == Op::IndexAdd ? node.arg("alpha") : Argument{true};
   if (!is_float(dtype)) {
     Row all = terms;
     Row factors(terms.size(), literal(alpha, dtype));
     all.push_back(old);
     factors.push_back(Element::of_integer(1));
-    return dot(dtype, all, factors);
+    return dot(dtype, math, all, factors);
   }
-  const Arithmetic math(dtype);
   Sum sum(math);
   sum.add(old);
   for (const Element& term : terms) sum.add(alpha.real() == 1 ? term : math.mul(term, literal(alpha, math.working())));
@@ -54,13 +53,15 @@ std::vector<int64_t> picked_offsets(const Node& node, const Indexed& indexed, co
 
 void scatter(const Node& node, Storage& storage, DType dtype, const std::vector<int64_t>& offsets, const Row& values,
              const Profile& profile) {
+  const Arithmetic math(dtype, profile.spreads);
   std::map<int64_t, Row> arrivals;
   for (size_t i = 0; i < offsets.size(); ++i) arrivals[offsets[i]].push_back(values[i]);
   for (const auto& [offset, row] : arrivals) {
     const Element old = storage.read(dtype, offset);
     storage.write(dtype, offset,
-                  adds_by_index(node) ? relaxed_total(profile, node, dtype, old, row, total_of(node, dtype, old, row))
-                                      : common_value(node, dtype, row));
+                  adds_by_index(node)
+                      ? relaxed_total(profile, node, dtype, old, row, total_of(node, dtype, math, old, row))
+                      : common_value(node, dtype, row));
   }
 }
 

@@ -44,7 +44,9 @@ Element Storage::read_foreign(DType dtype, int64_t offset) const {
 
 void Storage::write(DType dtype, int64_t offset, const Element& element) {
   const int64_t size = size_of(dtype);
+  if (written.empty()) written.resize(elements.size());
   if (dtype == type.dtype) {
+    written[static_cast<size_t>(offset)] = true;
     elements[static_cast<size_t>(offset)] = element;
     if (!overlay.empty()) std::fill_n(overlay.begin() + (offset * size), size, Byte{});
     return;
@@ -58,7 +60,10 @@ void Storage::write(DType dtype, int64_t offset, const Element& element) {
     overlay[static_cast<size_t>(at)] =
         position >= 0 && position < size ? byte_of(element, dtype, position) : byte_at(at);
   }
-  for (int64_t at = first; at < end; ++at) elements[static_cast<size_t>(at)] = read_foreign(type.dtype, at);
+  for (int64_t at = first; at < end; ++at) {
+    elements[static_cast<size_t>(at)] = read_foreign(type.dtype, at);
+    written[static_cast<size_t>(at)] = true;
+  }
 }
 
 Bytes Storage::to_bytes() const {
@@ -73,6 +78,7 @@ Bytes Storage::to_bytes() const {
 }
 
 void Storage::make_exact() {
+  written.clear();
   for (Element& element : elements) element.low = element.high = element.real;
   for (Byte& byte : overlay) byte.state = std::min(byte.state, State::Decided);
 }

@@ -20,6 +20,8 @@ struct Storage {
   std::vector<Element> elements;
   /// What was written as another dtype, which an element may not be able to hold. Empty until that happens.
   std::vector<Byte> overlay = {};
+  /// Which elements `write` has touched. Empty until it does.
+  std::vector<bool> written = {};
 
   /// `offset` is in elements of `dtype`.
   Element read(DType dtype, int64_t offset) const {
@@ -32,7 +34,7 @@ struct Storage {
   /// The defined values, as they lie in memory.
   Bytes to_bytes() const;
 
-  /// Takes each bound down to its defined value.
+  /// Takes each bound down to its defined value, and counts no element as written.
   void make_exact();
 
  private:

@@ -65,7 +65,7 @@ TEST(Restoration, ReluGoesInPlaceWhenItsOperandWasReadEarlierButNotLater) {
   const std::string start = "graph(%x: f32[64]) { %a = cumsum(%x, 0) %s = sum(%a) %r = relu(%a) ";
   EXPECT_TRUE(contains(explained(start + "return %r, %s }"), "in-place made: %r is written over %a"));
   EXPECT_EQ(checked_figures(start + "return %r, %s }").arena_bytes, 0);
-  EXPECT_EQ(checked_figures(start + "%later = prod(%a) return %r, %s, %later }").arena_bytes, 256);
+  EXPECT_EQ(checked_figures(start + "%later = var(%a) return %r, %s, %later }").arena_bytes, 256);
 }
 
 TEST(Restoration, EachObstacleIsNamed) {

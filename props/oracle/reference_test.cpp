@@ -85,10 +85,10 @@ TEST(Bounds, NegativeZeroAndNanAreCompared) {
   EXPECT_TRUE(compare_with("%x = tensor([1.0]) %r = sqrt(%x)", reference::kNan).mismatch);
 }
 
-TEST(Bounds, AnElementOnADiscontinuityIsCountedAndNeverAlarms) {
+TEST(Bounds, AnElementOnADiscontinuityMayFallToEitherSide) {
   const reference::Comparison straddling = compare_with("%x = tensor([2.0, 2.5]) %p = pow(%x, 3) %r = floor(%p)", 7);
   EXPECT_FALSE(straddling.mismatch);
-  EXPECT_EQ(straddling.tallies.at(index_of(DType::F32)).undecided, 1);
+  EXPECT_GT(straddling.resolution, 0.05);
 }
 
 TEST(Bounds, AnUndecidedConditionMakesTheCheckUnknown) {

@@ -13,7 +13,7 @@ OF_EAGER = [
     "rounded-scalars",
     "loose-functions",
 ]
-OF_COMPILERS = [*OF_EAGER, "dropped-casts", "reciprocals", "rounded-quotients", "unsigned-zeros", "unseen-sharing"]
+OF_COMPILERS = [*OF_EAGER, "dropped-casts", "reciprocals", "rounded-quotients", "unsigned-zeros", "unseen-sharing", "vector-forms"]
 
 
 class UsageError(Exception):

@@ -103,11 +103,14 @@ class Script:
                 else f"lambda: {stage.expression}"
             )
 
+        samples = max(of_call["samples"] for of_call in bounds)
+        source = f"sampled from {samples} runs with rounding noise" if samples else "sound intervals"
         settings = (
             f"STAGES = {dict_text({stage.name: compiler(stage) for stage in stages})}\n\n"
             "# The rest runs the stages and compares.\n\n"
             f"PARAMETERS = {self._params}\nRESULTS = {len(self._case.graph.results)}\nCALLS = [{calls}]\n"
             "# Where rounding may differ: the range that an element must be in, by its position in row-major order.\n"
+            f"# The ranges are {source}.\n"
             f"BOUNDS = {self._bounds(bounds, has_signed_zeros)}\nSIGNED_ZEROS = {has_signed_zeros}\n"
         )
         makers = [self._call(name, call) for name, call in zip(self._makers, self._case.calls, strict=True)]

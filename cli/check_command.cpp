@@ -1,0 +1,93 @@
+// `check`, whose every verdict says what it rests on.
+
+#include <fmt/ranges.h>
+
+#include "cli/commands.h"
+#include "cli/json_output.h"
+#include "cli/text.h"
+#include "compiler/pipeline.h"
+#include "compiler/runtime/image_cache.h"
+
+namespace fuseproof::cli {
+namespace {
+
+fuzz::Outcome check_on_target(const Request& request, const Program& program, const fuzz::Setup& setup) {
+  if (setup.is_outside()) return fuzz::Harness({}, request.settings.limits).check(program, {}, setup);
+  const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
+  checker::Solver solver = request.solver();
+  // A pin that cannot hold is the user's to mend. The harness would take it for the compiler's mistake.
+  for (size_t call = 0; setup.options.has_overrides() && call < reference::call_count(program); ++call)
+    compile(program.graph, reference::signature_of(program, call), setup.options);
+  return fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
+}
+
+std::vector<std::string_view> relaxations_of(const fuzz::Outcome& outcome) {
+  std::vector<std::string_view> names;
+  names.reserve(outcome.relaxations.size());
+  for (const reference::Relaxation relaxation : outcome.relaxations) names.push_back(name_of(relaxation));
+  return names;
+}
+
+void print_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
+  const reference::Tally total = outcome.total();
+  Json json = {{"verdict", outcome.verdict()},
+               {"alarms", alarms_as_json(outcome.alarms)},
+               {"plans", outcome.plans},
+               {"calls", outcome.compared_calls},
+               {"elements", total.elements},
+               {"unwritten_elements", outcome.unwritten_elements},
+               {"undecided_fraction", total.fraction()},
+               {"bounds", outcome.samples > 0 ? "sampled" : "intervals"},
+               {"resolution", outcome.resolution},
+               {"relaxations", relaxations_of(outcome)}};
+  if (outcome.unknown_because) json["reason"] = *outcome.unknown_because;
+  if (setup.is_outside()) {
+    json["refused"] = outcome.refusal.has_value();
+    json["target"] = outcome.target;
+    if (!outcome.alarms.empty() && !outcome.alarms[0].pass.empty()) json["first_wrong_stage"] = outcome.alarms[0].pass;
+  }
+  print_json(json);
+}
+
+void print_what_was_compared(const fuzz::Outcome& outcome) {
+  const reference::Tally total = outcome.total();
+  if (outcome.compared_calls == 0) {
+    if (outcome.verdict() == "pass") fmt::print("  nothing was run or compared\n");
+    return;
+  }
+  if (total.elements + outcome.unwritten_elements == 0) return;
+  fmt::print("  {} compared{}, {} of them undecided", counted(total.elements, "element"),
+             outcome.samples > 0 ? " by sampled bounds" : "", total.undecided);
+  if (outcome.unwritten_elements > 0) fmt::print("; {} more must stay as they were passed", outcome.unwritten_elements);
+  fmt::print("\n");
+  if (outcome.verdict() != "pass") return;
+  if (outcome.resolution == 0) {
+    fmt::print("  resolution: exact\n");
+  } else {
+    fmt::print("  resolution: an error of {:.2g} of an element's size would have been seen\n", outcome.resolution);
+  }
+}
+
+void print_as_text(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
+  fmt::print("{}\n", outcome.verdict());
+  for (const fuzz::Alarm& alarm : outcome.alarms) fmt::print("  {}: {}\n", name_of(alarm.oracle), alarm.message);
+  if (setup.is_outside() && !outcome.alarms.empty() && !outcome.alarms[0].pass.empty())
+    fmt::print("  first wrong stage: {}\n", outcome.alarms[0].pass);
+  if (outcome.unknown_because) fmt::print("  {}\n", *outcome.unknown_because);
+  if (outcome.plans > 0) fmt::print("  {} proved safe\n", counted(outcome.plans, "plan"));
+  print_what_was_compared(outcome);
+  if (!outcome.relaxations.empty()) fmt::print("  relaxations needed: {}\n", fmt::join(relaxations_of(outcome), ", "));
+  if (setup.is_outside()) fmt::print("  target: {}\n", outcome.target);
+}
+
+}  // namespace
+
+ExitStatus check_command(const Request& request) {
+  const Program program = fuzz::read_program(request.text);
+  const fuzz::Setup setup = request.setup();
+  const fuzz::Outcome outcome = check_on_target(request, program, setup);
+  (request.json ? print_as_json : print_as_text)(outcome, setup);
+  return status_of(!outcome.alarms.empty(), outcome.unknown_because.has_value());
+}
+
+}  // namespace fuseproof::cli

@@ -1,0 +1,95 @@
+#include "oracle/reference/expectation.h"
+
+namespace fuseproof::reference {
+namespace {
+
+/// Among millions of elements, the spread of some is badly underestimated by so few runs.
+constexpr int kFirstSamples = 8;
+constexpr int kSamplesForAnAlarm = 32;
+
+}  // namespace
+
+Call expected_result(const Program& program, size_t call, const Profile& profile) {
+  Call arguments = make_arguments(program, call);
+  arguments.profile = profile;
+  arguments.broken_declaration = check_layouts(program.graph, arguments.signature());
+  return run(program.graph, std::move(arguments));
+}
+
+Call Expectation::arguments(const Profile& profile, int samples) const {
+  Call call = make_arguments(program_, call_);
+  call.profile = profile;
+  call.samples = samples;
+  return call;
+}
+
+const Call& Expectation::sampled(const Profile& profile, int samples) {
+  const std::pair key(profile, samples);
+  if (!runs_.contains(key)) runs_.emplace(key, run(program_.graph, arguments(profile, samples)));
+  return runs_.at(key);
+}
+
+const Call& Expectation::intervals(const Profile& profile) {
+  return profile.relaxations.empty() ? strict_ : sampled(profile, 0);
+}
+
+std::optional<std::string> Expectation::undecided_course(const Profile& profile) {
+  return intervals(profile).undecided_because ? final_bounds(profile).undecided_because : std::nullopt;
+}
+
+const Call& Expectation::final_bounds(const Profile& profile) {
+  const Call& sound = intervals(profile);
+  if (!compare(program_.graph, sound, sound.to_data()).is_coarse) return sound;
+  try {
+    return sampled(profile, kSamplesForAnAlarm);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) throw;
+    return sound;
+  }
+}
+
+Comparison Expectation::judge_under(const Profile& profile, const CallData& actual) {
+  Comparison comparison = compare(program_.graph, intervals(profile), actual);
+  if (comparison.mismatch || !comparison.is_coarse) return comparison;
+  try {
+    comparison = compare(program_.graph, sampled(profile, kFirstSamples), actual);
+    if (comparison.mismatch) comparison = compare(program_.graph, sampled(profile, kSamplesForAnAlarm), actual);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) throw;
+    if (comparison.mismatch)
+      comparison.unknown_because = *std::exchange(comparison.mismatch, {}) + "; that is not confirmed";
+    if (comparison.unknown_because) *comparison.unknown_because += fmt::format(", and {}", error.what());
+  }
+  return comparison;
+}
+
+Comparison Expectation::with_fewest_relaxations(Profile profile, Comparison comparison, const CallData& actual) {
+  for (const Relaxation relaxation : std::set(profile.relaxations)) {
+    Profile without = profile;
+    without.relaxations.erase(relaxation);
+    Comparison stricter = judge_under(without, actual);
+    // A large program's runs would add up, and no later stage is likely to ask for this profile.
+    std::erase_if(runs_, [&](const auto& entry) { return entry.first.first == without; });
+    if (stricter.mismatch) continue;
+    profile = std::move(without);
+    comparison = std::move(stricter);
+  }
+  comparison.relaxations = std::move(profile.relaxations);
+  return comparison;
+}
+
+Comparison Expectation::judge(const CallData& actual, const Profile& allowed) {
+  Comparison comparison = judge_under({}, actual);
+  if (comparison.mismatch && !allowed.relaxations.empty()) {
+    comparison = judge_under(allowed, actual);
+    if (!comparison.mismatch) comparison = with_fewest_relaxations(allowed, std::move(comparison), actual);
+  }
+  if (!comparison.mismatch && comparison.unknown_because && comparison.vague_result) {
+    const Call start = arguments({comparison.relaxations}, comparison.samples);
+    *comparison.unknown_because +=
+        "; precision was lost at " + where_precision_was_lost(program_.graph, start, *comparison.vague_result);
+  }
+  return comparison;
+}
+
+}  // namespace fuseproof::reference

@@ -1,0 +1,51 @@
+#pragma once
+
+// What one call must give, by the cheapest bounds that can tell:
+//
+//   intervals ─────── decide, or are broken ──────────────────► the verdict
+//      │ too wide
+//   8 noisy runs ──── hold ───────────────────────────────────► the verdict
+//      │ broken
+//   32 other runs ────────────────────────────────────────────► the verdict
+//
+// That is done under the strict profile first, and under a target's relaxations only if the result needs them.
+
+#include <map>
+
+#include "oracle/reference/compare.h"
+
+namespace fuseproof::reference {
+
+/// The reference's result of one call. An error in the program is reported as bad input.
+Call expected_result(const Program& program, size_t call, const Profile& profile = {});
+
+class Expectation {
+ public:
+  /// `strict` is the call's `expected_result`. It and the program must outlive this.
+  Expectation(const Program& program, size_t call, const Call& strict)
+      : program_(program), call_(call), strict_(strict) {}
+
+  /// `actual` may lean on any of the `allowed` relaxations.
+  Comparison judge(const CallData& actual, const Profile& allowed = {});
+
+  /// Why a correct compiler may do anything in this call, if it may.
+  std::optional<std::string> undecided_course(const Profile& profile = {});
+
+  /// The bounds that a result must break for `judge` to raise an alarm.
+  const Call& final_bounds(const Profile& profile);
+
+  const Call& intervals(const Profile& profile = {});
+
+ private:
+  Call arguments(const Profile& profile, int samples) const;
+  const Call& sampled(const Profile& profile, int samples);
+  Comparison judge_under(const Profile& profile, const CallData& actual);
+  Comparison with_fewest_relaxations(Profile profile, Comparison comparison, const CallData& actual);
+
+  const Program& program_;
+  size_t call_;
+  const Call& strict_;
+  std::map<std::pair<Profile, int>, Call> runs_;  ///< By profile and number of samples.
+};
+
+}  // namespace fuseproof::reference

@@ -1,0 +1,124 @@
+#include "oracle/reference/precision.h"
+
+#include <algorithm>
+#include <map>
+
+#include "oracle/reference/bounds.h"
+#include "oracle/reference/layout.h"
+
+namespace fuseproof::reference {
+namespace {
+
+constexpr double kWidestUsefulBound = 1.0 / 8;
+
+double widest_fine_bound(DType narrowest_float) {
+  if (narrowest_float == DType::F64) return 1e-9;
+  if (narrowest_float == DType::F32) return 1e-3;
+  return narrowest_float == DType::F16 ? 1.0 / 32 : kWidestUsefulBound;
+}
+
+/// For normal data this is the root mean square. It is taken from ranks, so that masks of -1e38 cannot excuse the
+/// elements among them.
+double typical_size(const std::vector<Element>& bounds) {
+  constexpr double kMedianOfNormalSizes = 0.6745;
+  constexpr double kWidestRange = 1e4;
+  std::vector<double> sizes;
+  for (const Element& bound : bounds) {
+    if (bound.real != 0 && std::isfinite(bound.real)) sizes.push_back(std::abs(bound.real));
+  }
+  if (sizes.empty()) return 0;
+  const auto quantile = [&](ptrdiff_t one_in) {
+    const auto at = sizes.begin() + ((std::ssize(sizes) - 1) / one_in);
+    std::ranges::nth_element(sizes, at);
+    return *at;
+  };
+  return std::min({quantile(2) / kMedianOfNormalSizes, quantile(20) * kWidestRange, std::ranges::max(sizes)});
+}
+
+/// Follows undecided elements from storage to storage.
+class LossTracker {
+ public:
+  void see(const Node& node, const Tensors& tensors, const Call& memory) {
+    if (!node.blocks.empty()) return;
+    const Loss inherited = worst_of(node.operands(), tensors);
+    const Loss own{.statement = fmt::format("the {} on line {}", node.name(), node.loc.line)};
+    while (printed.size() < memory.printed.size()) printed.push_back(inherited.share > 0 ? inherited : own);
+
+    std::vector<ValueId> changed = node.results;
+    if (node.in_place) changed = {node.self()};
+    if (node.callee) std::ranges::copy(node.operands(), std::back_inserter(changed));
+    for (ValueId value : changed) {
+      const Tensor& tensor = tensors[value];
+      const Precision precision = precision_of(bounds_of(memory.storages[tensor.storage], tensor), DType::F64);
+      if (precision.undecided == 0) continue;
+      const double share = static_cast<double>(precision.undecided) / static_cast<double>(precision.elements);
+      // One unbounded element can spoil a whole result, but a few wide ones are lost in it.
+      const bool inherits = inherited.has_unbounded || 2 * inherited.share > share;
+      Loss& loss = storages[tensor.storage];
+      if (share >= loss.share) loss = {(inherits ? inherited : own).statement, share, precision.unbounded > 0};
+    }
+  }
+
+  struct Loss {
+    std::string statement;
+    double share = 0;
+    bool has_unbounded = false;
+  };
+
+  std::map<size_t, Loss> storages;
+  std::vector<Loss> printed;
+
+ private:
+  Loss worst_of(const std::vector<ValueId>& values, const Tensors& tensors) {
+    Loss worst;
+    for (ValueId value : values) {
+      const Loss& loss = storages[tensors[value].storage];
+      if (std::tie(loss.has_unbounded, loss.share) > std::tie(worst.has_unbounded, worst.share)) worst = loss;
+    }
+    return worst;
+  }
+};
+
+}  // namespace
+
+std::vector<Element> bounds_of(const Storage& storage, const TensorRef& tensor) {
+  const DType dtype = tensor.type.dtype;
+  const std::vector<int64_t> offsets = offsets_of(tensor);
+  std::vector<Element> bounds(offsets.size());
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    bounds[i] = storage.read(dtype, offsets[i]);
+    if (is_float(dtype) && !is_held_exactly(bounds[i], dtype)) bounds[i] = rounded(bounds[i], dtype);
+  }
+  return bounds;
+}
+
+Precision precision_of(const std::vector<Element>& bounds, DType narrowest_float) {
+  Precision precision{std::ssize(bounds)};
+  if (std::ranges::all_of(bounds, &Element::is_point)) return precision;
+  const double typical = typical_size(bounds);
+  for (const Element& bound : bounds) {
+    if (bound.is_point()) continue;
+    const double width =
+        bound.is_wild() ? kInfinity : (bound.high - bound.low) / std::max(typical, std::abs(bound.real));
+    precision.unbounded += bound.is_wild() ? 1 : 0;
+    precision.undecided += width > kWidestUsefulBound ? 1 : 0;
+    precision.coarse += width > widest_fine_bound(narrowest_float) ? 1 : 0;
+    if (width <= kWidestUsefulBound) precision.resolution = std::max(precision.resolution, width);
+  }
+  return precision;
+}
+
+std::string where_precision_was_lost(const Function& graph, Call arguments, Result result) {
+  LossTracker tracker;
+  size_t storage = result.number;
+  run(graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
+    tracker.see(node, tensors, memory);
+    if (result.kind == Result::Kind::Output) storage = tensors[graph.body.results[result.number]].storage;
+  });
+  const std::string& statement =
+      (result.kind == Result::Kind::Printed ? tracker.printed.at(result.number) : tracker.storages[storage]).statement;
+  // A part of a tensor can be too small for its bounds, where the whole is not.
+  return statement.empty() ? "the view that selects it" : statement;
+}
+
+}  // namespace fuseproof::reference

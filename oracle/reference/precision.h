@@ -1,0 +1,35 @@
+#pragma once
+
+// How much a tensor's bounds can show.
+
+#include "oracle/reference/interpreter.h"
+
+namespace fuseproof::reference {
+
+/// A bound's width is taken as a share of its element's size, or of a typical element's if that is more.
+struct Precision {
+  int64_t elements = 0;
+  int64_t undecided = 0;  ///< Unbounded, or so loosely bounded that a real mistake would fit.
+  int64_t unbounded = 0;
+  int64_t coarse = 0;     ///< Undecided, or far wider than rounding in the call's narrowest float explains.
+  double resolution = 0;  ///< The greatest width of a decided element.
+
+  bool is_mostly_undecided() const { return 2 * undecided > elements; }
+};
+
+/// What each element of a tensor is held to once it is stored, in row-major order.
+std::vector<Element> bounds_of(const Storage& storage, const TensorRef& tensor);
+
+Precision precision_of(const std::vector<Element>& bounds, DType narrowest_float);
+
+/// An output, an input's storage or a printed value.
+struct Result {
+  enum class Kind : uint8_t { Output, Storage, Printed };
+  Kind kind = Kind::Output;
+  size_t number = 0;
+};
+
+/// Runs the call to find the statement from which the result's undecided elements stem: "the floor on line 3".
+std::string where_precision_was_lost(const Function& graph, Call arguments, Result result);
+
+}  // namespace fuseproof::reference

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <bit>
+#include <vector>
+
+#include "oracle/reference/element.h"
+#include "oracle/reference/random.h"
+
+namespace fuseproof::reference {
+
+/// The memory of one noisy run (sampling.h). An element holds the bound that its own statement allows, given the
+/// numbers that this run drew for the operands. A storage that the run does not hold is as the reference has it.
+class Sample {
+ public:
+  struct Range {
+    double low = 0;
+    double high = 0;
+  };
+
+  explicit Sample(uint64_t seed) : random_(seed) {}
+
+  bool holds(size_t storage) const { return storage < storages_.size() && !storages_[storage].empty(); }
+
+  std::vector<Range>& ranges_of(size_t storage) {
+    if (storage >= storages_.size()) storages_.resize(storage + 1);
+    return storages_[storage];
+  }
+
+  /// Gives the reference's element this run's bound.
+  void restore(size_t storage, int64_t offset, Element& element) const {
+    const Range& range = storages_[storage][static_cast<size_t>(offset)];
+    element.low = range.low;
+    element.high = range.high;
+  }
+
+  void next_statement() { salt_ = random_.next(); }
+
+  /// Takes each element to one end of its bound. Equal elements go the same way, as they do in real arithmetic, so
+  /// their errors add up and do not cancel. Each `use` in a statement draws anew, since one may take the value from a
+  /// register and the next from memory, where it was rounded.
+  void draw(std::vector<Element>& row, size_t use) const {
+    const uint64_t salt = Random(salt_ + use).next();
+    for (Element& element : row) {
+      if (element.is_wild()) continue;
+      const uint64_t key = std::bit_cast<uint64_t>(element.low) + std::rotl(std::bit_cast<uint64_t>(element.high), 32);
+      element = Element::of_real(Random(salt ^ key).next() % 2 == 0 ? element.low : element.high);
+    }
+  }
+
+ private:
+  std::vector<std::vector<Range>> storages_;
+  Random random_;
+  uint64_t salt_ = 0;
+};
+
+}  // namespace fuseproof::reference

@@ -1,0 +1,200 @@
+#include "oracle/reference/sampling.h"
+
+#include <algorithm>
+
+namespace fuseproof::reference {
+namespace {
+
+/// Over all runs. An element takes 16 bytes, so this is 2 GiB.
+constexpr int64_t kMostHeldElements = int64_t{1} << 27;
+
+/// How a statement passes on the errors of its operands, which says how far its interval may be narrowed.
+enum class Response : uint8_t {
+  Linear,      ///< Errors cancel, and a few runs measure them well.
+  Curved,      ///< Likewise, until they are as large as the value. A square of pure noise then has a long tail.
+  Normalised,  ///< Like `Curved`, but the interval counts each error several times.
+  Tight,       ///< Nothing cancels, so the interval is as good as a bound gets. Jumps and kinks are here.
+};
+
+Response response_of(const Node& node) {
+  switch (node.op) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Sum:
+    case Op::Mean:
+    case Op::Cumsum:
+    case Op::Matmul: return Response::Linear;
+    case Op::Div: return node.arg("rounding_mode").is_none() ? Response::Curved : Response::Tight;
+    case Op::Mul:
+    case Op::Prod:
+    case Op::Var: return Response::Curved;
+    case Op::Softmax:
+    case Op::LogSoftmax:
+    case Op::LayerNorm:
+    case Op::RmsNorm: return Response::Normalised;
+    default: return adds_by_index(node) ? Response::Linear : Response::Tight;
+  }
+}
+
+/// Whether the interval reaches so much farther than the runs do that they must have missed something.
+bool runs_fall_short(Response response, double value, double interval_radius, double sampled_radius) {
+  switch (response) {
+    case Response::Linear: return false;
+    case Response::Curved: return interval_radius > std::max(4 * sampled_radius, std::abs(value));
+    case Response::Normalised: return interval_radius > std::max(16 * sampled_radius, std::abs(value));
+    case Response::Tight: return interval_radius > 2 * sampled_radius;
+  }
+  return true;
+}
+
+/// Every run may round a small error away where the target does not, so no bound is narrowed below this.
+double least_radius(double value, DType dtype) {
+  const auto last_place = [&](FloatFormat format) {
+    return std::max(std::abs(value), bits::power_of_two(format.min_exponent)) *
+           bits::power_of_two(1 - format.precision);
+  };
+  return std::max(last_place(format_of(dtype)), 2 * last_place(format_of(working_dtype(dtype))));
+}
+
+/// Narrows one element's interval by its range in each run, and brings those into line with the result.
+void reconcile(Element& bound, std::span<Sample::Range> ranges, Response response, DType dtype) {
+  const double value = bound.real;
+  const double radius = std::max(bound.high - value, value - bound.low);
+  const auto is_finite = [](const Sample::Range& range) { return std::isfinite(range.low + range.high); };
+  const auto take_interval = [&] { std::ranges::fill(ranges, Sample::Range{bound.low, bound.high}); };
+  if (bound.is_point() || bound.is_undecided() || !std::isfinite(value) || !std::ranges::all_of(ranges, is_finite)) {
+    take_interval();
+    return;
+  }
+
+  // Squaring an f64's error could overflow or vanish, where a long double's does not.
+  long double squares = 0;
+  for (const Sample::Range& range : ranges) {
+    const long double distance = std::max(range.high - value, value - range.low);
+    squares += distance * distance;
+  }
+  const double sampled_radius = kSpreads * static_cast<double>(std::sqrt(squares / std::size(ranges)));
+  const bool falls_short = runs_fall_short(response, value, radius, sampled_radius);
+  if (falls_short && bound.is_wild()) {
+    take_interval();
+    return;
+  }
+
+  const double needed = falls_short ? radius : std::min(radius, least_radius(value, dtype));
+  if (!falls_short && response != Response::Tight) {
+    const double reach = std::max(sampled_radius, 2 * needed);
+    const double largest = format_of(dtype).largest;
+    if (value - reach >= -largest) bound.low = greater(bound.low, value - reach);
+    if (value + reach <= largest) bound.high = lesser(bound.high, value + reach);
+  }
+  // Twice the share, since only half of the runs will draw the far end.
+  const double push = sampled_radius < needed ? 2 * needed / kSpreads : 0;
+  const auto within = [&](double end) { return lesser(greater(end, bound.low), bound.high); };
+  for (Sample::Range& range : ranges)
+    range = {within(range.low - push), within(push > 0 ? range.high + push : range.high)};
+}
+
+}  // namespace
+
+Sampling::Sampling(const Function& graph, Call& call)
+    : call_(call), profile_of_samples_{call.profile.relaxations, 1}, last_uses_(graph.values.size()) {
+  call.profile.spreads = kSpreads;
+  // Runs of another number are other runs, so a second opinion owes nothing to the first.
+  Random seeds(static_cast<uint64_t>(call.samples));
+  for (int i = 0; i < call.samples; ++i) samples_.emplace_back(seeds.next());
+
+  for (const Node& statement : graph.body.nodes) {
+    const size_t position = positions_.size();
+    positions_[&statement] = position;
+    const auto note_uses = [&](const Node& node) {
+      for (ValueId value : node.operands()) last_uses_[value] = position;
+      for (const Block& block : node.blocks) {
+        for (ValueId value : block.results) last_uses_[value] = position;
+      }
+    };
+    note_uses(statement);
+    for (const Block& block : statement.blocks) for_each_node(block, note_uses);
+  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    size_t& until = needed_until_[call.inputs[i].storage];
+    until = std::max(until, last_uses_[graph.body.params[i]]);
+  }
+}
+
+void Sampling::narrow_result(const Node& node, const Tensors& tensors, const Tensor& result) {
+  const auto is_settled = [](const Element& bound) { return bound.is_point() || bound.is_undecided(); };
+  if (std::ranges::all_of(call_.storages[result.storage].elements, is_settled)) return;
+  const std::vector<int64_t> offsets = offsets_of(result);
+  run_samples(node, tensors, result, offsets);
+  narrow(node, result, offsets);
+}
+
+void Sampling::write_in_place(const Node& node, const Tensors& tensors) {
+  const Tensor& target = tensors[node.self()];
+  const DType dtype = target.type.dtype;
+  if (!is_float(dtype) || dtype != call_.storages[target.storage].type.dtype) {
+    // The runs have no bytes, so from here on they draw from the reference's own bounds.
+    Evaluator(call_, tensors).write_in_place(node);
+    forget(target.storage);
+    return;
+  }
+  const std::vector<int64_t> offsets = offsets_of(target);
+  run_samples(node, tensors, target, offsets);
+  Evaluator(call_, tensors).write_in_place(node);
+  narrow(node, target, offsets);
+}
+
+void Sampling::run_samples(const Node& node, const Tensors& tensors, const Tensor& target,
+                           const std::vector<int64_t>& offsets) {
+  hold(target.storage);
+  for (Sample& sample : samples_) {
+    sample.next_statement();
+    Evaluator evaluator(call_, tensors, profile_of_samples_, sample);
+    const Row values = node.in_place ? evaluator.compute_in_place(node) : evaluator.compute(node, target.type.shape);
+    std::vector<Sample::Range>& ranges = sample.ranges_of(target.storage);
+    for (size_t i = 0; i < offsets.size(); ++i)
+      ranges[static_cast<size_t>(offsets[i])] = {values[i].low, values[i].high};
+  }
+}
+
+void Sampling::narrow(const Node& node, const Tensor& target, const std::vector<int64_t>& offsets) {
+  const Response response = response_of(node);
+  std::vector<Sample::Range> ranges(samples_.size());
+  for (const int64_t offset : offsets) {
+    const auto at = static_cast<size_t>(offset);
+    for (size_t i = 0; i < ranges.size(); ++i) ranges[i] = samples_[i].ranges_of(target.storage)[at];
+    reconcile(call_.storages[target.storage].elements[at], ranges, response, target.type.dtype);
+    for (size_t i = 0; i < ranges.size(); ++i) samples_[i].ranges_of(target.storage)[at] = ranges[i];
+  }
+}
+
+void Sampling::hold(size_t storage) {
+  if (!held_.insert(storage).second) return;
+  const Row& elements = call_.storages[storage].elements;
+  held_elements_ += std::ssize(elements) * std::ssize(samples_);
+  if (held_elements_ > kMostHeldElements)
+    unsupported({}, "{} noisy runs would hold more than 2^27 elements at once", samples_.size());
+  std::vector<Sample::Range> ranges;
+  ranges.reserve(elements.size());
+  for (const Element& element : elements) ranges.push_back({element.low, element.high});
+  for (Sample& sample : samples_) sample.ranges_of(storage) = ranges;
+}
+
+void Sampling::forget(size_t storage) {
+  if (held_.erase(storage) == 0) return;
+  for (Sample& sample : samples_) held_elements_ -= std::ssize(std::exchange(sample.ranges_of(storage), {}));
+}
+
+void Sampling::forget_dead(const Node& node, const Tensors& tensors) {
+  const auto position = positions_.find(&node);
+  if (position == positions_.end()) return;
+  for (ValueId result : node.results) {
+    size_t& until = needed_until_[tensors[result].storage];
+    until = std::max(until, last_uses_[result]);
+  }
+  for (size_t storage : std::vector(held_.begin(), held_.end())) {
+    if (needed_until_[storage] <= position->second) forget(storage);
+  }
+}
+
+}  // namespace fuseproof::reference
