@@ -2,20 +2,20 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <map>
 
 #include "compiler/ir/error.h"
 #include "compiler/plan/json.h"
 #include "compiler/plan/json_names.h"
+#include "compiler/plan/json_structure.h"
 #include "compiler/plan/validate.h"
 
 namespace fuseproof::plan {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr int kMaxJsonDepth = 256;
 
 /// A place in the document, which knows its path so that an error can name it.
 class Field {
@@ -41,6 +41,11 @@ class Field {
   }
 
   int64_t integer() const {
+    // As in JSON Schema, 64.0 is an integer. From 2^53 on, its last digits may have been lost.
+    if (json_.is_number_float()) {
+      const auto real = json_.get<double>();
+      if (std::abs(real) < 0x1p53 && real == std::trunc(real)) return static_cast<int64_t>(real);
+    }
     if (!json_.is_number_integer() || (json_.is_number_unsigned() && json_.get<int64_t>() < 0))
       fail("expected a 64-bit integer");
     return json_.get<int64_t>();
@@ -122,18 +127,20 @@ kernel::ScalarOp scalar_op(const Field& field) {
 }
 
 kernel::Constant constant(const Field& field) {
+  field.allow_only({"kind", "result", "value"});
   kernel::Constant constant{id<kernel::RegId>(field["result"])};
   if (!field["value"].is_text()) {
     constant.integer = field["value"].integer();
     return constant;
   }
   const std::string text = field["value"].text();
-  if (std::from_chars(text.data(), text.data() + text.size(), constant.real).ec != std::errc{})
-    field["value"].fail("expected a number");
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), constant.real);
+  if (status != std::errc{} || end != text.data() + text.size()) field["value"].fail("expected a number");
   return constant;
 }
 
 kernel::Transfer transfer(const Field& field, const std::string& kind) {
+  field.allow_only({"kind", "buffer", "index", "lanes", "lane_stride", "vector_width"});
   const std::vector<Field> buffer = field["buffer"].list([](const Field& part) { return part; });
   if (buffer.size() != 2) field["buffer"].fail("expected a kind and a number");
   return {kind != "load",
@@ -150,37 +157,57 @@ kernel::Statement statement(const Field& field) {
   const std::string kind = field["kind"].text();
   if (kind == "load" || kind == "store" || kind == "add") return {transfer(field, kind)};
   if (kind == "lookup") {
+    field.allow_only({"kind", "source", "var", "line", "body"});
     return {kernel::Lookup{id<RegId>(field["source"]), id<VarId>(field["var"]), id<int>(field["line"]),
                            field["body"].list(statement)}};
   }
   if (kind == "compute") {
+    field.allow_only({"kind", "result", "op", "operands"});
     return {kernel::Compute{id<RegId>(field["result"]), scalar_op(field["op"]), field["operands"].list(id<RegId>)}};
   }
   if (kind == "constant") return {constant(field)};
-  if (kind == "index") return {kernel::IndexValue{id<RegId>(field["result"]), affine(field["index"])}};
-  if (kind == "shuffle")
+  if (kind == "index") {
+    field.allow_only({"kind", "result", "index"});
+    return {kernel::IndexValue{id<RegId>(field["result"]), affine(field["index"])}};
+  }
+  if (kind == "shuffle") {
+    field.allow_only({"kind", "result", "source", "lane_mask"});
     return {kernel::Shuffle{id<RegId>(field["result"]), id<RegId>(field["source"]), field["lane_mask"].integer()}};
-  if (kind == "barrier") return {kernel::Barrier{}};
-  if (kind == "for") return {kernel::For{id<VarId>(field["var"]), field["body"].list(statement)}};
+  }
+  if (kind == "barrier") {
+    field.allow_only({"kind"});
+    return {kernel::Barrier{}};
+  }
+  if (kind == "for") {
+    field.allow_only({"kind", "var", "body"});
+    return {kernel::For{id<VarId>(field["var"]), field["body"].list(statement)}};
+  }
   if (kind == "split") {
+    field.allow_only({"kind", "flat", "coordinates", "body"});
     return {kernel::Split{affine(field["flat"]), field["coordinates"].list(id<VarId>), field["body"].list(statement)}};
   }
   field["kind"].fail(fmt::format("\"{}\" is not a statement", kind));
 }
 
 kernel::Kernel read_kernel(const Field& field) {
+  field.allow_only({"scheduler", "variables", "block_vars", "thread_vars", "registers", "shared", "shared_bytes",
+                    "local", "local_bytes", "body"});
   kernel::Kernel kernel;
   kernel.scheduler = field["scheduler"].text();
-  field["variables"].list(
-      [&](const Field& v) { return kernel.variables.add({v["name"].text(), v["extent"].integer()}); });
+  field["variables"].list([&](const Field& v) {
+    v.allow_only({"name", "extent"});
+    return kernel.variables.add({v["name"].text(), v["extent"].integer()});
+  });
   kernel.block_vars = field["block_vars"].list(id<VarId>);
   kernel.thread_vars = field["thread_vars"].list(id<VarId>);
   field["registers"].list([&](const Field& r) { return kernel.registers.add(dtype(r)); });
   const auto buffer = [](const Field& b) {
+    b.allow_only({"dtype", "elements", "offset"});
     return kernel::ChipBuffer{dtype(b["dtype"]), b["elements"].integer(), b["offset"].integer()};
   };
   kernel.shared = {field["shared"].list(buffer), field["shared_bytes"].integer()};
-  if (field.has("local")) kernel.local = {field["local"].list(buffer), field["local_bytes"].integer()};
+  if (field.has("local") || field.has("local_bytes"))
+    kernel.local = {field.list("local", buffer), field["local_bytes"].integer()};
   kernel.body = field["body"].list(statement);
   return kernel;
 }
@@ -271,8 +298,10 @@ class PlanReader {
     Access access{named(field["value"]), std::nullopt, named(field, "updates")};
     if (field.has("index")) access.index = field["index"].list(affine);
     if (field.has("dtype")) access.dtype = dtype(field["dtype"]);
-    access.lookups =
-        field.list("lookups", [](const Field& f) { return Lookup{f["extent"].integer(), f["stride"].integer()}; });
+    access.lookups = field.list("lookups", [](const Field& f) {
+      f.allow_only({"extent", "stride"});
+      return Lookup{f["extent"].integer(), f["stride"].integer()};
+    });
     return access;
   }
 
@@ -290,7 +319,10 @@ class PlanReader {
 
   Branch branch(const Field& field) const {
     field.allow_only({"kind", "name", "condition", "element", "then", "else", "phis"});
-    const auto phi = [&](const Field& f) { return Phi{named(f["result"]), named(f["then"]), named(f["else"])}; };
+    const auto phi = [&](const Field& f) {
+      f.allow_only({"result", "then", "else"});
+      return Phi{named(f["result"]), named(f["then"]), named(f["else"])};
+    };
     return {field["name"].text(),    named(field, "condition"), field.integer_or("element", 0),
             sequence(field["then"]), sequence(field["else"]),   field.list("phis", phi)};
   }
@@ -298,10 +330,16 @@ class PlanReader {
   Loop loop(const Field& field) const {
     field.allow_only({"kind", "name", "trips", "counter", "carried", "body"});
     const auto carried = [&](const Field& f) {
+      f.allow_only({"initial", "param", "next", "result"});
       return Carried{named(f["initial"]), named(f["param"]), named(f["next"]), named(f["result"])};
     };
     return {field["name"].text(), field["trips"].integer(), named(field, "counter"), field.list("carried", carried),
             sequence(field["body"])};
+  }
+
+  Print print(const Field& field) const {
+    field.allow_only({"kind", "line", "tensor"});
+    return {id<int>(field["line"]), tensor(field["tensor"])};
   }
 
   Sequence sequence(const Field& items) const {
@@ -310,7 +348,7 @@ class PlanReader {
       if (kind == "step") return {step(field)};
       if (kind == "branch") return {branch(field)};
       if (kind == "loop") return {loop(field)};
-      if (kind == "print") return {Print{id<int>(field["line"]), tensor(field["tensor"])}};
+      if (kind == "print") return {print(field)};
       field["kind"].fail(R"(expected "step", "branch", "loop" or "print")");
     });
   }
@@ -321,12 +359,9 @@ class PlanReader {
 };
 
 Json parse(std::string_view text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-    if (depth > kMaxJsonDepth) bad_input({}, "a plan may nest at most {} deep", kMaxJsonDepth);
-    return true;
-  };
+  require_plain_structure(text, "plan");
   try {
-    return Json::parse(text, limit_depth);
+    return Json::parse(text);
   } catch (const Json::parse_error& error) {
     const std::string_view before = text.substr(0, error.byte - 1);
     const SourceLoc loc{static_cast<int>(std::ranges::count(before, '\n')) + 1,

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "compiler/cuda/emit.h"
 #include "compiler/plan/json.h"
 #include "props/matchers.h"
@@ -34,6 +36,30 @@ TEST(PlanJson, DamageIsNamed) {
     text.replace(text.find(from), from.size(), to);
     EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&] { plan::read_json(text); }), message));
   }
+}
+
+TEST(PlanJson, NoObjectTakesAnUnknownKeyOrOneKeyTwice) {
+  std::set<std::string> tried;  // How the objects start.
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    plan::Plan plan = plan_of(case_of(seed));
+    plan.graph.clear();
+    const std::string good = plan::write_json(plan);
+    for (size_t open = good.find('{'); open != std::string::npos; open = good.find('{', open + 1)) {
+      const size_t start = good.find('"', open);
+      const std::string key = good.substr(start, good.find(':', start) - start);
+      // The first key and the second tell the kinds of object apart, but for statements.
+      const size_t comma = std::min(good.find(",", start), good.size() - 1);
+      const std::string kind = key == R"("kind")" ? good.substr(start, comma - start)
+                                                  : key + good.substr(comma, good.find(':', comma) - comma);
+      if (!tried.insert(kind).second) continue;
+      const auto error_with = [&](const std::string& added) {
+        return error_of(ErrorKind::BadInput, [&] { plan::read_json(std::string(good).insert(start, added + ": 0,")); });
+      };
+      EXPECT_TRUE(contains(error_with(R"("extra")"), R"(unknown key "extra")")) << kind;
+      EXPECT_TRUE(contains(error_with(key), "the key " + key + " is given twice")) << kind;
+    }
+  }
+  EXPECT_GE(tried.size(), 25);
 }
 
 }  // namespace
