@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/plan/printer.h"
 #include "oracle/checker/obligations.h"
 
 namespace fuseproof::checker {
@@ -25,8 +26,19 @@ std::string_view obligation_of(Hazard hazard) {
   return hazard <= Hazard::Divergence ? "races" : "placement";
 }
 
-Report check_plan(const plan::Plan& plan, Solver& solver) {
-  Proof proof(plan, solver);
+std::optional<int64_t> Proof::confirmed(const Collision& collision) {
+  const std::optional<int64_t> byte = confirm_ ? confirm_(*this, collision) : collision.byte;
+  if (byte) return byte;
+  const plan::Value& victim = plan_.values[collision.victim];
+  add_doubt(fmt::format("{} is written over {} at {}+{}, and it is not known whether {} needs what is lost",
+                        describe(plan_.values[collision.written]), describe(victim), plan_.spaces[victim.space].name,
+                        collision.byte, describe(collision.reader)));
+  return std::nullopt;
+}
+
+Report check_plan(const plan::Plan& plan, Solver& solver, const Confirm& confirm) {
+  solver.tally() += tally_of(plan);
+  Proof proof(plan, solver, confirm);
   try {
     check_placement(proof);
     check_steps(proof, plan.body);

@@ -12,12 +12,15 @@
 //     bytes, a kernel touches just the elements that its step lists, and shared memory is written before it is read.
 //   - Where the plan carries its graph (match_graph.cpp), each step reads just what the graph says its results need.
 // Races. Two threads never touch one byte, one of them writing, unless a barrier or the end of a kernel orders them.
-//   Every thread of a block reaches each barrier, and every thread of a warp each shuffle.
-// Placement. Values and accesses are in bounds and aligned, each tier holds its spaces, and a kernel fits the device.
+//   Every thread of a block reaches each barrier, and every thread of a warp each shuffle. Without a kernel, two points
+//   of a step's domain write one element only if they differ just along its reduced axes.
+// Placement. Values and accesses are in bounds and aligned, the values at entry lie apart, each tier holds its spaces,
+//   and a kernel fits the device.
 //
 // Conditions are free booleans, and shapes are those of the plan. It does not prove that a kernel's arithmetic is its
 // operators'. An index that is data may be anything in range; the back ends skip and report one that is not.
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -67,8 +70,26 @@ struct Report {
   std::string unknown_because;     ///< If unknown.
 };
 
+struct Footprint;
+
+/// A write that lands on what the plan says that a step reads.
+struct Collision {
+  const plan::Step& reader;
+  plan::ValueId victim;
+  plan::ValueId written;
+  const Footprint& write;
+  int64_t byte;
+  bool is_in_one_step = false;  ///< The reader makes the write, in the same run.
+};
+
+class Proof;
+
+/// For an importer whose steps may list more than they read: a byte at which the collision is real. Without one the
+/// plan is not safe, but neither is it unsafe on that account.
+using Confirm = std::function<std::optional<int64_t>(Proof&, const Collision&)>;
+
 /// The plan must have passed `plan::validate`.
-Report check_plan(const plan::Plan& plan, Solver& solver);
+Report check_plan(const plan::Plan& plan, Solver& solver, const Confirm& confirm = {});
 
 /// Whether the call is one that the plan was made for: the same layouts, storage sizes and sharing.
 Report check_call(const plan::Plan& plan, const Signature& call);

@@ -8,6 +8,7 @@
 
 #include "compiler/plan/mentions.h"
 #include "compiler/plan/printer.h"
+#include "oracle/checker/coverage.h"
 #include "oracle/checker/filled_parts.h"
 #include "oracle/checker/footprint.h"
 #include "oracle/checker/obligations.h"
@@ -36,6 +37,16 @@ struct Status {
   std::optional<std::string> missing_on;
   /// Set if the value comes from a blank one: the writes that have filled part of it on every path.
   std::optional<FilledParts> parts;
+  /// Which parts are filled depends on the path. The proof is spoilt by then, and no witness may rest on a guess.
+  bool has_unknown_parts = false;
+};
+
+/// Who needs a value.
+struct Reader {
+  std::string action;                   ///< "k2 (line 4) reads"
+  std::string name = {};                ///< Of a step or a branch.
+  const plan::Step* step = nullptr;     ///< If the step lists the value among its reads.
+  const Footprint* replaced = nullptr;  ///< What an update writes anew, and so does not need.
 };
 
 /// Values in this order lie near those that one write can hit.
@@ -51,15 +62,17 @@ struct Place {
 /// A value that is absent has not been written on any path.
 using State = std::map<Place, Status>;
 
-std::optional<size_t> part_count(const Status& status) {
-  return status.parts ? std::optional(status.parts->size()) : std::nullopt;
+bool have_same_parts(const Status& a, const Status& b) {
+  if (a.has_unknown_parts != b.has_unknown_parts) return false;
+  if (!a.parts || !b.parts) return !a.parts && !b.parts;
+  return a.parts->size() == b.parts->size() && a.parts->includes(*b.parts);
 }
 
 /// Paths are only examples, so they do not count.
 bool is_same(const State& a, const State& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.missing_on.has_value() == y.second.missing_on.has_value() &&
-           part_count(x.second) == part_count(y.second) &&
+           have_same_parts(x.second, y.second) &&
            std::ranges::equal(x.second.hits, y.second.hits,
                               [](const auto& p, const auto& q) { return p.first == q.first; });
   });
@@ -86,7 +99,7 @@ class Dataflow {
     }
     for (ValueId value : plan_.at_entry) state_[places_[value]] = {};
     transfer(plan_.body);
-    for (ValueId value : at_exit) require_intact(value, wholes_[value], "at exit the caller reads", {});
+    for (ValueId value : at_exit) require_intact(value, wholes_[value], {"at exit the caller reads"});
   }
 
  private:
@@ -97,60 +110,74 @@ class Dataflow {
     return found == state_.end() ? nullptr : &found->second;
   }
 
-  void require_intact(ValueId id, const Footprint& needed, const std::string& reader, const std::string& step) {
+  bool needs_a_byte(const Footprint& needed, const Reader& reader) {
+    return reader.replaced == nullptr ||
+           find_uncovered(proof_, byte_by_byte(needed), {byte_by_byte(*reader.replaced)}, reader.action);
+  }
+
+  void require_intact(ValueId id, const Footprint& needed, const Reader& reader) {
     if (needed.is_empty()) return;
     const plan::Value& value = plan_.values[id];
+    const std::string& space = plan_.spaces[value.space].name;
     const Status* status = status_of(id);
-    const std::optional<std::string> missing_on = status == nullptr ? "" : status->missing_on;
-    if (missing_on)
+    if (status != nullptr && status->has_unknown_parts) return;
+    if (const std::optional<std::string> missing_on = status == nullptr ? "" : status->missing_on) {
+      if (!needs_a_byte(needed, reader)) return;
       refute({Hazard::Unwritten,
-              fmt::format("{} {}{}, but nothing has written it{}", reader, describe(value), path_, *missing_on), step});
-    if (status->parts) {
-      if (const auto byte = status->parts->find_unfilled(proof_, needed, reader)) {
-        refute({Hazard::Unwritten,
-                fmt::format("{} {}{}, but nothing has written {}+{}", reader, describe(value), path_,
-                            plan_.spaces[value.space].name, *byte),
-                step});
-      }
+              fmt::format("{} {}{}, but nothing has written it{}", reader.action, describe(value), path_, *missing_on),
+              reader.name});
+    }
+    if (const auto byte = status->parts ? status->parts->find_unfilled(proof_, needed, reader.action) : std::nullopt) {
+      refute(
+          {Hazard::Unwritten,
+           fmt::format("{} {}{}, but nothing has written {}+{}", reader.action, describe(value), path_, space, *byte),
+           reader.name});
     }
 
     for (const auto& [written, hit] : status->hits) {
-      if (const auto byte = find_overlap(proof_, needed, hit.footprint, reader)) {
-        const std::string& space = plan_.spaces[value.space].name;
-        const std::string& name = plan_.values[written].name;
-        refute({Hazard::Overwritten,
-                fmt::format(
-                    "{} {}{}, but {} has written {} over it at {}+{}", reader, describe(value), path_, hit.writer,
-                    hit.writer.starts_with(name + " (") ? "its result" : describe(plan_.values[written]), space, *byte),
-                step,
-                space,
-                byte,
-                {},
-                name,
-                value.name});
-      }
+      std::optional<int64_t> byte =
+          reader.replaced == nullptr
+              ? find_overlap(proof_, needed, hit.footprint, reader.action)
+              : find_overlap_outside(proof_, needed, hit.footprint, *reader.replaced, reader.action);
+      if (byte && reader.step != nullptr) byte = proof_.confirmed({*reader.step, id, written, hit.footprint, *byte});
+      if (!byte) continue;
+      const std::string& name = plan_.values[written].name;
+      refute({Hazard::Overwritten,
+              fmt::format(
+                  "{} {}{}, but {} has written {} over it at {}+{}", reader.action, describe(value), path_, hit.writer,
+                  hit.writer.starts_with(name + " (") ? "its result" : describe(plan_.values[written]), space, *byte),
+              reader.name,
+              space,
+              byte,
+              {},
+              name,
+              value.name});
     }
   }
 
-  /// What is filled after the write, unless that is all of the value.
-  std::optional<FilledParts> parts_after(const plan::Step& step, const plan::Access& write) {
+  /// That of the value which the write defines.
+  Status status_after(const plan::Step& step, const plan::Access& write) {
     const Status* old = write.updates ? status_of(*write.updates) : nullptr;
-    if (old == nullptr || !old->parts) return std::nullopt;
+    if (old == nullptr) return {};
+    if (old->has_unknown_parts || !old->parts) return {{}, std::nullopt, std::nullopt, old->has_unknown_parts};
     // Every blank value has the same status, and must not share its list.
     FilledParts parts = old->parts->size() > 0 ? *old->parts : FilledParts();
     if (write.lookups.empty()) parts.add(write.value, footprint_of(plan_, step, write));
-    return parts.fill(proof_, plan_.values[write.value], describe(step)) ? std::nullopt : std::optional(parts);
+    if (parts.fill(proof_, plan_.values[write.value], describe(step))) return {};
+    return {{}, std::nullopt, std::move(parts)};
   }
 
   void require_updatable(const plan::Step& step, const plan::Access& write, ValueId old) {
-    const std::string updates = describe(step) + " updates";
+    Reader reader{describe(step) + " updates", step.name};
+    const Footprint written = footprint_of(plan_, step, write);
     // A scatter may add to what is there.
-    if (!write.lookups.empty()) require_intact(old, footprint_of(plan_, step, write), updates, step.name);
+    if (!write.lookups.empty()) require_intact(old, written, reader);
+    if (write.index && write.lookups.empty()) reader.replaced = &written;
     const Status* status = status_of(old);
     if (status == nullptr || !status->parts) {
-      require_intact(old, wholes_[old], updates, step.name);
+      require_intact(old, wholes_[old], reader);
     } else if (!status->hits.empty() || status->missing_on) {
-      for (const Footprint& part : status->parts->footprints()) require_intact(old, part, updates, step.name);
+      for (const Footprint& part : status->parts->footprints()) require_intact(old, part, reader);
     }
   }
 
@@ -204,18 +231,17 @@ class Dataflow {
   void transfer(const plan::Step& step) {
     const std::string name = describe(step);
     for (const plan::Access& read : step.reads)
-      require_intact(read.value, footprint_of(plan_, step, read), name + " reads", step.name);
+      require_intact(read.value, footprint_of(plan_, step, read), {name + " reads", step.name, &step});
     for (const plan::Access& write : step.writes) {
       if (write.updates) require_updatable(step, write, *write.updates);
     }
-    for (const plan::Access& write : step.writes)
-      state_[places_[write.value]] = {{}, std::nullopt, parts_after(step, write)};
+    for (const plan::Access& write : step.writes) state_[places_[write.value]] = status_after(step, write);
     for (const plan::Access& write : step.writes) note_write(write.value, footprint_of(plan_, step, write), name);
   }
 
   void transfer(const plan::Print& print) {
     require_intact(print.tensor.value, footprint_of(plan_, print.tensor),
-                   fmt::format("the print on line {} reads", print.line), {});
+                   {fmt::format("the print on line {} reads", print.line)});
   }
 
   State after_arm(const plan::Branch& branch, bool is_then, const std::string& label) {
@@ -232,7 +258,7 @@ class Dataflow {
   void transfer(const plan::Branch& branch) {
     if (branch.condition) {
       const Footprint element{{}, {}, Affine(plan_.values[*branch.condition].offset + branch.element), 1};
-      require_intact(*branch.condition, element, "the branch " + branch.name + " reads", branch.name);
+      require_intact(*branch.condition, element, {"the branch " + branch.name + " reads", branch.name});
     }
     const std::string if_taken = fmt::format(" when {} is taken", branch.name);
     const std::string if_not = fmt::format(" when {} is not taken", branch.name);
@@ -247,6 +273,7 @@ class Dataflow {
       Status& target = joined.try_emplace(id, Status{{}, if_taken, std::nullopt}).first->second;
       target.hits.merge(status.hits);
       if (!target.missing_on) target.missing_on = status.missing_on;
+      target.has_unknown_parts |= status.has_unknown_parts;
       if (!target.parts) target.parts = status.parts;
       if (!target.parts || !status.parts || status.parts->includes(*target.parts)) continue;
       if (target.parts->includes(*status.parts)) {
@@ -255,6 +282,7 @@ class Dataflow {
         proof_.add_doubt(
             fmt::format("the arms of {} each fill a part of {}", branch.name, describe(plan_.values[id.value])));
         target.parts.reset();
+        target.has_unknown_parts = true;
       }
     }
     state_ = std::move(joined);

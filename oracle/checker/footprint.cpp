@@ -49,6 +49,10 @@ Footprint footprint_of(const plan::Plan& plan, const plan::Tensor& tensor) {
           size};
 }
 
+bool is_aligned_for(const plan::Plan& plan, const plan::Value& value, DType dtype) {
+  return value.offset % size_of(dtype) == 0 && plan.spaces[value.space].alignment >= size_of(dtype);
+}
+
 Instance::Instance(Query& query, const Footprint& footprint) : footprint_(footprint) {
   for (int64_t extent : footprint.extents) variables_.push_back(query.new_variable(extent));
 }
@@ -101,6 +105,25 @@ std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Foot
   query.formula = first.happens() && second.happens() && first.overlaps(second);
   const std::optional<Point> point = proof.find(query, where);
   return point ? std::optional(first.shared_byte(second, *point)) : std::nullopt;
+}
+
+std::optional<int64_t> find_overlap_outside(Proof& proof, const Footprint& a, const Footprint& b,
+                                            const Footprint& except, std::string_view where) {
+  // The exact question needs a quantifier, so any byte that the two share is tried first.
+  const std::optional<int64_t> byte = find_overlap(proof, a, b, where);
+  if (!byte || !find_overlap(proof, {{}, {}, Affine(*byte), 1}, except, where)) return byte;
+  const Footprint bytes_of_a = with_axes_merged(byte_by_byte(a));
+  const Footprint bytes_of_b = with_axes_merged(byte_by_byte(b));
+  const Footprint left_out = with_axes_merged(byte_by_byte(except));
+  Query query{"overlap-outside"};
+  const Instance first(query, bytes_of_a);
+  const Instance second(query, bytes_of_b);
+  const size_t bound = query.extents.size();
+  const Instance third(query, left_out);
+  query.formula = first.happens() && second.happens() && first.overlaps(second) &&
+                  !query.exists_from(bound, third.happens() && third.overlaps(first));
+  const std::optional<Point> point = proof.find(query, where);
+  return point ? std::optional(first.address().at(*point)) : std::nullopt;
 }
 
 bool is_injective(const Affine& flat, const Shape& extents) {

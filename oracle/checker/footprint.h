@@ -28,6 +28,9 @@ Footprint footprint_of(const plan::Plan& plan, const plan::Tensor& tensor);
 /// Its variables are the step's domain and then the lookups, unless the access is to the whole value.
 Footprint footprint_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access);
 
+/// Whether the value starts at a multiple of the size of `dtype`, wherever its space may lie.
+bool is_aligned_for(const plan::Plan& plan, const plan::Value& value, DType dtype);
+
 Footprint as_footprint(const Lattice& lattice, int64_t bytes);
 
 /// The same elements in fewer variables, which the solver finds much easier.
@@ -64,6 +67,10 @@ bool ranges_meet(const Footprint& a, const Footprint& b);
 
 /// A byte that both touch.
 std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Footprint& b, std::string_view where);
+
+/// A byte that both touch, and that `except` does not.
+std::optional<int64_t> find_overlap_outside(Proof& proof, const Footprint& a, const Footprint& b,
+                                            const Footprint& except, std::string_view where);
 
 /// Whether `flat` gives a different number for each value of its variables.
 bool is_injective(const Affine& flat, const Shape& extents);

@@ -9,6 +9,9 @@ namespace fuseproof::checker {
 /// Each value lies aligned within its space, in the kind of space that its role requires, and phis join one place.
 void check_placement(Proof& proof);
 
+/// The part of `check_placement` for a tier whose bytes are limited.
+void check_capacity(Proof& proof, Tier tier, int64_t capacity);
+
 /// Each step that can run is safe in itself, given that its operands are intact when it starts.
 void check_steps(Proof& proof, const plan::Sequence& sequence);
 

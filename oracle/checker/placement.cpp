@@ -1,4 +1,8 @@
+#include <algorithm>
+#include <tuple>
+
 #include "compiler/plan/printer.h"
+#include "oracle/checker/coverage.h"
 #include "oracle/checker/footprint.h"
 #include "oracle/checker/obligations.h"
 
@@ -21,7 +25,7 @@ void check_value(const plan::Plan& plan, const plan::Value& value) {
             space.name,
             first < 0 ? first : last});
   }
-  if (value.offset % footprint.bytes != 0 || space.alignment < footprint.bytes) {
+  if (!is_aligned_for(plan, value, value.type.dtype)) {
     refute({Hazard::Misaligned,
             fmt::format("{} is at {}+{}, which is not aligned for {}", describe(value), space.name, value.offset,
                         name_of(value.type.dtype)),
@@ -31,19 +35,43 @@ void check_value(const plan::Plan& plan, const plan::Value& value) {
   }
 }
 
-void check_capacity(const plan::Plan& plan, Tier tier, int64_t capacity) {
-  int64_t taken = 0;
-  for (const plan::Space& space : plan.spaces) {
-    if (space.tier != tier) continue;
-    if (space.bytes > capacity - taken) {
-      refute({Hazard::OverCapacity,
-              fmt::format("the space {} takes {} bytes, but the tier {} has {}{}", space.name, space.bytes,
-                          name_of(tier), capacity - taken, taken > 0 ? fmt::format(" of its {} left", capacity) : ""),
+void require_filled_at_entry(const plan::Plan& plan, const plan::Value& value, std::string_view role) {
+  const plan::Space& space = plan.spaces[value.space];
+  if (space.kind == SpaceKind::Input || space.kind == SpaceKind::Constant || element_count(value.type.shape) == 0)
+    return;
+  refute(
+      {Hazard::Misplaced, fmt::format("{} is said to be {}, but nothing fills {}", describe(value), role, space.name)});
+}
+
+/// One byte cannot hold two values. Arguments that share memory are tensors of one value.
+void check_apart_at_entry(Proof& proof) {
+  const plan::Plan& plan = proof.plan();
+  std::vector<std::tuple<plan::SpaceId, int64_t, int64_t, plan::ValueId>> ranges;  // The first byte, and the end.
+  for (plan::ValueId id : plan.at_entry) {
+    const Footprint whole = footprint_of(plan.values[id]);
+    if (whole.is_empty()) continue;
+    ranges.emplace_back(plan.values[id].space, whole.address.lowest(whole.extents),
+                        whole.address.highest(whole.extents) + whole.bytes, id);
+  }
+  std::ranges::sort(ranges);
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const auto [space, first, end, id] = ranges[i];
+    for (size_t j = i + 1; j < ranges.size() && ranges[j] < std::tuple(space, end, int64_t{0}, plan::ValueId{}); ++j) {
+      const plan::Value& a = plan.values[id];
+      const plan::Value& b = plan.values[std::get<plan::ValueId>(ranges[j])];
+      const std::optional<int64_t> byte = find_overlap(proof, footprint_of(a), footprint_of(b), "the values at entry");
+      if (!byte) continue;
+      const std::string& name = plan.spaces[space].name;
+      refute({Hazard::Misplaced,
+              fmt::format("{} and {} are both in memory at entry, but overlap at {}+{}", describe(a), describe(b), name,
+                          *byte),
               {},
-              space.name,
-              capacity - taken});
+              name,
+              byte,
+              {},
+              b.name,
+              a.name});
     }
-    taken += space.bytes;
   }
 }
 
@@ -52,6 +80,7 @@ void require_one_place(const plan::Plan& plan, plan::ValueId first, std::initial
   const plan::Value& a = plan.values[first];
   for (plan::ValueId other : others) {
     const plan::Value& b = plan.values[other];
+    if (element_count(a.type.shape) == 0 && element_count(b.type.shape) == 0) continue;
     bool same =
         a.space == b.space && a.offset == b.offset && a.type.dtype == b.type.dtype && a.type.shape == b.type.shape;
     for (size_t axis = 0; same && axis < a.type.shape.size(); ++axis)
@@ -70,19 +99,33 @@ void require_writable(const plan::Plan& plan, plan::ValueId value) {
   refute({Hazard::Misplaced, fmt::format("{} is written, but lies in a constant space", describe(plan.values[value]))});
 }
 
-void check_within_value(const plan::Plan& plan, const plan::Tensor& tensor) {
-  const plan::Value& value = plan.values[tensor.value];
-  const Affine element(tensor.offset, tensor.type.strides);
-  const Shape& shape = tensor.type.shape;
-  if (element_count(shape) == 0 || (is_contiguous(value.type.shape, value.type.strides) && element.lowest(shape) >= 0 &&
-                                    element.highest(shape) < elements_in(value, tensor.type.dtype))) {
-    return;
+bool lies_within_value(Proof& proof, const plan::Tensor& tensor, std::string_view role) {
+  const plan::Value& value = proof.plan().values[tensor.value];
+  if (is_contiguous(value.type.shape, value.type.strides)) {
+    const Affine element(tensor.offset, tensor.type.strides);
+    return element.lowest(tensor.type.shape) >= 0 &&
+           element.highest(tensor.type.shape) < elements_in(value, tensor.type.dtype);
   }
-  refute({Hazard::OutOfBounds, fmt::format("a tensor of {} at offset {} is not within {}", to_string(tensor.type),
-                                           tensor.offset, describe(value))});
+  return !find_uncovered(proof, byte_by_byte(footprint_of(proof.plan(), tensor)), {byte_by_byte(footprint_of(value))},
+                         role);
 }
 
-void check_sequence(const plan::Plan& plan, const plan::Sequence& sequence) {
+void check_tensor(Proof& proof, const plan::Tensor& tensor, std::string_view role) {
+  if (element_count(tensor.type.shape) == 0) return;
+  const plan::Value& value = proof.plan().values[tensor.value];
+  if (!lies_within_value(proof, tensor, role)) {
+    refute({Hazard::OutOfBounds, fmt::format("{}, {} with strides {} at offset {}, is not within {}, which is {}", role,
+                                             to_string(tensor.type), to_string(tensor.type.strides), tensor.offset,
+                                             describe(value), to_string(value.type))});
+  }
+  if (!is_aligned_for(proof.plan(), value, tensor.type.dtype)) {
+    refute({Hazard::Misaligned, fmt::format("{} takes {} for {}, for which it is not aligned", role, describe(value),
+                                            name_of(tensor.type.dtype))});
+  }
+}
+
+void check_sequence(Proof& proof, const plan::Sequence& sequence) {
+  const plan::Plan& plan = proof.plan();
   for (const plan::Item& item : sequence) {
     if (const auto* step = std::get_if<plan::Step>(&item.content)) {
       for (const plan::Access& write : step->writes) {
@@ -94,10 +137,10 @@ void check_sequence(const plan::Plan& plan, const plan::Sequence& sequence) {
         require_one_place(plan, phi.result, {phi.then_value, phi.else_value},
                           "the branch " + branch->name + " joins values");
       }
-      check_sequence(plan, branch->then_body);
-      check_sequence(plan, branch->else_body);
+      check_sequence(proof, branch->then_body);
+      check_sequence(proof, branch->else_body);
     } else if (const auto* print = std::get_if<plan::Print>(&item.content)) {
-      check_within_value(plan, print->tensor);
+      check_tensor(proof, print->tensor, fmt::format("the tensor that line {} prints", print->line));
     } else {
       const auto& loop = std::get<plan::Loop>(item.content);
 
@@ -106,12 +149,13 @@ void check_sequence(const plan::Plan& plan, const plan::Sequence& sequence) {
                           "the loop " + loop.name + " carries a value");
       if (loop.trips == 0) continue;
       if (loop.counter) require_writable(plan, *loop.counter);
-      check_sequence(plan, loop.body);
+      check_sequence(proof, loop.body);
     }
   }
 }
 
-void check_result(const plan::Plan& plan, const plan::Tensor& result) {
+void check_result(Proof& proof, const plan::Tensor& result) {
+  const plan::Plan& plan = proof.plan();
   const plan::Value& value = plan.values[result.value];
   const plan::Space& space = plan.spaces[value.space];
   const int64_t elements = element_count(value.type.shape);
@@ -121,26 +165,24 @@ void check_result(const plan::Plan& plan, const plan::Tensor& result) {
     refute({Hazard::Misplaced, fmt::format("the result {} must fill an input or output space, but is in {}",
                                            describe(value), space.name)});
   }
-  check_within_value(plan, result);
+  check_tensor(proof, result, "a result");
 }
 
 }  // namespace
 
 void check_placement(Proof& proof) {
   const plan::Plan& plan = proof.plan();
-  for (const auto& [tier, capacity] : plan.capacities) check_capacity(plan, tier, capacity);
+  for (const auto& [tier, capacity] : plan.capacities) check_capacity(proof, tier, capacity);
   for (const plan::Value& value : plan.values) check_value(plan, value);
-  for (plan::ValueId id : plan.at_entry) {
-    const plan::Value& value = plan.values[id];
-    const plan::Space& space = plan.spaces[value.space];
-    if (space.kind == SpaceKind::Input || space.kind == SpaceKind::Constant || element_count(value.type.shape) == 0)
-      continue;
-    refute({Hazard::Misplaced,
-            fmt::format("{} is said to be in memory at entry, but nothing fills {}", describe(value), space.name)});
+  for (plan::ValueId id : plan.at_entry) require_filled_at_entry(plan, plan.values[id], "in memory at entry");
+  check_apart_at_entry(proof);
+  for (const plan::Tensor& argument : plan.arguments) {
+    require_filled_at_entry(plan, plan.values[argument.value], "an argument");
+    check_tensor(proof, argument, "an argument");
   }
-  check_sequence(plan, plan.body);
+  check_sequence(proof, plan.body);
   for (const plan::Result& result : plan.results) {
-    for (const plan::Choice& choice : result) check_result(plan, choice.tensor);
+    for (const plan::Choice& choice : result) check_result(proof, choice.tensor);
   }
 }
 

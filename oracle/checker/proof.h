@@ -25,7 +25,8 @@ using Point = std::vector<int64_t>;
 /// A proof under way. A query that stays undecided spoils it, but the search for a real hazard goes on.
 class Proof {
  public:
-  Proof(const plan::Plan& plan, Solver& solver) : plan_(plan), solver_(solver) {}
+  Proof(const plan::Plan& plan, Solver& solver, const Confirm& confirm)
+      : plan_(plan), solver_(solver), confirm_(confirm) {}
 
   const plan::Plan& plan() const { return plan_; }
   Solver& solver() { return solver_; }
@@ -39,6 +40,9 @@ class Proof {
     return answer.status == Answer::Status::Possible ? std::optional(std::move(answer.point)) : std::nullopt;
   }
 
+  /// A byte at which the collision is real. If none is known, the proof is spoilt.
+  std::optional<int64_t> confirmed(const Collision& collision);
+
   void add_doubt(std::string why) {
     if (doubt_.empty()) doubt_ = std::move(why);
   }
@@ -47,6 +51,7 @@ class Proof {
  private:
   const plan::Plan& plan_;
   Solver& solver_;
+  const Confirm& confirm_;
   std::string doubt_;
 };
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "oracle/checker/tally.h"
 #include "oracle/checker/z3_solver.h"
 
 namespace fuseproof::checker {
@@ -28,6 +29,8 @@ class Solver {
   bool allows_shortcuts() const { return !options_.always_z3; }
   /// How many were asked, cached or not.
   int64_t queries() const { return queries_; }
+  /// Of the plans that it has been used on.
+  Tally& tally() { return tally_; }
 
  private:
   Z3Solver& z3();
@@ -38,6 +41,7 @@ class Solver {
   std::unique_ptr<Z3Solver> z3_;
   std::map<std::vector<int64_t>, Answer> cache_;
   int64_t queries_ = 0;
+  Tally tally_;
 };
 
 }  // namespace fuseproof::checker

@@ -24,6 +24,7 @@ class StepChecker {
       return;
     }
     for (const plan::Access& write : step_.writes) {
+      check_one_writer(write);
       for (const plan::Access& read : step_.reads) check_in_place(write, read);
     }
   }
@@ -41,7 +42,7 @@ class StepChecker {
         is_by_axis(value, access) ? value.type.shape : Shape{elements_in(value, dtype_of(plan_, access))};
     int64_t looked_up = 0;
     for (const plan::Lookup& lookup : access.lookups) looked_up += (lookup.extent - 1) * lookup.stride;
-    if (access.dtype && value.offset % size_of(*access.dtype) != 0) {
+    if (access.dtype && !is_aligned_for(plan_, value, *access.dtype)) {
       refute({Hazard::Misaligned,
               fmt::format("{} takes {} for {}, for which it is not aligned", where_, describe(value),
                           name_of(*access.dtype)),
@@ -102,6 +103,38 @@ class StepChecker {
     }
   }
 
+  /// Points that differ only along the reduced axes combine their results. Any others that write one element race.
+  void check_one_writer(const plan::Access& write) {
+    if (!write.index) return;
+    const Footprint written = footprint(write);
+    const Shape kept(step_.domain.begin(), step_.domain.end() - static_cast<ptrdiff_t>(step_.reduced_axes));
+    bool is_plain = proof_.allows_shortcuts() && is_injective(written.address, written.extents);
+    for (size_t axis = 0; axis < kept.size(); ++axis)
+      is_plain = is_plain && (kept[axis] == 1 || written.address.stride(static_cast<VarId>(axis)) != 0);
+    if (is_plain) return;
+    Query query{"two-writers"};
+    const Instance a(query, written);
+    const Instance b(query, written);
+    const Affine row(0, contiguous_strides(kept));
+    query.formula = a.overlaps(b) && less(a(row), b(row));
+    const auto point = proof_.find(query, where_);
+    if (!point) return;
+    const auto coordinates = [&](const Instance& instance) {
+      Shape all;
+      for (size_t axis = 0; axis < step_.domain.size(); ++axis)
+        all.push_back(instance[static_cast<VarId>(axis)].at(*point));
+      return to_string(all);
+    };
+    const int64_t byte = a.shared_byte(b, *point);
+    refute(
+        {Hazard::Race,
+         fmt::format("the points {} and {} of the domain of {} {} write one element of {}, at {}+{}, and differ along "
+                     "an axis that is not among its reduced_axes",
+                     coordinates(a), coordinates(b), where_, write.lookups.empty() ? "both" : "may both",
+                     describe(value_of(write)), space_of(write), byte),
+         step_.name, space_of(write), byte});
+  }
+
   /// Without a kernel, the only order is that each point of the domain reads before it writes.
   void check_in_place(const plan::Access& write, const plan::Access& read) {
     const Footprint written = footprint(write);
@@ -117,14 +150,16 @@ class StepChecker {
     if (is_mapped) query.formula = query.formula && !equal(writer(position), reader(position));
     const auto point = proof_.find(query, where_);
     if (!point) return;
-    const int64_t byte = writer.shared_byte(reader, *point);
+    std::optional<int64_t> byte = writer.shared_byte(reader, *point);
+    if (!is_mapped) byte = proof_.confirmed({step_, read.value, write.value, written, *byte, true});
+    if (!byte) return;
     const std::string when = is_mapped ? fmt::format("at point {} of its domain, while point {}",
                                                      writer(position).at(*point), reader(position).at(*point))
                                        : "while, in no fixed order, it";
     refute({Hazard::Race,
             fmt::format("{} writes {} to {}+{} {} reads {} there", where_,
                         step_.name == value_of(write).name ? "its result" : describe(value_of(write)), space_of(write),
-                        byte, when, describe(value_of(read))),
+                        *byte, when, describe(value_of(read))),
             step_.name,
             space_of(write),
             byte,

@@ -27,6 +27,12 @@ Addresses addresses_of(const plan::Value& value) {
   return addresses;
 }
 
+bool is_aligned(const plan::Plan& plan, const plan::Value& value, DType dtype) {
+  // The space may start at any multiple of its alignment.
+  return value.offset % size_of(dtype) == 0 &&
+         (plan.spaces[value.space].alignment + value.offset) % size_of(dtype) == 0;
+}
+
 size_t addresses_per_point(const plan::Access& access) {
   size_t count = 1;
   for (const plan::Lookup& lookup : access.lookups) count *= static_cast<size_t>(lookup.extent);
@@ -38,7 +44,7 @@ Addresses addresses_of(const plan::Plan& plan, const plan::Step& step, const pla
   if (!access.index) return addresses_of(value);
   const bool by_axis = is_by_axis(value, access);
   const DType dtype = dtype_of(plan, access);
-  if (value.offset % size_of(dtype) != 0) findings.add(Hazard::Misaligned, step.name);
+  if (!is_aligned(plan, value, dtype)) findings.add(Hazard::Misaligned, step.name);
   Shape extents;
   Strides strides;
   for (const plan::Lookup& lookup : access.lookups) {

@@ -24,6 +24,8 @@ class Findings {
 
 Addresses addresses_of(const plan::Value& value);
 
+bool is_aligned(const plan::Plan& plan, const plan::Value& value, DType dtype);
+
 /// How many addresses each point of the domain may touch.
 size_t addresses_per_point(const plan::Access& access);
 

@@ -14,17 +14,20 @@ class PlanEnumerator {
  public:
   explicit PlanEnumerator(const plan::Plan& plan) : plan_(plan) {}
 
-  Hazards run() {
+  Enumeration run() {
+    check_entry();
+    for (const auto& [tier, capacity] : plan_.capacities) check_capacity(tier, capacity);
     for (const plan::Value& value : plan_.values) check_place(value);
     std::vector<plan::ValueId> at_exit = plan_.at_exit;
     for (const plan::Result& result : plan_.results) {
       for (const auto& [tensor, flag] : result) {
         at_exit.insert(at_exit.end(), {tensor.value, flag.value_or(tensor.value)});
         const plan::Value& value = plan_.values[tensor.value];
-
+        check_tensor(tensor);
         const plan::Space& space = plan_.spaces[value.space];
         const bool is_visible = space.kind == plan::SpaceKind::Input || space.kind == plan::SpaceKind::Output;
-        if (!is_visible || std::ssize(bytes_of(value)) != space.bytes) findings_.add(Hazard::Misplaced);
+        if (!is_visible || std::ssize(bytes_of(value)) != space.bytes || !is_row_major(value))
+          findings_.add(Hazard::Misplaced);
       }
     }
     World start;
@@ -32,18 +35,13 @@ class PlanEnumerator {
       for (int64_t byte : plan_.values[id].is_blank ? bytes_of(plan_.values[id]) : Addresses{})
         start.contents[id][byte] = kUnfilled;
     }
-    for (plan::ValueId id : plan_.at_entry) {
-      const plan::SpaceKind kind = plan_.spaces[plan_.values[id].space].kind;
-      if (kind != plan::SpaceKind::Input && kind != plan::SpaceKind::Constant &&
-          !addresses_of(plan_.values[id]).empty())
-        findings_.add(Hazard::Misplaced);
-      start.contents[id] = {};
-    }
+    for (plan::ValueId id : plan_.at_entry) start.contents[id] = {};
     for (World& world : run(plan_.body, {start})) {
       for (plan::ValueId id : at_exit) read(world, id, bytes_of(plan_.values[id]), "");
     }
-
-    return findings_.all();
+    Hazards broken_rules = lost_in_updates_.all();
+    broken_rules.insert(findings_.all().begin(), findings_.all().end());
+    return {findings_.all(), broken_rules};
   }
 
  private:
@@ -71,30 +69,93 @@ class PlanEnumerator {
     return bytes_at(dtype_of(plan_, access), addresses_of(plan_, step, access, findings_));
   }
 
+  static bool is_row_major(const plan::Value& value) {
+    const Addresses bytes = bytes_of(value);
+    return std::ranges::adjacent_find(bytes, [](int64_t a, int64_t b) { return b != a + 1; }) == bytes.end();
+  }
+
   void check_place(const plan::Value& value) {
     const plan::Space& space = plan_.spaces[value.space];
     for (int64_t byte : bytes_of(value)) {
       if (byte < 0 || byte >= space.bytes) findings_.add(Hazard::OutOfBounds, "", space.name, byte);
-      if (value.offset % size_of(value.type.dtype) != 0)
-        findings_.add(Hazard::Misaligned, "", space.name, value.offset);
+      if (!is_aligned(plan_, value, value.type.dtype)) findings_.add(Hazard::Misaligned, "", space.name, value.offset);
+    }
+  }
+
+  Addresses bytes_of(const plan::Tensor& tensor) const {
+    const int64_t offset = plan_.values[tensor.value].offset + (tensor.offset * size_of(tensor.type.dtype));
+    return bytes_of({"", 0, {}, offset, tensor.type});
+  }
+
+  void check_tensor(const plan::Tensor& tensor) {
+    const plan::Value& value = plan_.values[tensor.value];
+    const Addresses whole = bytes_of(value);
+    const std::set<int64_t> own(whole.begin(), whole.end());
+    for (int64_t byte : bytes_of(tensor)) {
+      if (!own.contains(byte)) findings_.add(Hazard::OutOfBounds);
+      if (!is_aligned(plan_, value, tensor.type.dtype)) findings_.add(Hazard::Misaligned);
+    }
+  }
+
+  void check_entry() {
+    std::map<std::pair<plan::SpaceId, int64_t>, plan::ValueId> owners;
+    for (plan::ValueId id : plan_.at_entry) {
+      for (int64_t byte : bytes_of(plan_.values[id])) {
+        if (owners.try_emplace({plan_.values[id].space, byte}, id).first->second != id)
+          findings_.add(Hazard::Misplaced, "", space_of(id), byte);
+      }
+    }
+    std::vector<plan::ValueId> passed = plan_.at_entry;
+    for (const plan::Tensor& argument : plan_.arguments) {
+      check_tensor(argument);
+      passed.push_back(argument.value);
+    }
+    for (plan::ValueId id : passed) {
+      const plan::SpaceKind kind = plan_.spaces[plan_.values[id].space].kind;
+      if (kind != plan::SpaceKind::Input && kind != plan::SpaceKind::Constant &&
+          !addresses_of(plan_.values[id]).empty())
+        findings_.add(Hazard::Misplaced);
+    }
+  }
+
+  /// Lays out the spaces in every order.
+  void check_capacity(Tier tier, int64_t capacity) {
+    std::vector<const plan::Space*> spaces;
+    for (const plan::Space& space : plan_.spaces) {
+      if (space.tier == tier && space.bytes > 0) spaces.push_back(&space);
+    }
+    do {
+      int64_t end = 0;
+      for (const plan::Space* space : spaces) end = round_up(end, space->alignment) + space->bytes;
+      if (end <= capacity) return;
+    } while (std::ranges::next_permutation(spaces).found);
+    findings_.add(Hazard::OverCapacity);
+    // Where the sizes alone are too much, the witness names a space and its first byte that has no room.
+    for (const plan::Space* space : spaces) {
+      if (capacity >= 0 && space->bytes > capacity) findings_.add(Hazard::OverCapacity, "", space->name, capacity);
+      capacity -= space->bytes;
     }
   }
 
   void check_same_place(plan::ValueId a, plan::ValueId b) {
     const plan::Value& x = plan_.values[a];
     const plan::Value& y = plan_.values[b];
+    if (addresses_of(x).empty() && addresses_of(y).empty()) return;
     if (x.space != y.space || x.type.dtype != y.type.dtype || x.type.shape != y.type.shape ||
         addresses_of(x) != addresses_of(y))
       findings_.add(Hazard::Misplaced);
   }
 
   void read(World& world, plan::ValueId id, const Addresses& bytes, const std::string& step) {
+    read(world, id, bytes, step, findings_);
+  }
+
+  void read(World& world, plan::ValueId id, const Addresses& bytes, const std::string& step, Findings& findings) const {
     for (int64_t byte : bytes) {
       if (!world.contents.contains(id) || world.contents[id][byte] == kUnfilled) {
-        findings_.add(Hazard::Unwritten, step);
-
+        findings.add(Hazard::Unwritten, step);
       } else if (world.memory[plan_.values[id].space][byte] != world.contents[id][byte]) {
-        findings_.add(Hazard::Overwritten, step, space_of(id), byte);
+        findings.add(Hazard::Overwritten, step, space_of(id), byte);
       }
     }
   }
@@ -132,6 +193,16 @@ class PlanEnumerator {
     }
   }
 
+  /// Points are numbered in row-major order, so those of one reduction are neighbours.
+  void check_one_writer(const plan::Step& step, const plan::Access& write, const Addresses& written) {
+    size_t row = 1;
+    for (size_t axis = step.domain.size() - step.reduced_axes; axis < step.domain.size(); ++axis)
+      row *= step.domain[axis];
+    for_each_shared_byte(write, written, write, written, [&](int64_t byte, size_t i, size_t j) {
+      if (i / row != j / row) findings_.add(Hazard::Race, step.name, space_of(write.value), byte);
+    });
+  }
+
   void check_step_itself(const plan::Step& step) {
     const auto addresses = [&](const plan::Access& access) { return addresses_of(plan_, step, access, findings_); };
     for (const plan::Access& write : step.writes) {
@@ -148,6 +219,7 @@ class PlanEnumerator {
         if (!write.updates && std::ranges::find(written, address) == written.end())
           findings_.add(Hazard::PartialWrite, step.name, space_of(write.value), address);
       }
+      if (!step.kernel && write.index) check_one_writer(step, write, written);
       for (const plan::Access& other : step.writes) {
         if (&other != &write) for_each_shared_byte(write, written, other, addresses(other), race_unless(false));
       }
@@ -169,37 +241,37 @@ class PlanEnumerator {
     if (checked_.insert(&step).second) check_step_itself(step);
     for (World& world : worlds) {
       for (const plan::Access& access : step.reads) read(world, access.value, bytes_of(step, access), step.name);
-      std::map<plan::ValueId, Addresses> unfilled;
+      std::map<plan::ValueId, Stamps> kept;
       for (const plan::Access& access : step.writes) {
-        if (access.updates) unfilled[access.value] = update(world, step, access, *access.updates);
+        if (access.updates) kept[access.value] = update(world, step, access, *access.updates);
       }
       for (const plan::Access& access : step.writes) {
         world.contents[access.value] = world.memory[plan_.values[access.value].space];
-        for (int64_t byte : unfilled[access.value]) world.contents[access.value][byte] = kUnfilled;
+        for (const auto& [byte, stamp] : kept[access.value]) world.contents[access.value][byte] = stamp;
       }
       for (const plan::Access& access : step.writes) write(world, access.value, bytes_of(step, access));
     }
   }
 
-  /// Reads what the write keeps, and returns the bytes of the old value that hold nothing.
-  Addresses update(World& world, const plan::Step& step, const plan::Access& access, plan::ValueId old) {
+  /// Returns what the old value should hold, which the new one inherits wherever it is not written.
+  Stamps update(World& world, const plan::Step& step, const plan::Access& access, plan::ValueId old) {
     check_same_place(access.value, old);
-    if (!access.lookups.empty()) read(world, old, bytes_of(step, access), step.name);
-    Addresses unfilled;
+    const Addresses written = bytes_of(step, access);
+    if (!access.lookups.empty()) read(world, old, written, step.name);
+    const std::set<int64_t> replaced(written.begin(), access.index ? written.end() : written.begin());
+    Stamps kept;
     for (int64_t byte : bytes_of(plan_.values[old])) {
-      if (world.contents.contains(old) && world.contents[old][byte] == kUnfilled) {
-        unfilled.push_back(byte);
-      } else {
-        read(world, old, {byte}, step.name);
-      }
+      const bool is_defined = world.contents.contains(old);
+      kept[byte] = is_defined ? world.contents[old][byte] : kUnfilled;
+      if (!replaced.contains(byte) && (!is_defined || kept[byte] != kUnfilled))
+        read(world, old, {byte}, step.name, lost_in_updates_);
     }
-    return unfilled;
+    return kept;
   }
 
   void run(const plan::Print& print, Worlds& worlds) {
-    const plan::Tensor& tensor = print.tensor;
-    const int64_t offset = plan_.values[tensor.value].offset + (tensor.offset * size_of(tensor.type.dtype));
-    for (World& world : worlds) read(world, tensor.value, bytes_of({"", 0, {}, offset, tensor.type}), "");
+    check_tensor(print.tensor);
+    for (World& world : worlds) read(world, print.tensor.value, bytes_of(print.tensor), "");
   }
 
   void run(const plan::Branch& branch, Worlds& worlds) {
@@ -239,12 +311,13 @@ class PlanEnumerator {
 
   const plan::Plan& plan_;
   Findings findings_;
+  Findings lost_in_updates_;
   std::set<const plan::Step*> checked_;
   int stamp_ = 0;
 };
 
 }  // namespace
 
-Hazards enumerate_hazards(const plan::Plan& plan) { return PlanEnumerator(plan).run(); }
+Enumeration enumerate_hazards(const plan::Plan& plan) { return PlanEnumerator(plan).run(); }
 
 }  // namespace fuseproof::test

@@ -168,6 +168,37 @@ TEST(MemoryPlan, APartThatOneArmFillsIsNotFilledInTheOther) {
   EXPECT_TRUE(contains(with_else_at(8), "reads other when b is not taken, but nothing has written"));
 }
 
+TEST(MemoryPlan, AnUpdateNeedsOnlyTheElementsThatItKeeps) {
+  const auto with_intruder_at = [](int64_t offset) {
+    HandMadePlan made;
+    const ValueId old = made.value("old", 0);
+    const ValueId next = made.value("next", 0);
+    made.plan.body = {HandMadePlan::step("a", {}, {HandMadePlan::whole(old)}),
+                      HandMadePlan::step("b", {}, {HandMadePlan::whole(made.value("intruder", offset, {4}))}),
+                      fill(old, next, Affine(0, {1}), {8})};
+    made.plan.at_exit = {next};
+    return verdict_on(made.plan);
+  };
+  EXPECT_EQ(with_intruder_at(16), "safe");
+  EXPECT_TRUE(contains(with_intruder_at(20), "b has written intruder over it at arena+3"));
+}
+
+TEST(MemoryPlan, ManySpacesAreOverCapacityOnlyIfNoOrderCanFit) {
+  const auto within = [](int64_t capacity) {
+    plan::Plan plan;
+    for (int64_t alignment : {64, 4}) {
+      for (int i = 0; i < 10; ++i)
+        plan.spaces.add({"s", plan::SpaceKind::Arena, alignment == 4 ? 4 : 60, alignment, {}});
+    }
+    plan.capacities[Tier::Dram] = capacity;
+    return verdict_on(plan);
+  };
+  EXPECT_EQ(within(676), "safe");
+  // With each small space in the padding of a large one they would fit.
+  EXPECT_TRUE(contains(within(640), "unknown: as they are listed"));
+  EXPECT_TRUE(contains(within(639), "over capacity"));
+}
+
 TEST(Scatter, ThreadsThatShareAColumnRaceWhateverTheIndicesAre) {
   plan::Plan plan =
       compile_text("graph(%x: f32[8, 3], %i: i64[4], %v: f32[4, 3]) { index_add_(%x, 0, %i, %v) return }").plan;

@@ -9,6 +9,7 @@
 #include "compiler/plan/validate.h"
 #include "oracle/sim/simulator.h"
 #include "props/oracle/brute_force.h"
+#include "props/properties/outside_plans.h"
 #include "props/properties/plans.h"
 #include "props/property.h"
 #include "props/support.h"
@@ -77,13 +78,13 @@ class CheckerProperty : public testing::Test {
 
   void require_agreement_with_enumeration(const plan::Plan& plan) {
     const checker::Report report = judge(plan);
-    const Hazards hazards = enumerate_hazards(plan);
+    const auto [hazards, broken_rules] = enumerate_hazards(plan);
     if (report.verdict == Verdict::Safe && !hazards.empty()) {
       falsified("this plan is called safe, but enumeration finds: {}\n{}", name_of(std::get<0>(*hazards.begin())),
                 plan::write_json(plan));
     }
     const auto& witness = report.witness;
-    if (witness && !hazards.contains({witness->hazard, witness->step, witness->space, witness->byte.value_or(-1)}))
+    if (witness && !broken_rules.contains({witness->hazard, witness->step, witness->space, witness->byte.value_or(-1)}))
       falsified("this witness is not real: {}\n{}", fuzz::describe(*witness), plan::write_json(plan));
   }
 
@@ -151,6 +152,16 @@ TEST_F(CheckerProperty, AgreesWithEnumerationOnStridedPlansWithControlFlow) {
     if (choices.percent(10)) require_agreement_with_z3(plan);
   };
   if (for_all_seeds(property)) expect_a_fair_sample(6);
+}
+
+TEST_F(CheckerProperty, AgreesWithEnumerationOnAnOutsidePlannersPlans) {
+  const auto property = [&](uint64_t seed) {
+    Choices choices(seed);
+    const plan::Plan plan = plan::read_json(plan::write_json(outside_plan(choices)));
+    require_agreement_with_enumeration(plan);
+    if (choices.percent(3)) require_agreement_with_z3(plan);
+  };
+  if (for_all_seeds(property, 3)) expect_a_fair_sample(8);
 }
 
 TEST_F(CheckerProperty, EveryBarrierIsNeeded) {

@@ -93,6 +93,8 @@ class RandomPlan {
     const bool updates = over && choices_.percent(60);
     step.writes = {access(over ? same_place_as(*over) : fresh(), updates)};
     if (updates) step.writes[0].updates = over;
+    // Every row of the domain may write the same row of the value.
+    if (updates && choices_.percent(90)) step.reduced_axes = 2;
     if (over) std::erase(live_, *over);
     return {step};
   }

@@ -49,6 +49,9 @@ class Prover {
     return std::nullopt;
   }
 
+  /// Whether a goal was left open, which is neither a proof nor a witness.
+  bool is_stuck() const { return is_stuck_; }
+
  private:
   const Term& term_of(const Ref& ref) const { return contents_[ref.content]; }
 
@@ -116,7 +119,10 @@ class Prover {
     const Join& join = contents_.joins[id];
     // Going back round a loop, a side that is not its phi must be the same on every trip.
     const auto varies = [&](const Ref& side) { return join_of(side) != id && term_of(side).latest_join >= id; };
-    if (join.is_loop_head && std::ranges::any_of(goal.sides, varies)) return false;
+    if (join.is_loop_head && std::ranges::any_of(goal.sides, varies)) {
+      is_stuck_ = true;
+      return true;
+    }
     for (size_t edge = join.edges.size(); edge-- > 0;) {
       stories_.push_back({goal.story, &join.edges[edge], nullptr});
       Goal& next = goals_.emplace_back(goal);
@@ -159,15 +165,21 @@ class Prover {
   std::set<std::tuple<ContentId, ContentId, Edges>> leaves_seen_;
   std::set<std::tuple<Shape, std::array<Ref, 2>, Edges>> phis_seen_;
   int64_t goals_seen_ = 0;
+  bool is_stuck_ = false;
 };
 
 }  // namespace
 
 std::optional<std::string> first_false_claim(const Contents& contents, const std::vector<Claim>& claims) {
   Prover prover(contents);
+  const Claim* open = nullptr;
   for (const Claim& claim : claims) {
     if (std::optional<std::string> why = prover.refute(claim)) return why;
+    if (open == nullptr && prover.is_stuck()) open = &claim;
   }
+  if (open != nullptr)
+    unsupported({}, "{} depends on a value that one graph carries round a loop, and the other computes on each trip",
+                open->subject);
   return std::nullopt;
 }
 

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+namespace fuseproof::plan {
+struct Plan;
+}
+
+namespace fuseproof::checker {
+
+/// What proofs were about, so that `safe` can say what it covers. The body of a loop without trips does not count.
+struct Tally {
+  int64_t plans = 0;
+  int64_t graphs = 0;  ///< Plans that carry the graph which they compute.
+  int64_t steps = 0;
+  int64_t kernels = 0;
+  int64_t reads = 0;
+  int64_t writes = 0;
+  int64_t values = 0;
+  int64_t spaces = 0;
+  int64_t at_entry = 0;    ///< Values.
+  int64_t at_exit = 0;     ///< Values.
+  int64_t capacities = 0;  ///< Tiers whose bytes are limited.
+
+  Tally& operator+=(const Tally& other);
+};
+
+Tally tally_of(const plan::Plan& plan);
+
+/// Whether the plan claims nothing: no byte is read, written, passed or kept, and none counts against a capacity.
+bool is_vacuous(const plan::Plan& plan);
+
+}  // namespace fuseproof::checker
