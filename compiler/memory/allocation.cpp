@@ -12,14 +12,23 @@ Allocation Allocation::whole(int64_t bytes, int64_t alignment, size_t first, siz
   return {bytes, alignment, {{static_cast<int64_t>(first), static_cast<int64_t>(last) + 1, 0, bytes}}};
 }
 
+std::optional<int64_t> distance_to_lie_above(const Allocation& upper, const Allocation& lower) {
+  std::optional<int64_t> distance;
+  auto over = upper.uses.begin();
+  auto under = lower.uses.begin();
+  while (over != upper.uses.end() && under != lower.uses.end()) {
+    if (over->meets(*under)) distance = std::max(distance.value_or(under->high - over->low), under->high - over->low);
+    ++(over->end < under->end ? over : under);
+  }
+  return distance;
+}
+
 int64_t lowest_free_offset(const Allocation& allocation, int64_t least, std::span<const PlacedAllocation> others) {
   std::vector<std::pair<int64_t, int64_t>> taken;  // Offsets strictly between the two collide.
-  for (const Allocation::Use& own : allocation.uses) {
-    for (const auto& [other, offset] : others) {
-      for (const Allocation::Use& use : other->uses) {
-        if (own.meets(use)) taken.emplace_back(offset + use.low - own.high, checked_add(offset, use.high) - own.low);
-      }
-    }
+  for (const auto& [other, offset] : others) {
+    const std::optional<int64_t> above = distance_to_lie_above(allocation, *other);
+    if (above)
+      taken.emplace_back(offset - distance_to_lie_above(*other, allocation).value_or(0), checked_add(offset, *above));
   }
   std::ranges::sort(taken);
   int64_t offset = round_up(least, allocation.alignment);

@@ -35,7 +35,12 @@ struct PlacedAllocation {
   int64_t offset;
 };
 
-/// The lowest aligned offset, from `least` up, at which it collides with none of `others`.
+/// How far the offset of `upper` must be above that of `lower`, for it to lie above whenever both are in use. Nothing
+/// if they never are.
+std::optional<int64_t> distance_to_lie_above(const Allocation& upper, const Allocation& lower);
+
+/// The lowest aligned offset, from `least` up, at which it stays on one side of each of `others`. To change sides
+/// between two uses would be sound, but MiniMalloc's validator rejects that.
 int64_t lowest_free_offset(const Allocation& allocation, int64_t least, std::span<const PlacedAllocation> others);
 
 /// The most bytes that are needed at once, each use rounded up to a multiple of `unit`.

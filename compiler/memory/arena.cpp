@@ -11,6 +11,8 @@
 namespace fuseproof {
 namespace {
 
+constexpr size_t kMostForGreed = 2'048;
+
 int64_t height_of(std::span<const Allocation> allocations, const std::vector<int64_t>& offsets) {
   int64_t bytes = 0;
   for (size_t i = 0; i < allocations.size(); ++i)
@@ -18,48 +20,72 @@ int64_t height_of(std::span<const Allocation> allocations, const std::vector<int
   return bytes;
 }
 
-std::vector<int64_t> pack_greedily(std::span<const Allocation> allocations) {
+/// Nothing if the deadline passes first.
+std::optional<std::vector<int64_t>> pack_greedily(std::span<const Allocation> allocations, const Effort& effort) {
   std::vector<size_t> order(allocations.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {},
                     [&](size_t i) { return std::tuple(!allocations[i].fixed_offset, -allocations[i].bytes, i); });
   std::vector<int64_t> offsets(allocations.size());
+  // The lifetimes lie side by side, since most of the time goes to finding those that meet.
+  std::vector<Allocation::Use> lifetimes;
   std::vector<PlacedAllocation> placed;
+  std::vector<PlacedAllocation> neighbours;
   for (size_t next : order) {
     const Allocation& allocation = allocations[next];
-    offsets[next] = allocation.fixed_offset ? *allocation.fixed_offset : lowest_free_offset(allocation, 0, placed);
+    offsets[next] = allocation.fixed_offset.value_or(0);
+    if (allocation.uses.empty()) continue;
+    const Allocation::Use lifetime{allocation.uses.front().begin, allocation.uses.back().end};
+    if (!allocation.fixed_offset) {
+      if (effort.is_late()) return std::nullopt;
+      neighbours.clear();
+      for (size_t i = 0; i < placed.size(); ++i) {
+        if (lifetime.meets(lifetimes[i])) neighbours.push_back(placed[i]);
+      }
+      offsets[next] = lowest_free_offset(allocation, 0, neighbours);
+    }
+    lifetimes.push_back(lifetime);
     placed.push_back({&allocation, offsets[next]});
   }
   return offsets;
 }
 
-/// Goes through time, and gives each buffer the smallest hole that it fits. Gaps in a lifetime are not used.
+/// Goes through time, and gives each buffer the smallest hole that it fits, above all that have a fixed offset. Gaps in
+/// a lifetime are not used.
 std::vector<int64_t> pack_in_time_order(std::span<const Allocation> allocations) {
+  const int64_t unit = unit_of(allocations);
+  int64_t floor = 0;
+  std::vector<int64_t> starts(allocations.size());
   std::vector<std::tuple<int64_t, bool, size_t>> events;  // The time, and whether it begins.
   for (size_t i = 0; i < allocations.size(); ++i) {
-    const std::vector<Allocation::Use>& uses = allocations[i].uses;
-    if (!uses.empty()) events.insert(events.end(), {{uses.front().begin, true, i}, {uses.back().end, false, i}});
+    const auto& [bytes, alignment, uses, fixed_offset] = allocations[i];
+    starts[i] = fixed_offset.value_or(0);
+    if (uses.empty()) continue;
+    if (fixed_offset) floor = std::max(floor, round_up(*fixed_offset + bytes, unit));
+    if (!fixed_offset) events.insert(events.end(), {{uses.front().begin, true, i}, {uses.back().end, false, i}});
   }
   std::ranges::sort(events);
-  const int64_t unit = unit_of(allocations);
-  std::vector<int64_t> starts(allocations.size());
   Holes holes;
   for (const auto& [time, begins, i] : events) {
     const int64_t bytes = round_up(allocations[i].bytes, unit) + allocations[i].alignment - unit;
-    if (begins) starts[i] = holes.take(bytes);
-    if (!begins) holes.give_back(starts[i], bytes);
+    if (begins) {
+      starts[i] = holes.take(bytes);
+    } else {
+      holes.give_back(starts[i], bytes);
+      starts[i] = round_up(checked_add(floor, starts[i]), allocations[i].alignment);
+    }
   }
-  for (size_t i = 0; i < starts.size(); ++i) starts[i] = round_up(starts[i], allocations[i].alignment);
   return starts;
 }
 
-/// Greed packs more tightly, but looks at every pair.
-std::vector<int64_t> first_packing(std::span<const Allocation> allocations, const Effort& effort) {
-  const size_t most_for_greed = effort.deadline ? 20'000 : 2'048;
-  const bool has_fixed =
-      std::ranges::any_of(allocations, [](const Allocation& one) { return one.fixed_offset.has_value(); });
-  return has_fixed || allocations.size() <= most_for_greed ? pack_greedily(allocations)
-                                                           : pack_in_time_order(allocations);
+/// Greed mostly packs more tightly, but looks at every pair. So it gets a large problem only with a deadline.
+std::vector<int64_t> first_packing(std::span<const Allocation> allocations, int64_t goal, const Effort& effort) {
+  const bool is_large = allocations.size() > kMostForGreed;
+  std::vector<int64_t> quick = is_large ? pack_in_time_order(allocations) : std::vector<int64_t>();
+  if (is_large && (!effort.deadline || height_of(allocations, quick) <= goal)) return quick;
+  std::optional<std::vector<int64_t>> greedy = pack_greedily(allocations, is_large ? effort : Effort{});
+  if (!greedy || (is_large && height_of(allocations, quick) <= height_of(allocations, *greedy))) return quick;
+  return std::move(*greedy);
 }
 
 int64_t least_bytes(std::span<const Allocation> allocations) {
@@ -86,7 +112,8 @@ Effort take(Effort& effort, int64_t numerator, int64_t denominator) {
 }  // namespace
 
 Packing pack_arena(std::span<const Allocation> allocations, int64_t capacity, Effort effort) {
-  Packing best{first_packing(allocations, effort), 0, peak_of(allocations), least_bytes(allocations)};
+  Packing best{{}, 0, peak_of(allocations), least_bytes(allocations)};
+  best.offsets = first_packing(allocations, std::max(capacity, best.least), effort);
   best.bytes = height_of(allocations, best.offsets);
 
   // First the goal itself, and then halfway between the highest miss and the best so far.

@@ -11,7 +11,8 @@ struct Effort {
   int64_t work = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline = {};
 
-  bool is_spent() const { return work <= 0 || (deadline && std::chrono::steady_clock::now() >= *deadline); }
+  bool is_late() const { return deadline && std::chrono::steady_clock::now() >= *deadline; }
+  bool is_spent() const { return work <= 0 || is_late(); }
 };
 
 struct Packing {

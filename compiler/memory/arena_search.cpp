@@ -45,8 +45,8 @@ int64_t luby(int64_t run) {
 
 class Search {
  public:
-  Search(std::span<const Allocation> allocations, int64_t capacity, Effort& effort)
-      : conflicts_(find_conflicts(allocations)),
+  Search(Conflicts conflicts, int64_t capacity, Effort& effort)
+      : conflicts_(std::move(conflicts)),
         buffers_(conflicts_.buffers),
         capacity_(capacity),
         padded_capacity_(round_up(capacity, conflicts_.unit)),
@@ -132,7 +132,7 @@ class Search {
     }
   }
 
-  bool is_cut_off() const { return failures_left_ <= 0 || effort_.work <= 0; }
+  bool is_cut_off() const { return failures_left_ <= 0 || effort_.is_spent(); }
 
   /// Stretches of time that no buffer joins are problems of their own.
   bool solve(const Group& group) {
@@ -167,7 +167,7 @@ class Search {
   }
 
   bool fail() {
-    if (--failures_left_ % kFailuresPerRun == 0 && effort_.is_spent()) failures_left_ = 0;
+    --failures_left_;
     return false;
   }
 
@@ -276,7 +276,8 @@ class Search {
 SearchResult search_packing(std::span<const Allocation> allocations, int64_t capacity, Effort& effort) {
   const auto count = std::ssize(allocations);
   if (allocations.size() > kMostBuffers || effort.work < count * count) return {};
-  return Search(allocations, capacity, effort).run(allocations);
+  std::optional<Conflicts> conflicts = find_conflicts(allocations, effort);
+  return conflicts ? Search(std::move(*conflicts), capacity, effort).run(allocations) : SearchResult{};
 }
 
 }  // namespace fuseproof

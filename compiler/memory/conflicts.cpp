@@ -23,17 +23,6 @@ std::vector<int64_t> section_starts(const std::vector<Conflicts::Buffer>& buffer
   return starts;
 }
 
-/// Nothing if the two are never live at once.
-std::optional<int64_t> distance_to_lie_above(const Allocation& upper, const Allocation& lower) {
-  std::optional<int64_t> distance;
-  for (const Allocation::Use& over : upper.uses) {
-    for (const Allocation::Use& under : lower.uses) {
-      if (over.meets(under)) distance = std::max(distance.value_or(under.high - over.low), under.high - over.low);
-    }
-  }
-  return distance;
-}
-
 void link(Conflicts& conflicts, size_t a, size_t b) {
   Conflicts::Buffer& first = conflicts.buffers[a];
   Conflicts::Buffer& second = conflicts.buffers[b];
@@ -51,7 +40,7 @@ void link(Conflicts& conflicts, size_t a, size_t b) {
 
 }  // namespace
 
-Conflicts find_conflicts(std::span<const Allocation> allocations) {
+std::optional<Conflicts> find_conflicts(std::span<const Allocation> allocations, const Effort& effort) {
   Conflicts conflicts;
   conflicts.unit = unit_of(allocations);
   for (size_t i = 0; i < allocations.size(); ++i) {
@@ -79,6 +68,7 @@ Conflicts find_conflicts(std::span<const Allocation> allocations) {
   std::ranges::sort(
       buffers, {}, [](const Conflicts::Buffer& b) { return std::tuple(b.begin, b.end, b.allocation->bytes, b.index); });
   for (size_t a = 0; a < buffers.size(); ++a) {
+    if (effort.is_late()) return std::nullopt;
     for (size_t b = a + 1; b < buffers.size() && buffers[b].begin < buffers[a].end; ++b) link(conflicts, a, b);
   }
   return conflicts;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/memory/allocation.h"
+#include "compiler/memory/arena.h"
 
 namespace fuseproof {
 
@@ -38,6 +38,7 @@ struct Conflicts {
   bool is_plain = true;
 };
 
-Conflicts find_conflicts(std::span<const Allocation> allocations);
+/// Nothing if the deadline passes first.
+std::optional<Conflicts> find_conflicts(std::span<const Allocation> allocations, const Effort& effort);
 
 }  // namespace fuseproof

@@ -28,12 +28,17 @@ std::string random_table(uint64_t seed) {
   return table;
 }
 
-bool collide(const Buffer& a, int64_t at_a, const Buffer& b, int64_t at_b) {
+bool ever_reaches_above(const Buffer& a, int64_t at_a, const Buffer& b, int64_t at_b) {
   return std::ranges::any_of(a.uses, [&](const minimalloc::Use& x) {
     return std::ranges::any_of(b.uses, [&](const minimalloc::Use& y) {
-      return x.begin < y.end && y.begin < x.end && at_a + x.low < at_b + y.high && at_b + y.low < at_a + x.high;
+      return x.begin < y.end && y.begin < x.end && at_a + x.high > at_b + y.low;
     });
   });
+}
+
+/// As for MiniMalloc's validator, one of the two must stay below the other.
+bool collide(const Buffer& one, int64_t at_one, const Buffer& other, int64_t at_other) {
+  return ever_reaches_above(one, at_one, other, at_other) && ever_reaches_above(other, at_other, one, at_one);
 }
 
 /// Tries every offset of each buffer that has none yet.
@@ -70,6 +75,30 @@ TEST(Packing, NeverClaimsThatAPossiblePackingIsImpossibleAndNearlyAlwaysFindsThe
   if (is_complete) {
     EXPECT_LE(loose, tables / 50);
   }
+}
+
+TEST(Packing, ABufferStaysOnOneSideOfAnother) {
+  // At one offset, the two would only trade halves.
+  minimalloc::Problem problem =
+      minimalloc::read_problem("id,lower,upper,size,gaps\na,0,2,8,0-1@0:4 1-2@4:8\nb,0,2,8,0-1@4:8 1-2@0:4\n");
+  EXPECT_EQ(fuzz::pack_table(problem, 0, {1'000'000}).bytes, 16);
+}
+
+TEST(Packing, ALargeProblemIsPackedSoundlyWhenTheTimeIsUpAlready) {
+  fuzz::Choices choices(1);
+  std::string table = "id,lower,upper,size,alignment,offset\nfixed,0,3000,10,1,7\n";
+  for (int id = 0; id < 3000; ++id) {
+    const int64_t upper = id + choices.between(1, 50);
+    const int64_t size = choices.between(1, 100);
+    table += fmt::format("{},{},{},{},{},\n", id, id, upper, size, choices.one_of({1, 4, 64}));
+  }
+  minimalloc::Problem late = minimalloc::read_problem(table);
+  minimalloc::Problem in_time = late;
+  const auto now = std::chrono::steady_clock::now();
+  // Each packing is proved. The second is tighter, since only it has had time to place the largest buffers first.
+  EXPECT_GT(fuzz::pack_table(late, 0, {1, now}).bytes,
+            fuzz::pack_table(in_time, 0, {1, now + std::chrono::hours(1)}).bytes);
+  EXPECT_EQ(late.buffers[0].offset, 7);
 }
 
 /// Cuts a rectangle of time and addresses into buffers, so a packing without any waste exists.
