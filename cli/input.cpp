@@ -36,6 +36,12 @@ bool is_folder(const std::string& path) {
   return std::filesystem::is_directory(path, ignored);
 }
 
+bool is_same_file(const std::string& input, const std::string& output) {
+  // A terminal or a pipe is equivalent to nothing, and writing to one loses nothing.
+  std::error_code ignored;
+  return std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored);
+}
+
 std::string read_input(const std::string& path) {
   if (is_folder(path)) bad_input({}, "this is a folder; expected a file");
   const fuzz::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));

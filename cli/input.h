@@ -10,6 +10,9 @@ namespace fuseproof::cli {
 
 bool is_folder(const std::string& path);
 
+/// Whether an output is the input, by any name or link. An input of "-" is the file that standard input comes from.
+bool is_same_file(const std::string& input, const std::string& output);
+
 /// The whole of a file, or of standard input for "-".
 std::string read_input(const std::string& path);
 

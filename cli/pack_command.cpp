@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <limits>
 
 #include "cli/commands.h"
@@ -9,6 +12,8 @@
 
 namespace fuseproof::cli {
 namespace {
+
+constexpr int kProofPerReading = 6;
 
 std::string summary_of(const Packing& packing, std::optional<int64_t> capacity) {
   std::string text = fmt::format("{} in {} bytes, which is {} the peak of live bytes",
@@ -25,29 +30,37 @@ std::string summary_of(const Packing& packing, std::optional<int64_t> capacity) 
                                                : "a longer --time may find a better packing");
 }
 
-}  // namespace
-
-minimalloc::Problem read_table(const Request& request) {
-  minimalloc::Problem problem = minimalloc::read_problem(request.text);
-  if (problem.ignored_from != 0)
-    fmt::print(stderr, "{}:{}: warning: a blank line ends the table, so the rest is ignored\n", request.path,
-               problem.ignored_from);
-  return problem;
+std::string checks_of(const minimalloc::Problem& problem, int64_t fixed) {
+  std::string text =
+      fmt::format("  checked {} for overlap and alignment{}\n", counted(std::ssize(problem.buffers), "buffer"),
+                  fixed > 0 ? fmt::format(", {} of them at a fixed offset", fixed) : "");
+  if (!problem.ignored_columns.empty())
+    text += fmt::format("  ignored the columns: {}\n", fmt::join(problem.ignored_columns, ", "));
+  return text;
 }
 
-ExitStatus pack_command(const Request& request) {
-  minimalloc::Problem problem = read_table(request);
+}  // namespace
 
+ExitStatus pack_command(const Request& request) {
   const auto start = std::chrono::steady_clock::now();
-  const Effort effort{
-      std::numeric_limits<int64_t>::max() / 4,
-      start + std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(request.pack_time, fuzz::Seconds(1e9)))};
+  minimalloc::Problem problem = minimalloc::read_problem(request.text);
+  const auto fixed = std::ranges::count_if(problem.buffers,
+                                           [](const minimalloc::Buffer& buffer) { return buffer.offset.has_value(); });
+  // Proving and writing the answer take a few times as long as reading the table did.
+  const auto reserve = (std::chrono::steady_clock::now() - start) * kProofPerReading;
+  const auto limit =
+      std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(request.pack_time, fuzz::Seconds(1e9)));
+  const Effort effort{std::numeric_limits<int64_t>::max() / 4, start + limit - reserve};
   const Packing packing = fuzz::pack_table(problem, request.capacity.value_or(0), effort);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
 
   const int64_t excess = std::max<int64_t>(packing.bytes - request.capacity.value_or(packing.bytes), 0);
   const bool prints_table = request.output.empty() && !request.json;
-  if (!request.output.empty()) fuzz::write_file(request.output, minimalloc::write_solution(problem));
+  // Over its own input, a solution only adds offsets. But another try would have to know which of them were fixed.
+  const bool spares_input = excess > 0 && fixed > 0 && is_same_file(request.path, request.output);
+  if (spares_input)
+    fmt::print(stderr, "{} is left as it was, since it says which offsets are fixed\n", request.output.string());
+  if (!request.output.empty() && !spares_input) fuzz::write_file(request.output, minimalloc::write_solution(problem));
   if (prints_table) fmt::print("{}", minimalloc::write_solution(problem));
   if (request.json) {
     print_json({{"fits", excess == 0},
@@ -56,9 +69,13 @@ ExitStatus pack_command(const Request& request) {
                 {"peak_bytes", packing.peak},
                 {"least_bytes", packing.least},
                 {"buffers", problem.buffers.size()},
+                {"fixed_buffers", fixed},
+                {"capacity", request.capacity ? Json(*request.capacity) : Json()},
+                {"ignored_columns", problem.ignored_columns},
                 {"seconds", taken.count()}});
   } else {
-    fmt::print(prints_table ? stderr : stdout, "{}", summary_of(packing, request.capacity));
+    fmt::print(prints_table ? stderr : stdout, "{}{}", summary_of(packing, request.capacity),
+               checks_of(problem, fixed));
   }
   return excess == 0 ? ExitStatus::Fine : ExitStatus::Finding;
 }

@@ -1,11 +1,14 @@
 // `verify`: our own programs and other compilers' plans all end in the same checker.
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/json_output.h"
 #include "cli/plan_picture.h"
+#include "cli/verify_report.h"
 #include "compiler/pipeline.h"
 #include "compiler/plan/json.h"
 #include "fuzz/files.h"
@@ -16,16 +19,7 @@
 namespace fuseproof::cli {
 namespace {
 
-using checker::Report;
 using checker::Verdict;
-
-struct Verified {
-  std::string module;  ///< Of an XLA dump.
-  Report report = {};
-  std::optional<plan::Plan> plan = {};  ///< If there is one to draw.
-};
-
-enum class Format : uint8_t { Program, Plan, Table, XlaDump };
 
 Format format_of(const Request& request) {
   if (is_folder(request.path)) return Format::XlaDump;
@@ -41,133 +35,163 @@ Format format_of(const Request& request) {
   return extension == ".json" || text.starts_with('{') ? Format::Plan : Format::Program;
 }
 
-template <class Prove>
-Verified verified(const Request& request, const std::string& module, const Prove& prove) {
-  Verified result{module};
-  try {
-    prove(result);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Unsupported) throw;
-    result.report = {Verdict::Unknown, std::nullopt,
-                     (error.loc().line != 0 ? fmt::format("line {}: ", error.loc().line) : "") + error.what()};
+/// A flag that has no effect must not look as if it had been checked.
+void require_fitting_flags(const Request& request, Format format) {
+  if (request.capacity && format != Format::Table) bad_input({}, "--capacity goes with a .csv file");
+  if (!request.module.empty() && format != Format::XlaDump) bad_input({}, "--module goes with an XLA dump");
+  for (const fuzz::Flag& flag : fuzz::setup_flags()) {
+    if (format != Format::Program && flag.group != fuzz::Flag::Group::Solver &&
+        request.flags.find(" " + flag.name + " ") != std::string::npos)
+      bad_input({}, "{} goes with a .fuse program, since this plan is compiled already", flag.name);
   }
-  if (request.output.empty()) result.plan.reset();
-  return result;
 }
 
-void prove_imported(ImportedPlan imported, checker::Solver& solver, Verified& result) {
-  result.report = check_imported(imported, solver);
-  result.plan = std::move(imported.plan);
+void require_spared(const Request& request, const std::filesystem::path& input) {
+  if (is_same_file(input, request.output))
+    bad_input({}, "--html {} would overwrite the input; name another file", request.output.string());
+  if (input.extension() == ".smt2" && is_same_file(absolute(input).parent_path(), request.dump_folder))
+    bad_input({}, "--dump-smt {} could overwrite the input; name another folder", request.dump_folder.string());
+}
+
+Verified unknown(std::string module, std::string reason) {
+  return {std::move(module), {Verdict::Unknown, std::nullopt, std::move(reason)}};
 }
 
 ImportedPlan import_module(const xla::DumpedModule& dumped) {
+  for (const std::filesystem::path& file : {dumped.hlo, dumped.assignment}) {
+    std::error_code ignored;
+    if (!exists(file, ignored)) bad_input({}, "the dump is incomplete: it lacks {}", file.filename().string());
+  }
   const SourceFile hlo{dumped.hlo, fuzz::read_file(dumped.hlo)};
   const SourceFile slots{dumped.assignment, fuzz::read_file(dumped.assignment)};
-  const xla::Module module = hlo.blame([&] { return xla::parse_hlo(hlo.text); });
+  xla::Module module = hlo.blame([&] { return xla::parse_hlo(hlo.text); });
   const xla::BufferAssignment assignment = slots.blame([&] { return xla::parse_buffer_assignment(slots.text); });
   return hlo.blame([&] {
     try {
-      return xla::plan_of(module, assignment);
+      return xla::plan_of(std::move(module), assignment);
     } catch (const xla::MissingSlot& error) {
       slots.report(error);
     }
   });
 }
 
-std::vector<Verified> prove_dump(const Request& request, checker::Solver& solver) {
-  std::vector<Verified> all;
-  for (const xla::DumpedModule& module : xla::modules_in(request.path)) {
-    if (module.name.find(request.module) == std::string::npos) continue;
-    all.push_back(verified(request, module.name,
-                           [&](Verified& result) { prove_imported(import_module(module), solver, result); }));
-  }
-  if (all.empty()) bad_input({}, "no module's name contains '{}'", request.module);
-  return all;
-}
+class Verifier {
+ public:
+  Verifier(const Request& request, Format format)
+      : request_(request),
+        // Only a program carries options of its own.
+        solver_(format == Format::Program
+                    ? request.solver()
+                    : checker::Solver({fuzz::with_flags({}, request.flags).always_z3, request.dump_folder})),
+        done_{format} {}
 
-void prove_file(const Request& request, Format format, checker::Solver& solver, Verified& result) {
-  if (format == Format::Table) {
-    prove_imported(minimalloc::plan_of(read_table(request), request.capacity), solver, result);
-  } else if (format == Format::Plan) {
-    prove_imported({plan::read_json(request.text)}, solver, result);
-  } else {
-    const Program program = fuzz::read_program(request.text);
-    result.report = fuzz::prove_program(program, request.setup().options, solver);
-    if (!request.output.empty())
-      result.plan = compile(program.graph, reference::signature_of(program, 0), request.setup().options).plan;
+  Verification run() && {
+    const auto start = std::chrono::steady_clock::now();
+    if (done_.format == Format::XlaDump) {
+      prove_dump();
+    } else {
+      require_spared(request_, request_.path);
+      done_.parts.push_back(proved("", [&](Verified& part) { prove_file(part); }));
+    }
+    done_.queries = solver_.queries();
+    done_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return std::move(done_);
   }
-}
 
-/// The first that is unsafe, or else unknown, or else the largest.
-const Verified& most_telling(const std::vector<Verified>& all) {
-  return *std::ranges::max_element(all, {}, [](const Verified& one) {
-    const bool is_safe = one.report.verdict == Verdict::Safe;
-    return std::tuple(one.report.verdict == Verdict::Unsafe, !is_safe,
-                      is_safe && one.plan ? one.plan->values.size() : 0);
-  });
-}
+ private:
+  template <class Prove>
+  Verified proved(const std::string& module, const Prove& prove) {
+    Verified part{module};
+    solver_.tally() = {};
+    try {
+      prove(part);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+      return unknown(module, (error.loc().line != 0 ? fmt::format("line {}: ", error.loc().line) : "") + error.what());
+    }
+    part.tally = solver_.tally();
+    if (request_.output.empty()) part.plan.reset();
+    return part;
+  }
 
-Json as_json(const Report& report) {
-  Json json = {{"verdict", name_of(report.verdict)}};
-  if (report.verdict == Verdict::Unknown) json["reason"] = report.unknown_because;
-  if (!report.witness) return json;
-  const checker::Witness& witness = *report.witness;
-  Json& fields = json["witness"] = {{"obligation", obligation_of(witness.hazard)},
-                                    {"hazard", name_of(witness.hazard)},
-                                    {"explanation", witness.explanation}};
-  for (const auto& [key, text] : {std::pair("step", &witness.step),
-                                  {"pass", &witness.pass},
-                                  {"writer", &witness.writer},
-                                  {"victim", &witness.victim}}) {
-    if (!text->empty()) fields[key] = *text;
+  /// One module of several may rightly do nothing.
+  void prove(ImportedPlan imported, Verified& part) {
+    const bool is_module = done_.format == Format::XlaDump;
+    part.report = is_module ? check_imported(imported, solver_) : check_standalone(imported, solver_);
+    part.plan = std::move(imported.plan);
   }
-  if (witness.byte) {
-    fields["space"] = witness.space;
-    fields["byte"] = *witness.byte;
-  }
-  return json;
-}
 
-void print_reasons(const std::vector<Verified>& all) {
-  for (const Verified& one : all) {
-    const Report& report = one.report;
-    if (report.verdict == Verdict::Safe) continue;
-    fmt::print("  {}{}\n", one.module.empty() || one.module == "module" ? "" : one.module + ": ",
-               report.witness ? fuzz::describe(*report.witness) : report.unknown_because);
+  void prove_file(Verified& part) {
+    if (done_.format == Format::Table) {
+      const minimalloc::Problem problem = minimalloc::read_problem(request_.text);
+      done_.buffers = std::ssize(problem.buffers);
+      done_.capacity = request_.capacity;
+      done_.ignored_columns = problem.ignored_columns;
+      prove(minimalloc::plan_of(problem, request_.capacity), part);
+    } else if (done_.format == Format::Plan) {
+      prove({plan::read_json(request_.text)}, part);
+    } else {
+      const Program program = fuzz::read_program(request_.text);
+      done_.calls = static_cast<int64_t>(reference::call_count(program));
+      part.report = fuzz::prove_program(program, request_.setup().options, solver_);
+      if (!request_.output.empty())
+        part.plan = compile(program.graph, reference::signature_of(program, 0), request_.setup().options).plan;
+    }
   }
-  const auto safe = std::ranges::count_if(all, [](const Verified& one) { return one.report.verdict == Verdict::Safe; });
-  if (all.size() > 1) fmt::print("  {} of {} modules are safe\n", safe, all.size());
-}
+
+  /// A module that cannot be read is unknown, and stops no other.
+  Verified prove_module(const xla::DumpedModule& module) {
+    if (module.hlo.empty()) {
+      return unknown(module.name,
+                     "it was skipped: the dump has files of it, but neither its *after_optimizations.txt nor "
+                     "the buffer assignment of that");
+    }
+    std::string cause;
+    try {
+      return proved(module.name, [&](Verified& part) { prove(import_module(module), part); });
+    } catch (const FileError& error) {
+      cause = error.what();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::BadInput) throw;
+      cause = format_error(error, request_.path, "");
+    }
+    unreadable_.push_back(cause);
+    return unknown(module.name, "it cannot be read: " + cause.substr(0, cause.find('\n')));
+  }
+
+  void prove_dump() {
+    const xla::Dump dump = xla::list_dump(request_.path);
+    for (const std::filesystem::path& file : dump.files) require_spared(request_, file);
+    std::vector<Verified>& parts = done_.parts;
+    for (const xla::DumpedModule& module : dump.modules) {
+      if (module.name.find(request_.module) != std::string::npos) parts.push_back(prove_module(module));
+    }
+    done_.unselected_modules = std::ssize(dump.modules) - std::ssize(parts);
+    if (parts.empty()) bad_input({}, "no module's name contains '{}'", request_.module);
+    if (unreadable_.size() == parts.size()) throw FileError(fmt::format("{}", fmt::join(unreadable_, "")));
+    const auto is_empty = [](const Verified& part) {
+      return part.report.verdict == Verdict::Safe && part.tally.values == 0;
+    };
+    if (!std::ranges::all_of(parts, is_empty)) return;
+    for (Verified& part : parts) part = unknown(part.module, "there is nothing to prove: the module has no array");
+  }
+
+  const Request& request_;
+  checker::Solver solver_;
+  Verification done_;
+  std::vector<std::string> unreadable_;  ///< The whole message for each such module.
+};
 
 }  // namespace
 
 ExitStatus verify_command(const Request& request) {
   const Format format = format_of(request);
-  if (request.capacity && format != Format::Table) bad_input({}, "--capacity goes with a .csv file");
-  if (!request.module.empty() && format != Format::XlaDump) bad_input({}, "--module goes with an XLA dump");
-  checker::Solver solver = request.solver();
-  const auto start = std::chrono::steady_clock::now();
-  const std::vector<Verified> all =
-      format == Format::XlaDump
-          ? prove_dump(request, solver)
-          : std::vector{verified(request, "", [&](Verified& result) { prove_file(request, format, solver, result); })};
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-
-  const Verified& chosen = most_telling(all);
-  if (request.json) {
-    Json json = as_json(chosen.report);
-    json.update({{"queries", solver.queries()}, {"seconds", taken.count()}});
-    for (size_t i = 0; format == Format::XlaDump && i < all.size(); ++i) {
-      json["modules"][i] = {{"name", all[i].module}};
-      json["modules"][i].update(as_json(all[i].report));
-    }
-    print_json(json);
-  } else {
-    fmt::print("{}\n", name_of(chosen.report.verdict));
-    print_reasons(all);
-  }
+  require_fitting_flags(request, format);
+  const Verification verification = Verifier(request, format).run();
+  (request.json ? print_as_json : print_as_text)(verification);
+  const Verified& chosen = verification.most_telling();
   if (!request.output.empty()) {
-    const std::string title = all.size() > 1 ? chosen.module : request.path;
+    const std::string title = verification.parts.size() > 1 ? chosen.module : request.path;
     fuzz::write_file(request.output, picture_of(chosen.plan.value_or(plan::Plan{}), chosen.report, title));
   }
   return status_of(chosen.report.witness.has_value(), chosen.report.verdict == Verdict::Unknown);

@@ -4,6 +4,7 @@
 #include "compiler/plan/json.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/property.h"
+#include "oracle/import/imported.h"
 
 namespace fuseproof {
 namespace {
@@ -29,7 +30,7 @@ bool require_same_results(const GraphRewrite& pass, const fuzz::Subject& subject
 
 PlanVerdict verify_plan(std::string_view json) {
   checker::Solver solver;
-  const checker::Report report = checker::check_plan(plan::read_json(json), solver);
+  const checker::Report report = check_standalone({plan::read_json(json)}, solver);
   if (report.witness) return {PlanVerdict::Kind::Unsafe, fuzz::describe(*report.witness)};
   return {report.verdict == checker::Verdict::Safe ? PlanVerdict::Kind::Safe : PlanVerdict::Kind::Unknown,
           report.unknown_because};

@@ -21,7 +21,7 @@ struct PlanVerdict {
   std::string explanation;  ///< Unless it is safe.
 };
 
-/// Proves a memory plan that is written in the JSON of docs/plan-format.md.
+/// Proves a memory plan that is written in the JSON of docs/plan-format.md. One that claims nothing is `Unknown`.
 PlanVerdict verify_plan(std::string_view json);
 
 /// Rewrites a graph for one call. `types` has the type of each of its values.

@@ -26,6 +26,7 @@ script_test(Commands.Verdicts ${CMAKE_CURRENT_SOURCE_DIR}/cli/verdicts_test $<TA
 script_test(Commands.Corpus ${CMAKE_CURRENT_SOURCE_DIR}/cli/corpus_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.OutsideTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/outside_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.OutsidePlans ${CMAKE_CURRENT_SOURCE_DIR}/cli/plans_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.PlanVerdicts ${CMAKE_CURRENT_SOURCE_DIR}/cli/plan_verdicts_test $<TARGET_FILE:fuseproof>)
 script_test(Tiers.AutoIsCloseToExact ${PROJECT_SOURCE_DIR}/ci/bench/policy_figures.py $<TARGET_FILE:fuseproof> 30)
 script_test(Commands.LargePrograms ${CMAKE_CURRENT_SOURCE_DIR}/cli/large_programs_test $<TARGET_FILE:fuseproof>)
 script_test(Jobs ${CMAKE_CURRENT_SOURCE_DIR}/cli/jobs_test $<TARGET_FILE:fuseproof>)

@@ -9,8 +9,8 @@ namespace {
 void test_one(const std::string& text) {
   const size_t cut = std::min(text.find("BufferAssignment:"), text.size());
   is_accepted([&] {
-    const xla::Module module = xla::parse_hlo(text.substr(0, cut));
-    check_imported(plan_of(module, xla::parse_buffer_assignment(text.substr(cut))), hasty_solver());
+    xla::Module module = xla::parse_hlo(text.substr(0, cut));
+    check_imported(plan_of(std::move(module), xla::parse_buffer_assignment(text.substr(cut))), hasty_solver());
   });
 }
 

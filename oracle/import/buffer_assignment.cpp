@@ -1,5 +1,7 @@
 #include "oracle/import/buffer_assignment.h"
 
+#include <set>
+
 #include "oracle/import/hlo.h"
 #include "oracle/import/scanner.h"
 
@@ -21,7 +23,11 @@ Allocation read_allocation(Scanner& in) {
   const std::string_view flags = in.rest_of_line();
   if (!flags.substr(0, flags.find_last_not_of(" \t\r") + 1).ends_with(':')) in.fail("':'");
   const auto has = [&](std::string_view flag) { return flags.find(flag) != std::string_view::npos; };
-  allocation.is_parameter = has(", parameter ");
+  if (const size_t at = flags.find(", parameter "); at != std::string_view::npos) {
+    const Shape numbers = numbers_in(flags.substr(at, flags.find(',', at + 1) - at));
+    if (numbers.empty()) bad_input(in.loc(), "expected a number after 'parameter'");
+    allocation.parameter = numbers[0];
+  }
   allocation.is_constant = has(", constant");
   allocation.is_thread_local = has(", thread-local");
   allocation.may_live_out = has(", maybe-live-out");
@@ -60,9 +66,12 @@ BufferAssignment parse_buffer_assignment(std::string_view text) {
   if (!in.accept("BufferAssignment:"))
     bad_input(in.loc(), "this is not a buffer assignment, which starts with 'BufferAssignment:'");
   BufferAssignment assignment{{}, {}, in.loc()};
+  std::set<int64_t> numbers;
   for (in.skip_empty_lines(); !in.at_end() && !in.sees("Total bytes used"); in.skip_empty_lines()) {
     if (in.accept("allocation")) {
-      assignment.allocations.push_back(read_allocation(in));
+      const SourceLoc loc = in.loc();
+      const int64_t number = assignment.allocations.emplace_back(read_allocation(in)).number;
+      if (!numbers.insert(number).second) bad_input(loc, "allocation {} is listed twice", number);
     } else if (in.accept("value:")) {
       read_slot(in, assignment);
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,7 @@ namespace fuseproof::xla {
 struct Allocation {
   int64_t number = 0;
   int64_t bytes = 0;
-  bool is_parameter = false;
+  std::optional<int64_t> parameter = {};  ///< The number of the one that the caller puts there.
   bool is_constant = false;
   bool is_thread_local = false;
   bool may_live_out = false;

@@ -15,10 +15,11 @@ class RowReader {
       separator_ = text[4];
       at_ = 5;
       end_line();
-    } else if (const size_t found = text.substr(0, text.find_first_of("\r\n")).find_first_of(",;\t");
-               found != std::string_view::npos) {
-      separator_ = text[found];
+      return;
     }
+    const size_t header = text.find_first_not_of(" ,;\t\r\n");
+    const size_t found = text.find_first_of(",;\t\r\n", header);
+    if (found != std::string_view::npos && text[found] != '\r' && text[found] != '\n') separator_ = text[found];
   }
 
   std::vector<Row> run() {

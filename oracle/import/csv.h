@@ -15,8 +15,8 @@ struct Cell {
 
 using Row = std::vector<Cell>;
 
-/// Takes what spreadsheets save: a BOM, any line ends, quotes, and commas, semicolons or tabs as the first row has
-/// them.
+/// Takes what spreadsheets save: a BOM, any line ends, quotes, and commas, semicolons or tabs as the first row with
+/// text has them.
 std::vector<Row> read_rows(std::string_view text);
 
 /// With commas, and quotes where they are needed.

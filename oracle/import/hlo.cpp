@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <numeric>
+#include <set>
 
 #include "oracle/import/scanner.h"
 
@@ -22,6 +24,56 @@ int64_t width_of(std::string_view type) {
   if (found != widths.end()) return found->second;
   return type.starts_with("f8e") ? 1 : 0;
 }
+
+/// The instructions of a computation that is being read.
+class Body {
+ public:
+  size_t add(Instruction instruction) {
+    if (!numbers_.emplace(instruction.name, instructions.size()).second)
+      bad_input(instruction.loc, "%{} is defined twice", instruction.name);
+    instructions.push_back(std::move(instruction));
+    return instructions.size() - 1;
+  }
+
+  /// Newer releases print a part of a tuple as "t#1", or "t#1#0", and leave out its `get-tuple-element`.
+  size_t operand(std::string_view name, SourceLoc loc) {
+    size_t end = name.find('#');
+    const auto whole = numbers_.find(name.substr(0, end));
+    if (whole == numbers_.end()) bad_input(loc, "the operand '%{}' is not defined before its use", name);
+    size_t number = whole->second;
+    while (end != std::string_view::npos) {
+      end = name.find('#', end + 1);
+      const auto known = numbers_.find(name.substr(0, end));
+      number = known != numbers_.end() ? known->second : add(part_of(number, name.substr(0, end), loc));
+    }
+    return number;
+  }
+
+  std::vector<Instruction> instructions;
+
+ private:
+  Instruction part_of(size_t tuple, std::string_view name, SourceLoc loc) const {
+    const std::string_view digits = name.substr(name.rfind('#') + 1);
+    int64_t index = -1;
+    if (std::from_chars(digits.begin(), digits.end(), index).ptr != digits.end()) index = -1;
+    Instruction part;
+    part.name = name;
+    part.loc = loc;
+    part.opcode = "get-tuple-element";
+    part.operands = {tuple};
+    part.attributes.emplace("index", digits);
+    for (const Leaf& leaf : instructions[tuple].leaves) {
+      if (leaf.path.empty() || leaf.path[0] != index) continue;
+      Shape& path = part.leaves.emplace_back(leaf).path;
+      path.erase(path.begin());
+      part.is_tuple = !path.empty();
+    }
+    if (part.leaves.empty()) bad_input(loc, "%{} has no part '{}'", instructions[tuple].name, digits);
+    return part;
+  }
+
+  std::map<std::string, size_t, std::less<>> numbers_;
+};
 
 class HloParser {
  public:
@@ -67,19 +119,23 @@ class HloParser {
   }
 
   Computation read_computation() {
-    Computation computation;
+    Body body;
     std::optional<size_t> root;
-    std::map<std::string, size_t, std::less<>> numbers;
-    for (in_.skip_empty_lines(); computation.instructions.empty() || !in_.accept("}"); in_.skip_empty_lines()) {
-      if (in_.accept("ROOT ")) root = computation.instructions.size();
-      const Instruction& added = computation.instructions.emplace_back(read_instruction(numbers));
-      if (!numbers.emplace(added.name, numbers.size()).second) bad_input(added.loc, "%{} is defined twice", added.name);
+    std::set<size_t> parameters;
+    for (in_.skip_empty_lines(); body.instructions.empty() || !in_.accept("}"); in_.skip_empty_lines()) {
+      const bool is_root = in_.accept("ROOT ");
+      const size_t number = body.add(read_instruction(body));
+      const Instruction& added = body.instructions[number];
+      if (is_root && root) bad_input(added.loc, "%{} is a second ROOT", added.name);
+      if (is_root) root = number;
+      if (added.opcode == "parameter" && !parameters.insert(added.parameter).second)
+        bad_input(added.loc, "%{} is a second parameter({})", added.name, added.parameter);
     }
-    computation.root = root.value_or(computation.instructions.size() - 1);
-    return computation;
+    const size_t last = body.instructions.size() - 1;
+    return {std::move(body.instructions), root.value_or(last)};
   }
 
-  Instruction read_instruction(const std::map<std::string, size_t, std::less<>>& numbers) {
+  Instruction read_instruction(Body& body) {
     Instruction instruction;
     instruction.loc = in_.loc();
     instruction.name = in_.name("an instruction or '}'");
@@ -96,10 +152,8 @@ class HloParser {
       const SourceLoc loc = in_.loc();
       // Older releases print each operand's shape before its name.
       const std::string_view operand = in_.balanced(",\n");
-      const auto found = numbers.find(operand.substr(operand.find_last_of("% ") + 1));
       if (in_.at_end()) in_.fail("')'");
-      if (found == numbers.end()) bad_input(loc, "the operand '{}' is not defined before its use", operand);
-      instruction.operands.push_back(found->second);
+      instruction.operands.push_back(body.operand(operand.substr(operand.find_last_of("% ") + 1), loc));
     }
     instruction.attributes = read_attributes();
     return instruction;
@@ -109,10 +163,12 @@ class HloParser {
     std::map<std::string, std::string, std::less<>> attributes;
     while (!in_.at_line_end()) {
       in_.expect(",");
+      const SourceLoc loc = in_.loc();
       const std::string_view key = in_.name("an attribute");
       in_.expect("=");
       const std::string_view value = in_.balanced(",\n");
-      if (key != "metadata" && key != "backend_config") attributes.emplace(key, value);
+      if (key != "metadata" && key != "backend_config" && !attributes.emplace(key, value).second)
+        bad_input(loc, "the attribute '{}' is given twice", key);
     }
     return attributes;
   }
@@ -123,6 +179,8 @@ class HloParser {
       return;
     }
     if (path.size() == kDeepestTuple) bad_input(in_.loc(), "tuples may nest at most {} deep", kDeepestTuple);
+    // Like a token, an empty part takes no memory, but it can be named.
+    if (!path.empty() && in_.sees(")")) leaves.push_back({path, {}, {}});
     for (path.push_back(0); !in_.accept(")"); ++path.back()) {
       if (path.back() > 0) in_.expect(",");
       read_shape(path, leaves);

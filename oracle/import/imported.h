@@ -9,11 +9,13 @@ struct ImportedPlan {
   plan::Plan plan;
   /// A broken rule of that format which a plan cannot express, such as a buffer's own alignment.
   std::optional<checker::Witness> objection = {};
+  /// Set if a step may list more than it reads.
+  checker::Confirm confirm = {};
 };
 
-inline checker::Report check_imported(const ImportedPlan& imported, checker::Solver& solver) {
-  if (imported.objection) return {checker::Verdict::Unsafe, imported.objection, {}};
-  return checker::check_plan(imported.plan, solver);
-}
+checker::Report check_imported(const ImportedPlan& imported, checker::Solver& solver);
+
+/// For a plan that is all that the user gave. If it claims nothing, that is a mistake and no proof.
+checker::Report check_standalone(const ImportedPlan& imported, checker::Solver& solver);
 
 }  // namespace fuseproof

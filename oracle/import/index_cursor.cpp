@@ -16,6 +16,7 @@ Affine Cursor::new_variable(int64_t extent) {
 void Cursor::substitute(VarId var, const Affine& replacement) {
   const auto apply = [&](Affine& affine) { affine += (replacement - Affine::of(var)) * affine.stride(var); };
   apply(written);
+  apply(window_start);
   apply(position);
   std::ranges::for_each(coordinates, apply);
   is_remapped = true;

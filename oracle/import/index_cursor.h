@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "compiler/plan/affine.h"
 #include "oracle/import/hlo.h"
@@ -16,6 +17,10 @@ struct Cursor {
   std::vector<Affine> coordinates = {};  ///< The same by axis, between `unravel` and `ravel`.
   /// A variable has been cut in two or narrowed, so that the first ones are no longer the step's own axes.
   bool is_remapped = false;
+  /// Each point is really needed. Otherwise the cursor has those that are, and perhaps more.
+  bool is_exact = true;
+  Affine window_start = {};             ///< The part of `written` that is data, in a `dynamic-update-slice`.
+  std::set<size_t> start_sources = {};  ///< The step's operands that a variable stands for, as the start of a window.
 
   Affine new_variable(int64_t extent);
   /// False if the position's digits carry into each other, so that the coordinates are not affine.

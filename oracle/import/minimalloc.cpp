@@ -1,13 +1,15 @@
 #include "oracle/import/minimalloc.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <map>
-#include <set>
+#include <span>
 #include <sstream>
 #include <tuple>
 
+#include "compiler/ir/text.h"
 #include "compiler/plan/validate.h"
 
 namespace fuseproof::minimalloc {
@@ -16,14 +18,31 @@ namespace {
 constexpr int64_t kMostBytes = kMaxElements;
 constexpr int64_t kMostTime = int64_t{1} << 62;
 
+constexpr auto kColumns =
+    std::to_array<std::string_view>({"id", "lower", "upper", "size", "alignment", "gaps", "offset"});
+
 bool is_blank(const csv::Row& row) {
   return std::ranges::all_of(row, [](const csv::Cell& cell) { return cell.text.empty(); });
+}
+
+std::string in_lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
 }
 
 std::string_view canonical(std::string_view column) {
   if (column == "buffer" || column == "buffer_id") return "id";
   if (column == "start" || column == "begin") return "lower";
   return column == "end" ? "upper" : column;
+}
+
+/// Such as "align", "ofset" or "alignment (bytes)". If it were ignored, a rule would go unchecked.
+bool is_meant_for(std::string_view name, std::string_view column) {
+  if (name.ends_with("_bytes")) name.remove_suffix(6);
+  name = name.substr(0, name.find_first_of("(["));
+  name = name.substr(0, name.find_last_not_of(' ') + 1);
+  const bool is_alike = !did_you_mean(name, std::array{std::string(column)}).empty();
+  return is_alike && name.starts_with(column.substr(0, column.size() > 4 ? 1 : 3));
 }
 
 /// Takes it from the front of `text`.
@@ -39,23 +58,44 @@ std::optional<int64_t> take_number(std::string_view& text, std::string_view befo
 class ProblemReader {
  public:
   Problem run(std::vector<csv::Row> rows) && {
-    auto row = std::ranges::find_if_not(rows, is_blank);
-    if (row == rows.end()) bad_input({1, 1}, "the file is empty; expected a header such as id,lower,upper,size");
-    read_header(*row);
-    for (++row; row != rows.end() && !is_blank(*row); ++row) {
-      problem_.buffers.push_back(read_buffer(*row));
-      problem_.rows.push_back(std::move(*row));
+    std::erase_if(rows, is_blank);
+    if (rows.empty()) bad_input({1, 1}, "the file is empty; expected a header such as id,lower,upper,size");
+    require_header_first(rows);
+    read_header(rows[0]);
+    if (rows.size() == 1) bad_input(rows[0][0].loc, "the table has a header, but no buffer; is the file truncated?");
+    for (csv::Row& row : std::span(rows).subspan(1)) {
+      problem_.buffers.push_back(read_buffer(row));
+      problem_.rows.push_back(std::move(row));
     }
-    row = std::find_if_not(row, rows.end(), is_blank);
-    if (row != rows.end()) problem_.ignored_from = row->front().loc.line;
+    require_no_total();
     return std::move(problem_);
   }
 
  private:
+  static void require_header_first(const std::vector<csv::Row>& rows) {
+    const auto header = std::ranges::find_if(rows, [](const csv::Row& row) {
+      return std::ranges::any_of(row, [](const csv::Cell& cell) { return in_lower_case(cell.text) == "size"; });
+    });
+    if (header != rows.begin() && header != rows.end())
+      bad_input(rows[0][0].loc, "the header must come first, but is on line {}; delete what is above it",
+                header->front().loc.line);
+  }
+
+  /// A spreadsheet's row of sums would pass for one more buffer.
+  void require_no_total() const {
+    const Buffer& last = problem_.buffers.back();
+    const std::string id = in_lower_case(last.id);
+    if (!id.empty() && id != "sum" && id.find("total") == std::string::npos) return;
+    int64_t bytes = 0;
+    for (const Buffer& buffer : problem_.buffers) bytes = checked_add(bytes, buffer.bytes);
+    if (problem_.buffers.size() > 2 && bytes == 2 * last.bytes)
+      bad_input({last.line, 1},
+                "this row looks like the total of the others; delete it, or give the buffer another id");
+  }
+
   void read_header(const csv::Row& header) {
     for (const csv::Cell& cell : header) {
-      std::string& name = problem_.columns.emplace_back(cell.text);
-      std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+      const std::string& name = problem_.columns.emplace_back(in_lower_case(cell.text));
       end_is_included_ |= name == "end";
       if (!columns_.emplace(canonical(name), problem_.columns.size() - 1).second && !name.empty())
         bad_input(cell.loc, "there are two columns for '{}'", canonical(name));
@@ -63,6 +103,16 @@ class ProblemReader {
     for (const char* name : {"id", "lower", "upper", "size"}) {
       if (!columns_.contains(name))
         bad_input(header[0].loc, "this is no MiniMalloc table: its header has no column '{}'", name);
+    }
+    for (size_t i = 0; i < header.size(); ++i) {
+      const std::string& name = problem_.columns[i];
+      if (name.empty() || std::ranges::count(kColumns, canonical(name)) > 0) continue;
+      for (std::string_view known : kColumns) {
+        if (!columns_.contains(std::string(known)) && is_meant_for(name, known))
+          bad_input(header[i].loc, "the column '{}' would be ignored; name it '{}', or else nothing like that",
+                    header[i].text, known);
+      }
+      problem_.ignored_columns.push_back(name);
     }
   }
 

@@ -28,9 +28,10 @@ struct Problem {
   std::vector<Buffer> buffers;
   std::vector<std::string> columns;  ///< In lower case.
   std::vector<csv::Row> rows;        ///< One for each buffer.
-  int ignored_from = 0;              ///< A blank line ends the table. This is the first line with text after that.
+  std::vector<std::string> ignored_columns;
 };
 
+/// Empty rows are skipped. A table without a buffer is bad input.
 Problem read_problem(std::string_view text);
 
 /// The table that was read, with each buffer's offset.

@@ -145,6 +145,13 @@ bool reads_widely(std::string_view opcode, size_t operand) {
          (opcode == "gather" && operand == 0);
 }
 
+/// Whether every element of the result needs an operand that has just one.
+bool is_needed_everywhere(std::string_view opcode) {
+  static const std::set<std::string_view> opcodes = {"bitcast", "broadcast", "dot",   "dynamic-slice", "reduce",
+                                                     "reshape", "reverse",   "slice", "transpose"};
+  return is_elementwise(opcode) || opcodes.contains(opcode);
+}
+
 }  // namespace
 
 std::optional<Cursor> cursor_in_operand(Cursor cursor, const Computation& computation, const Instruction& instruction,
@@ -160,8 +167,10 @@ std::optional<Cursor> cursor_in_operand(Cursor cursor, const Computation& comput
   const Leaf& result = instruction.leaves[0];
   const std::string& opcode = instruction.opcode;
   if (source.bytes() == 0) return std::nullopt;
-  if (element_count(source.sizes) == 1) {
+  const bool is_placed = opcode == "concatenate" || (opcode == "pad" && operand == 0);
+  if (element_count(source.sizes) == 1 && !is_placed) {
     cursor.position = {};
+    cursor.is_exact = cursor.is_exact && is_needed_everywhere(opcode);
     return cursor;
   }
 
@@ -173,6 +182,7 @@ std::optional<Cursor> cursor_in_operand(Cursor cursor, const Computation& comput
   }
   if (reads_widely(opcode, operand)) {
     map.take_any();
+    cursor.is_exact = false;
     cursor.ravel(source);
     return cursor;
   }

@@ -9,6 +9,7 @@
 
 #include "compiler/plan/validate.h"
 #include "oracle/import/opcodes.h"
+#include "oracle/import/xla_collisions.h"
 #include "oracle/import/xla_step.h"
 
 namespace fuseproof::xla {
@@ -38,11 +39,9 @@ Leaves tuple_of(const std::vector<const Leaves*>& parts) {
   return tuple;
 }
 
-plan::Item reading(const Instruction& instruction, std::initializer_list<const Leaves*> needed) {
+plan::Item reading(const Instruction& instruction, const Leaves& needed) {
   plan::Step step{instruction.name, {instruction.loc.line}, {}, 0, {}, {}, {}};
-  for (const Leaves* leaves : needed) {
-    for (const auto& [path, value] : *leaves) step.reads.push_back({value, std::nullopt, std::nullopt});
-  }
+  for (const auto& [path, value] : needed) step.reads.push_back({value, std::nullopt, std::nullopt});
   return {std::move(step)};
 }
 
@@ -53,10 +52,15 @@ const Instruction& parameter_of(const Computation& computation, const Instructio
   return *found;
 }
 
+struct Constant {
+  const Instruction* instruction;
+  plan::ValueId value;
+};
+
 class Lowering {
  public:
-  Lowering(const Module& module, const BufferAssignment& assignment)
-      : module_(module), values_(assignment, imported_) {}
+  Lowering(const std::shared_ptr<const Module>& module, const BufferAssignment& assignment)
+      : module_(*module), values_(assignment, imported_), collisions_(module) {}
 
   ImportedPlan run() && {
     if (!module_.is_scheduled) unsupported({1, 1}, "the module is not scheduled, so its order is not known");
@@ -66,10 +70,11 @@ class Lowering {
       if (instruction.opcode != "parameter") continue;
       if (instruction.parameter >= arguments.size()) bad_input(instruction.loc, "the parameter's number is too large");
       require_plain_shape(instruction);
-      arguments[instruction.parameter] = add_at_entry(instruction);
+      arguments[instruction.parameter] = add_parameter(instruction);
     }
     add_exit(arguments, lower(entry, arguments, imported_.plan.body));
     plan::validate(imported_.plan);
+    imported_.confirm = std::move(collisions_);
     return std::move(imported_);
   }
 
@@ -80,10 +85,43 @@ class Lowering {
     }
   }
 
-  Leaves add_at_entry(const Instruction& instruction) {
+  Leaves add_parameter(const Instruction& instruction) {
     Leaves leaves = values_.add_all(instruction);
-    for (const auto& [path, value] : leaves) imported_.plan.at_entry.push_back(value);
+    for (const auto& [path, value] : leaves) {
+      imported_.plan.at_entry.push_back(value);
+      const Allocation& allocation = values_.allocation_of(value);
+      if (allocation.parameter == static_cast<int64_t>(instruction.parameter) && values_[value].offset == 0) continue;
+      values_.object(fmt::format("{} is parameter {}, but the caller does not put that at allocation {}+{}",
+                                 values_[value].name, instruction.parameter, allocation.number, values_[value].offset));
+    }
     return leaves;
+  }
+
+  /// Its computation may be called many times, and equal constants may have one place. Either way there is one value.
+  Leaves add_constant(const Instruction& instruction) {
+    Leaves leaves = values_.add_all(instruction);
+    for (auto& [path, value] : leaves) {
+      if (const Allocation& allocation = values_.allocation_of(value); !allocation.is_constant)
+        values_.object(
+            fmt::format("{} is a constant, but allocation {} holds none", values_[value].name, allocation.number));
+      const auto [found, is_new] =
+          constants_.try_emplace({values_[value].space, values_[value].offset}, Constant{&instruction, value});
+      if (!is_new && are_equal(*found->second.instruction, instruction)) {
+        value = found->second.value;
+      } else {
+        imported_.plan.at_entry.push_back(value);
+      }
+    }
+    return leaves;
+  }
+
+  static bool are_equal(const Instruction& a, const Instruction& b) {
+    if (&a == &b) return true;
+    if (a.is_tuple || a.leaves != b.leaves || a.literal != b.literal) return false;
+    if (a.literal.find("...") != std::string::npos)
+      unsupported(b.loc, "the constants %{} and %{} have one place, and the dump leaves out their elements", a.name,
+                  b.name);
+    return true;
   }
 
   /// Constants, results and the parameters that are not donated stay live to the end.
@@ -101,7 +139,7 @@ class Lowering {
     }
     for (const auto& [path, value] : results) {
       kept.insert(value);
-      if (!values_.may_live_out(value))
+      if (!values_.allocation_of(value).may_live_out)
         values_.object(
             fmt::format("the result {} is in an allocation that does not outlive the call", values_[value].name));
     }
@@ -145,12 +183,14 @@ class Lowering {
   Leaves lower(const Computation& computation, const Instruction& instruction,
                const std::vector<const Leaves*>& operands, plan::Sequence& steps) {
     const std::string& opcode = instruction.opcode;
-    if (opcode == "constant") return add_at_entry(instruction);
+    if (opcode == "constant") return add_constant(instruction);
     if (opcode == "tuple") return tuple_of(operands);
     if (opcode == "after-all") return {};
     if (is_plain_step(opcode)) {
       Leaves results = values_.add_all(instruction);
-      steps.push_back({step_of(module_, computation, instruction, operands, results, values_)});
+      plan::Step step = step_of(module_, computation, instruction, operands, results, values_);
+      collisions_.add(step, computation, instruction, operands);
+      steps.push_back({std::move(step)});
       return results;
     }
     if (opcode == "call") {
@@ -175,7 +215,7 @@ class Lowering {
                   values_[b].name);
   }
 
-  // loop { the condition; a step that needs all that is carried; branch { the body } or { nothing } }
+  // loop { the condition; a step that reads its result; branch { the body } or { nothing } }
   Leaves lower_while(const Instruction& instruction, const Leaves& initial, plan::Sequence& steps) {
     const Computation& condition = *module_.called(instruction, "condition")[0];
     const Computation& body = *module_.called(instruction, "body")[0];
@@ -189,7 +229,7 @@ class Lowering {
       results[leaf.path] = values_.add(instruction, leaf);
     }
     const Leaves test = lower(condition, {params}, loop.body);
-    loop.body.push_back(reading(instruction, {&test, &params}));
+    loop.body.push_back(reading(instruction, test));
 
     plan::Branch branch{"the body of " + instruction.name, std::nullopt, 0, {}, {}, {}};
     const Leaves next = lower(body, {params}, branch.then_body);
@@ -218,7 +258,7 @@ class Lowering {
                                                                    module_.called(instruction, "false_computation")[0]};
     if (operands.size() != arms.size() + 1)
       bad_input(instruction.loc, "%{} needs an operand for each branch", instruction.name);
-    steps.push_back(reading(instruction, {operands[0]}));
+    steps.push_back(reading(instruction, *operands[0]));
     return lower_arms(instruction, arms, std::span(operands).subspan(1), 0, steps);
   }
 
@@ -260,14 +300,17 @@ class Lowering {
   const Module& module_;
   ImportedPlan imported_;
   Values values_;
+  Collisions collisions_;
+  /// By their space and offset.
+  std::map<std::pair<plan::SpaceId, int64_t>, Constant> constants_;
   int depth_ = 0;
   size_t count_ = 0;
 };
 
 }  // namespace
 
-ImportedPlan plan_of(const Module& module, const BufferAssignment& assignment) {
-  return Lowering(module, assignment).run();
+ImportedPlan plan_of(Module module, const BufferAssignment& assignment) {
+  return Lowering(std::make_shared<const Module>(std::move(module)), assignment).run();
 }
 
 }  // namespace fuseproof::xla

@@ -12,6 +12,6 @@ struct MissingSlot : Error {
 };
 
 /// The module's schedule as a memory plan. What is not understood is "unsupported", with the instruction named.
-ImportedPlan plan_of(const Module& module, const BufferAssignment& assignment);
+ImportedPlan plan_of(Module module, const BufferAssignment& assignment);
 
 }  // namespace fuseproof::xla

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "oracle/import/in_place.h"
+#include "oracle/import/tracer.h"
+#include "oracle/import/updates.h"
 
 namespace fuseproof::xla {
 namespace {
@@ -64,21 +65,40 @@ class StepBuilder {
     return replaced;
   }
 
-  /// An element of 16 bytes is two of the plan's, along one more axis.
-  void add_maps(plan::ValueId value, const IndexMaps& maps) {
-    const bool is_wide = instruction_.leaves[0].width > 8;
-    const auto widened = [&](std::optional<std::vector<Affine>> index) {
-      if (index && is_wide) index->front() = (index->front() * 2) + Affine::of(static_cast<VarId>(maps.domain.size()));
-      return index;
+  /// The plan's index maps are affine in the domain. What needs another map is listed as a read of the whole value.
+  void add_maps(plan::ValueId value, const Needs& needs) {
+    plan::Access& write = step_.writes[0];
+    if (needs.is_update && write.updates != value) {
+      step_.reads.push_back({value, std::nullopt, std::nullopt});
+      return;
+    }
+    // An element of 16 bytes is two of the plan's, along one more axis.
+    const bool is_wide = needs.result_width > 8;
+    const auto index_of = [&](const Affine& position) {
+      return std::vector{is_wide ? (position * 2) + Affine::of(static_cast<VarId>(needs.domain.size())) : position};
     };
-    step_.domain = maps.domain;
+    step_.domain = needs.domain;
     if (is_wide) step_.domain.push_back(2);
-    step_.writes[0].index = widened(maps.write);
-    for (const plan::Access& read : maps.reads) {
-      if (read.index && values_[value].type != values_[step_.writes[0].value].type)
+    if (!needs.has_moving_window) write.index = index_of(needs.write);
+
+    std::set<std::optional<std::vector<Affine>>> indices;
+    for (const auto& [cursor, width] : needs.elements) {
+      const bool is_alike = width == needs.result_width;
+      if (is_alike && (cursor.is_in_step() || needs.domain.empty())) {
+        // A window that may lie anywhere needs all of its target anyway.
+        if (write.index) indices.insert(write.index);
+      } else if (is_alike && write.index && cursor.is_exact && !cursor.is_remapped &&
+                 cursor.position.strides().size() <= needs.domain.size()) {
+        indices.insert(index_of(cursor.position));
+      } else {
+        indices.insert(std::nullopt);
+      }
+    }
+    for (const std::optional<std::vector<Affine>>& index : indices) {
+      if (index && values_[value].type != values_[write.value].type)
         unsupported(instruction_.loc, "%{} writes over an operand that it sees through a bitcast to another width",
                     instruction_.name);
-      step_.reads.push_back({value, widened(read.index), std::nullopt});
+      step_.reads.push_back({value, index, std::nullopt});
     }
   }
 
@@ -103,8 +123,7 @@ plan::Step step_of(const Module& module, const Computation& computation, const I
     // Two operands are in one place, which the checker will find.
     builder.add_reads(false);
   } else if (!replaced.empty()) {
-    builder.add_maps(replaced.begin()->first,
-                     index_maps_of(module, computation, instruction, replaced.begin()->second));
+    builder.add_maps(replaced.begin()->first, trace_needs(module, computation, instruction, replaced.begin()->second));
   }
   return std::move(builder).finish();
 }

@@ -7,7 +7,7 @@ constexpr int64_t kAllocationAlignment = 64;
 
 plan::SpaceKind kind_of(const Allocation& allocation) {
   if (allocation.is_constant) return plan::SpaceKind::Constant;
-  if (allocation.is_parameter) return plan::SpaceKind::Input;
+  if (allocation.parameter) return plan::SpaceKind::Input;
   return allocation.may_live_out ? plan::SpaceKind::Output : plan::SpaceKind::Arena;
 }
 
@@ -18,6 +18,10 @@ DType dtype_of_width(int64_t width) {
 }
 
 }  // namespace
+
+bool have_one_place(const plan::Value& a, const plan::Value& b) {
+  return a.space == b.space && a.offset == b.offset && elements_in(a, DType::U8) == elements_in(b, DType::U8);
+}
 
 Values::Values(const BufferAssignment& assignment, ImportedPlan& imported)
     : assignment_(assignment), imported_(imported) {
@@ -66,13 +70,11 @@ Leaves Values::add_all(const Instruction& instruction) {
 }
 
 bool Values::have_one_place(plan::ValueId a, plan::ValueId b) const {
-  const plan::Value& x = (*this)[a];
-  const plan::Value& y = (*this)[b];
-  return x.space == y.space && x.offset == y.offset && elements_in(x, DType::U8) == elements_in(y, DType::U8);
+  return xla::have_one_place((*this)[a], (*this)[b]);
 }
 
-bool Values::may_live_out(plan::ValueId value) const {
-  return assignment_.allocations[index_of((*this)[value].space)].may_live_out;
+const Allocation& Values::allocation_of(plan::ValueId value) const {
+  return assignment_.allocations[index_of((*this)[value].space)];
 }
 
 void Values::object(std::string explanation) {

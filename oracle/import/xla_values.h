@@ -7,6 +7,9 @@ namespace fuseproof::xla {
 /// The plan's value for each array in an instruction's result, by its place in the tuple. Empty arrays have none.
 using Leaves = std::map<Shape, plan::ValueId>;
 
+/// Whether they take the very same bytes.
+bool have_one_place(const plan::Value& a, const plan::Value& b);
+
 /// Makes the plan's spaces and values from XLA's allocations and slots.
 ///
 /// A value is a flat array of some dtype of the right width, since a bitcast may change both shape and type.
@@ -21,7 +24,7 @@ class Values {
 
   const plan::Value& operator[](plan::ValueId value) const { return imported_.plan.values[value]; }
   bool have_one_place(plan::ValueId a, plan::ValueId b) const;
-  bool may_live_out(plan::ValueId value) const;
+  const Allocation& allocation_of(plan::ValueId value) const;
   /// Calls the plan unsafe, unless that has been done.
   void object(std::string explanation);
 

@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 
-def verify(folder):
+def verify(folder: Path) -> dict[str, Any]:
     return json.loads(
         subprocess.run(["fuseproof", "verify", folder, "--json"], stdout=subprocess.PIPE, check=False).stdout
     )

@@ -97,7 +97,7 @@ allocation 0: size {1}, parameter 0, shape |{0}| at ShapeIndex {{}}, maybe-live-
   Matrix moved(const Matrix& x) {
     const bool layout = choices_.percent(60);
     const size_t cut = 1 + choices_.index_below(x.rows - 1);
-    switch (choices_.index_below(6)) {
+    switch (choices_.index_below(7)) {
       case 0:
         return emit(x.rows, x.columns, layout, fmt::format("copy({})", x.name),
                     [&](size_t i, size_t j) { return x.at(i, j); });
@@ -109,6 +109,11 @@ allocation 0: size {1}, parameter 0, shape |{0}| at ShapeIndex {{}}, maybe-live-
                     [&](size_t i, size_t j) { return x.at(x.rows - 1 - i, j); });
       case 3: return reshaped(x, x.columns, x.rows, layout);
       case 4: return padded(rows_of(x, cut, x.rows), choices_.index_below(cut + 1), x.rows);
+      case 5:
+        if (choices_.percent(80)) return one_element_of(x);
+        // The importer has only a bound for this index map.
+        return emit(x.rows, x.columns, layout, fmt::format("reduce-window({}, %zero), window={{size=1x1}}", x.name),
+                    [&](size_t i, size_t j) { return x.at(i, j); });
       default: {
         Matrix top = rows_of(x, 0, cut);
         Matrix bottom = rows_of(x, cut, x.rows);
@@ -118,6 +123,20 @@ allocation 0: size {1}, parameter 0, shape |{0}| at ShapeIndex {{}}, maybe-live-
                     [&](size_t i, size_t j) { return i < top.rows ? top.at(i, j) : bottom.at(i - top.rows, j); });
       }
     }
+  }
+
+  /// Padded to the size that it came from, at its own place or another.
+  Matrix one_element_of(const Matrix& x) {
+    const size_t row = choices_.index_below(x.rows);
+    const size_t column = choices_.index_below(x.columns);
+    const size_t left = choices_.percent(70) ? column : choices_.index_below(x.columns);
+    const Matrix one =
+        emit(1, 1, true, fmt::format("slice({}), slice={{[{}:{}], [{}:{}]}}", x.name, row, row + 1, column, column + 1),
+             [&](size_t /*i*/, size_t /*j*/) { return x.at(row, column); });
+    return emit(
+        x.rows, x.columns, true,
+        fmt::format("pad({}, %zero), padding={}_{}x{}_{}", one.name, row, x.rows - row - 1, left, x.columns - left - 1),
+        [&](size_t i, size_t j) { return i == row && j == left ? one.at(0, 0) : 0; });
   }
 
   Matrix padded(const Matrix& x, size_t above, size_t rows) {

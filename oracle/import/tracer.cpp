@@ -5,53 +5,19 @@
 //   %c = f32[64,64]{1,0} copy(%t)           64 * i + j
 //   ROOT %r = add(%x, %c)                   64 * i + j
 
-#include "oracle/import/in_place.h"
+#include "oracle/import/tracer.h"
 
 #include <algorithm>
 #include <charconv>
 
 #include "oracle/import/operand_maps.h"
+#include "oracle/import/updates.h"
 
 namespace fuseproof::xla {
 namespace {
 
 constexpr size_t kMostCursors = 20'000;
 constexpr int kDeepestComparison = 12;
-
-bool is_update(const Instruction& instruction) {
-  return (instruction.opcode == "dynamic-update-slice" || instruction.opcode == "scatter") &&
-         instruction.operands.size() >= 2;
-}
-
-size_t before_bitcasts(const Computation& computation, size_t at) {
-  while (computation.instructions[at].opcode == "bitcast" && !computation.instructions[at].operands.empty())
-    at = computation.instructions[at].operands[0];
-  return at;
-}
-
-/// The update that gives `result`, if its target is a parameter.
-const Instruction* update_at(const Computation& computation, size_t result) {
-  const Instruction& update = computation.instructions[before_bitcasts(computation, result)];
-  const bool is_found =
-      is_update(update) &&
-      computation.instructions[before_bitcasts(computation, update.operands[0])].opcode == "parameter";
-  return is_found ? &update : nullptr;
-}
-
-std::vector<Update> updates_of_fusion(const Computation& fused, const Instruction& fusion) {
-  const Instruction& root = fused.instructions[fused.root];
-  if (fusion.is_tuple) {
-    if (is_update(root) ||
-        std::ranges::any_of(root.operands, [&](size_t part) { return update_at(fused, part) != nullptr; }))
-      unsupported(fusion.loc, "%{} is a fusion with several results that updates an operand", fusion.name);
-    return {};
-  }
-  const Instruction* update = update_at(fused, fused.root);
-  if (update == nullptr) return {};
-  const Instruction& target = fused.instructions[before_bitcasts(fused, update->operands[0])];
-  const bool has_bitcasts = update != &root || &target != &fused.instructions[update->operands[0]];
-  return {{{{}, target.parameter, {}}, has_bitcasts}};
-}
 
 /// A bare instruction, as the fusion of just itself.
 Computation wrapped(const Computation& computation, Instruction instruction) {
@@ -85,21 +51,24 @@ class Tracer {
     }
   }
 
-  IndexMaps run() && {
+  Needs run() && {
+    needs_.result_width = result_.width;
     const Instruction* update = update_at(fused_, fused_.root);
-    if (update == nullptr || !leads_there_[update->operands[0]]) {
+    needs_.is_update = update != nullptr;
+    if (update == nullptr) {
       start_at(fused_.root, result_, result_, {});
     } else if (update->opcode == "scatter") {
-      const bool is_read =
-          std::any_of(update->operands.begin() + 1, update->operands.end(), [&](size_t i) { return leads_there_[i]; });
-      return {{}, std::nullopt, std::vector<plan::Access>(is_read ? 1 : 0)};
+      // Any element of the target may be written, whichever is being read.
+      needs_.has_moving_window = true;
+      if (std::any_of(update->operands.begin() + 1, update->operands.end(), [&](size_t i) { return leads_there_[i]; }))
+        needs_.elements.push_back({{.extents = {}, .written = {}, .position = {}, .is_exact = false}, 0});
     } else {
       start_at_window(*update);
     }
     for (size_t at = all_.size(); at-- > 0;) {
       for (const Cursor& cursor : cursors_[at]) follow(all_[at], cursor);
     }
-    return std::move(maps_);
+    return std::move(needs_);
   }
 
  private:
@@ -112,18 +81,19 @@ class Tracer {
   Cursor start_at(size_t at, const Leaf& window, const Leaf& whole, const std::vector<std::optional<int64_t>>& starts) {
     Cursor cursor;
     for (int64_t size : window.sizes) cursor.coordinates.push_back(cursor.new_variable(size));
-    maps_.domain = cursor.extents;
+    needs_.domain = cursor.extents;
     const Strides strides = whole.strides();
     for (size_t axis = 0; axis < strides.size(); ++axis) cursor.written += cursor.coordinates[axis] * strides[axis];
     for (size_t axis = 0; axis < starts.size(); ++axis)
       cursor.written += Affine(starts[axis].value_or(0) * strides[axis]);
-    // Where the window lies makes no difference to a read that moves with it.
-    maps_.write = {cursor.written};
+    needs_.write = cursor.written;
     for (size_t axis = 0; axis < starts.size(); ++axis) {
       starts_.push_back(starts[axis] ? Affine() : cursor.new_variable(whole.sizes[axis] - window.sizes[axis] + 1));
-      cursor.written += starts_.back() * strides[axis];
+      cursor.window_start += starts_.back() * strides[axis];
+      if (!starts[axis]) note_free_start(cursor, update_->operands[axis + 2]);
     }
-    has_moving_window_ = cursor.extents.size() > maps_.domain.size();
+    cursor.written += cursor.window_start;
+    needs_.has_moving_window = !cursor.window_start.is_constant();
     cursor.ravel(window);
     add(at, cursor);
     return cursor;
@@ -158,6 +128,34 @@ class Tracer {
     return std::clamp<int64_t>(start, 0, std::max<int64_t>(most, 0));
   }
 
+  /// The operand of the step, if the start is a number from it that may take any value: as it is, moved by a constant,
+  /// or counted from the end when it is negative.
+  std::optional<size_t> source_of(size_t start) const {
+    const auto is_constant = [&](size_t at) { return all_[at].opcode == "constant"; };
+    static const std::set<std::string_view> passing = {"bitcast",       "convert", "copy",
+                                                       "dynamic-slice", "reshape", "slice"};
+    while (all_[start].opcode != "parameter") {
+      const std::string& opcode = all_[start].opcode;
+      const std::vector<size_t>& operands = all_[start].operands;
+      const bool is_shift =
+          (opcode == "add" || opcode == "subtract") && operands.size() == 2 && is_constant(operands[1]);
+      const bool is_wrap = opcode == "select" && operands.size() == 3 &&
+                           all_[operands[0]].attribute("direction") == "LT" && all_[operands[0]].operands.size() == 2 &&
+                           all_[operands[0]].operands[0] == operands[2] &&
+                           known_start(all_[operands[0]].operands[1], 1) == 0;
+      if (operands.empty() || !(is_shift || is_wrap || passing.contains(opcode))) return std::nullopt;
+      start = operands[is_wrap ? 2 : 0];
+    }
+    const size_t source = step_.operands[all_[start].parameter];
+    return outer_.instructions[source].opcode == "constant" ? std::nullopt : std::optional(source);
+  }
+
+  /// The cursor takes the start to be anything in range, whatever its other starts are. That may be too much.
+  void note_free_start(Cursor& cursor, size_t start) const {
+    const std::optional<size_t> source = source_of(start);
+    if (!source || !cursor.start_sources.insert(*source).second) cursor.is_exact = false;
+  }
+
   bool are_equal(size_t a, size_t b, int depth = 0) const {
     const Instruction& x = all_[a];
     const Instruction& y = all_[b];
@@ -168,7 +166,7 @@ class Tracer {
            std::ranges::equal(x.operands, y.operands, [&](size_t p, size_t q) { return are_equal(p, q, depth + 1); });
   }
 
-  std::vector<std::optional<Affine>> starts_of(const Instruction& slice, const Cursor& cursor) const {
+  std::vector<std::optional<Affine>> starts_of(const Instruction& slice, Cursor& cursor) const {
     std::vector<std::optional<Affine>> starts;
     if (slice.opcode != "dynamic-slice" || slice.is_tuple) return starts;
     const Shape& whole = shape_of(slice.operands[0]).sizes;
@@ -182,6 +180,7 @@ class Tracer {
             are_equal(slice.operands[axis + 1], update_->operands[other + 2]))
           start = starts_[other];
       }
+      if (!start) note_free_start(cursor, slice.operands[axis + 1]);
     }
     return starts;
   }
@@ -192,25 +191,18 @@ class Tracer {
   }
 
   void follow(const Instruction& instruction, const Cursor& cursor) {
-    if (instruction.opcode == "parameter") add_read(instruction, cursor);
+    if (instruction.opcode == "parameter") {
+      if (instruction.is_tuple)
+        unsupported(instruction.loc, "the index map of %{}, a tuple, is not understood", instruction.name);
+      needs_.elements.push_back({cursor, instruction.leaves[0].width});
+    }
     for (size_t i = 0; i < instruction.operands.size(); ++i) {
       if (!leads_there_[instruction.operands[i]]) continue;
-      if (const auto next = cursor_in_operand(cursor, fused_, instruction, i, starts_of(instruction, cursor)))
+      Cursor moved = cursor;
+      const std::vector<std::optional<Affine>> starts = starts_of(instruction, moved);
+      if (const auto next = cursor_in_operand(std::move(moved), fused_, instruction, i, starts))
         add(instruction.operands[i], *next);
     }
-  }
-
-  /// The plan's index maps are affine in the domain. Where a cursor is not, the answer is plain without them.
-  void add_read(const Instruction& parameter, const Cursor& cursor) {
-    plan::Access read;
-    const bool is_alike = !parameter.is_tuple && parameter.leaves[0].width == result_.width;
-    if (is_alike && (cursor.is_in_step() || maps_.domain.empty())) {
-      read.index = maps_.write;
-    } else if (is_alike && !cursor.is_remapped && !has_moving_window_ &&
-               cursor.position.strides().size() <= maps_.domain.size()) {
-      read.index = {cursor.position};
-    }
-    if (std::ranges::count(maps_.reads, read.index, &plan::Access::index) == 0) maps_.reads.push_back(read);
   }
 
   const Computation& outer_;
@@ -223,28 +215,13 @@ class Tracer {
   size_t count_ = 0;
   const Instruction* update_ = nullptr;
   std::vector<Affine> starts_;  ///< Of its window, where they are data.
-  bool has_moving_window_ = false;
-  IndexMaps maps_;
+  Needs needs_;
 };
 
 }  // namespace
 
-std::vector<Update> updates_of(const Module& module, const Instruction& instruction) {
-  std::vector<Update> updates;
-  for (Alias& alias : parse_aliases(instruction.attribute("output_to_operand_aliasing"), instruction.loc))
-    updates.push_back({std::move(alias)});
-  if (instruction.opcode == "fusion" && updates.empty())
-    return updates_of_fusion(*module.called(instruction, "calls")[0], instruction);
-  if (instruction.opcode == "triangular-solve") updates.push_back({{{}, 1, {}}, true});
-  if (is_update(instruction) || instruction.opcode == "sort") {
-    for (size_t i = 0; i < instruction.leaves.size(); ++i)
-      updates.push_back({{instruction.leaves[i].path, i, {}}, instruction.opcode == "sort"});
-  }
-  return updates;
-}
-
-IndexMaps index_maps_of(const Module& module, const Computation& computation, const Instruction& instruction,
-                        const std::set<size_t>& positions) {
+Needs trace_needs(const Module& module, const Computation& computation, const Instruction& instruction,
+                  const std::set<size_t>& positions) {
   if (instruction.opcode == "fusion")
     return Tracer(computation, instruction, *module.called(instruction, "calls")[0], positions).run();
   return Tracer(computation, instruction, wrapped(computation, instruction), positions).run();
