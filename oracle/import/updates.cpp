@@ -16,12 +16,25 @@ size_t before_bitcasts(const Computation& computation, size_t at) {
   return at;
 }
 
-/// The GPU back end wraps a sort in a fusion. A parameter that only the sort uses is sorted in place, as by a bare one.
-std::vector<Update> updates_of_sort(const Computation& fused, const Instruction& sort) {
-  std::vector<size_t> uses(fused.instructions.size());
-  for (const Instruction& instruction : fused.instructions) {
+std::vector<size_t> count_uses(const Computation& computation) {
+  std::vector<size_t> uses(computation.instructions.size());
+  for (const Instruction& instruction : computation.instructions) {
     for (size_t operand : instruction.operands) ++uses[operand];
   }
+  return uses;
+}
+
+/// Whether anything else uses the update's target, or what that is a bitcast of.
+bool has_shared_target(const Computation& fused, const Instruction& update) {
+  const std::vector<size_t> uses = count_uses(fused);
+  size_t at = update.operands[0];
+  while (uses[at] == 1 && fused.instructions[at].opcode == "bitcast") at = fused.instructions[at].operands[0];
+  return uses[at] > 1;
+}
+
+/// The GPU back end wraps a sort in a fusion. A parameter that only the sort uses is sorted in place, as by a bare one.
+std::vector<Update> updates_of_sort(const Computation& fused, const Instruction& sort) {
+  const std::vector<size_t> uses = count_uses(fused);
   std::vector<Update> updates;
   for (size_t i = 0; i < std::min(sort.operands.size(), sort.leaves.size()); ++i) {
     const Instruction& operand = fused.instructions[sort.operands[i]];
@@ -45,7 +58,7 @@ std::vector<Update> updates_of_fusion(const Computation& fused, const Instructio
   if (update == nullptr) return {};
   const Instruction& target = fused.instructions[before_bitcasts(fused, update->operands[0])];
   const bool has_bitcasts = update != &root || &target != &fused.instructions[update->operands[0]];
-  return {{{{}, target.parameter, {}}, has_bitcasts}};
+  return {{{{}, target.parameter, {}}, has_bitcasts, has_shared_target(fused, *update)}};
 }
 
 }  // namespace
@@ -61,7 +74,7 @@ const Instruction* update_at(const Computation& computation, size_t result) {
 std::vector<Update> updates_of(const Module& module, const Instruction& instruction) {
   std::vector<Update> updates;
   for (Alias& alias : parse_aliases(instruction.attribute("output_to_operand_aliasing"), instruction.loc))
-    updates.push_back({std::move(alias)});
+    updates.push_back({std::move(alias), false, instruction.opcode == "fusion"});
   if (instruction.opcode == "fusion" && updates.empty())
     return updates_of_fusion(*module.called(instruction, "calls")[0], instruction);
   if (instruction.opcode == "triangular-solve") updates.push_back({{{}, 1, {}}, true});

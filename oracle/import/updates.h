@@ -7,7 +7,8 @@ namespace fuseproof::xla {
 /// A leaf of an instruction's result that is an operand with some elements changed, and so must have its place.
 struct Update {
   Alias alias;
-  bool is_optional = false;  ///< With a place of its own, it is a result like any other.
+  bool is_optional = false;   ///< With a place of its own, it is a result like any other.
+  bool is_also_read = false;  ///< The instruction is a fusion that may use the operand in other ways too.
 };
 
 /// Those of a `dynamic-update-slice`, a `scatter` or a `sort`, bare or as a fusion's root, those of the library calls

@@ -12,8 +12,7 @@ namespace {
 bool is_opaque(const Instruction& instruction) {
   static const std::set<std::string_view> opcodes = {"cholesky", "custom-call", "select-and-scatter",
                                                      "sort",     "topk",        "triangular-solve"};
-  return opcodes.contains(instruction.opcode) || instruction.attribute("kind") == "kCustom" ||
-         !instruction.attribute("output_to_operand_aliasing").empty();
+  return opcodes.contains(instruction.opcode) || instruction.attribute("kind") == "kCustom";
 }
 
 class StepBuilder {
@@ -27,7 +26,7 @@ class StepBuilder {
   void add_writes(const Leaves& results, const std::vector<Update>& updates) {
     for (const auto& [path, value] : results) {
       step_.writes.push_back({value, std::nullopt, std::nullopt});
-      for (const auto& [alias, is_optional] : updates) {
+      for (const auto& [alias, is_optional, is_also_read] : updates) {
         if (alias.result_path != path) continue;
         if (alias.source >= operands_.size() || !operands_[alias.source]->contains(alias.source_path))
           bad_input(instruction_.loc, "%{} updates an operand that it does not have", instruction_.name);
@@ -36,7 +35,7 @@ class StepBuilder {
         if (values_[value].type != values_[target].type && values_.have_one_place(value, target))
           unsupported(instruction_.loc, "%{} updates an operand whose elements have another width", instruction_.name);
         step_.writes.back().updates = target;
-        targets_.emplace(alias.source, alias.source_path);
+        if (!is_also_read) targets_.emplace(alias.source, alias.source_path);
       }
     }
   }
@@ -109,7 +108,7 @@ class StepBuilder {
   const std::vector<const Leaves*>& operands_;
   const Values& values_;
   plan::Step step_;
-  std::set<std::pair<size_t, Shape>> targets_;  ///< The operands that are updated, which is no read.
+  std::set<std::pair<size_t, Shape>> targets_;  ///< The operands that are only updated, which is no read.
 };
 
 }  // namespace

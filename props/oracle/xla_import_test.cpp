@@ -130,6 +130,17 @@ TEST(XlaImport, ALibraryCallInPlaceIsUnknownUnlessItIsKnownToWorkSo) {
   EXPECT_TRUE(contains(in_place("ROOT %t = f32[8] reverse(%p), dimensions={0}", "kCustom"), "unsafe: y"));
 }
 
+TEST(XlaImport, AFusionIsNotTrustedToKeepToItsTarget) {
+  const std::string declared = "kLoop, output_to_operand_aliasing={{}: (0, {})}";
+  EXPECT_EQ(in_place("ROOT %t = f32[8] negate(%p)", declared), "is safe");
+  EXPECT_TRUE(contains(in_place("ROOT %t = f32[8] reverse(%p), dimensions={0}", declared), "unsafe: y"));
+  const auto updated_with = [](const std::string& window) {
+    return in_place("%w = f32[4] " + window + "\n ROOT %t = f32[8] dynamic-update-slice(%p, %w, %k)", "kCustom");
+  };
+  EXPECT_EQ(updated_with("broadcast(%zero), dimensions={}"), "is safe");
+  EXPECT_TRUE(contains(updated_with("slice(%p), slice={[0:4]}"), "unsafe: y"));
+}
+
 TEST(XlaImport, ASortInAFusionMayWorkInPlace) {
   const auto sorted = [](const std::string& second, int64_t offset) {
     return verdict_on(fmt::format("%fused {{\n %p = f32[8] parameter(0)\n %q = f32[8] {}\n"
