@@ -183,6 +183,36 @@ TEST(MemoryPlan, AnUpdateNeedsOnlyTheElementsThatItKeeps) {
   EXPECT_TRUE(contains(with_intruder_at(20), "b has written intruder over it at arena+3"));
 }
 
+TEST(MemoryPlan, NoWitnessRestsOnPartsThatDependOnThePath) {
+  HandMadePlan made;
+  const auto version = [&](const std::string& name) { return made.value(name, 0, {12}); };
+  const ValueId blank = version("blank");
+  const plan::Phi phi{version("either"), version("left"), version("right")};
+  made.plan.values[blank].is_blank = true;
+  // Neither arm fills the part that the intruder lands on.
+  made.plan.body = {{plan::Branch{"b",
+                                  std::nullopt,
+                                  0,
+                                  {fill(blank, phi.then_value, Affine(0, {1}), {4})},
+                                  {fill(blank, phi.else_value, Affine(4, {1}), {4})},
+                                  {phi}}},
+                    HandMadePlan::step("a", {}, {HandMadePlan::whole(made.value("intruder", 32, {4}))}),
+                    fill(phi.result, version("last"), Affine(0, {1}), {8})};
+  EXPECT_TRUE(contains(verdict_on(made.plan), "unknown: the arms of b each fill a part"));
+}
+
+TEST(MemoryPlan, ATensorOfAWiderDtypeMustBeAlignedForIt) {
+  const auto printed_at = [](int64_t offset) {
+    HandMadePlan made;
+    const ValueId value = made.value("v", offset);
+    made.plan.body = {HandMadePlan::step("a", {}, {HandMadePlan::whole(value)}),
+                      {plan::Print{1, {value, 0, TensorType::contiguous(DType::F64, {8})}}}};
+    return verdict_on(made.plan);
+  };
+  EXPECT_EQ(printed_at(8), "safe");
+  EXPECT_TRUE(contains(printed_at(4), "takes v for f64, for which it is not aligned"));
+}
+
 TEST(MemoryPlan, ManySpacesAreOverCapacityOnlyIfNoOrderCanFit) {
   const auto within = [](int64_t capacity) {
     plan::Plan plan;
