@@ -48,7 +48,7 @@ TEST(PlanJson, NoObjectTakesAnUnknownKeyOrOneKeyTwice) {
       const size_t start = good.find('"', open);
       const std::string key = good.substr(start, good.find(':', start) - start);
       // The first key and the second tell the kinds of object apart, but for statements.
-      const size_t comma = std::min(good.find(",", start), good.size() - 1);
+      const size_t comma = std::min(good.find(',', start), good.size() - 1);
       const std::string kind = key == R"("kind")" ? good.substr(start, comma - start)
                                                   : key + good.substr(comma, good.find(':', comma) - comma);
       if (!tried.insert(kind).second) continue;
