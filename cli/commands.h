@@ -2,7 +2,6 @@
 
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/corpus/corpus.h"
-#include "oracle/import/minimalloc.h"
 
 namespace fuseproof::cli {
 
@@ -45,6 +44,8 @@ struct Request {
   fuzz::CampaignSettings settings;
   std::optional<int64_t> max_unknown;
   std::optional<int64_t> batch;
+  std::optional<int64_t> jobs;
+  bool allows_skipped = false;
   std::optional<fuzz::Focus> focus;
   fuzz::Addition addition;
 
@@ -67,8 +68,6 @@ ExitStatus verify_command(const Request& request);
 
 // pack_command.cpp
 ExitStatus pack_command(const Request& request);
-/// Warns of rows that are ignored.
-minimalloc::Problem read_table(const Request& request);
 
 // fuzz_commands.cpp
 ExitStatus gen_command(const Request& request);

@@ -9,6 +9,8 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/summary_printer.h"
+#include "fuzz/campaign/fingerprint.h"
+#include "fuzz/cores.h"
 #include "fuzz/generate/generator.h"
 
 namespace fuseproof::cli {
@@ -51,12 +53,18 @@ class ProgressLine {
   double logged_at_ = 0;
 };
 
-ExitStatus report(const fuzz::Summary& summary, const Request& request, const std::string& generator_flags = "") {
-  const std::vector<fuzz::Group> groups = fuzz::group_by_cause(summary.findings, request.settings.known);
+std::string why_nothing_was_checked(const fuzz::Totals& totals) {
+  if (totals.cases == 0) return "no case was checked: the campaign ended before its first, or its shard has none";
+  return "no case was checked: each was refused, was unknown, had no element to compare or got no answer";
+}
+
+ExitStatus report(fuzz::Summary summary, const Request& request, const std::string& generator_flags = "") {
+  const std::vector<fuzz::Group> groups =
+      fuzz::group_by_cause(summary.findings, request.settings.known, request.settings.limits);
+  if (request.max_unknown && summary.totals.unknown_count() > *request.max_unknown)
+    summary.gaps.push_back(fmt::format("more than {} cases are unknown", *request.max_unknown));
   request.json ? print_summary_as_json(summary, groups) : print_summary(summary, groups, generator_flags);
-  if (!std::ranges::all_of(groups, &fuzz::Group::is_known)) return ExitStatus::Finding;
-  const bool has_too_many = request.max_unknown && std::ssize(summary.totals.unknown) > *request.max_unknown;
-  return has_too_many ? ExitStatus::Unknown : ExitStatus::Fine;
+  return status_of(!std::ranges::all_of(groups, &fuzz::Group::is_known), !summary.gaps.empty());
 }
 
 }  // namespace
@@ -94,19 +102,26 @@ ExitStatus fuzz_command(const Request& request) {
   if (!settings.cases && !settings.time) settings.cases = kDefaultCases;
   settings.resumes = !settings.out.empty();
   if (!settings.resumes) settings.out = "findings";
+  settings.jobs = request.jobs.value_or(fuzz::default_jobs(settings.setup));
+  if (!settings.setup.is_outside() && settings.setup.target == fuzz::BackendKind::Ref && !settings.setup.stages.prove)
+    bad_input({}, "--target ref with --no-prove would only compare the reference with itself");
+  if (!settings.setup.is_outside() && !settings.setup.outside.options.empty())
+    bad_input({}, "--target-option is for an outside compiler, and --target names none");
+  if (settings.resumes) settings.fingerprint = fuzz::fingerprint_of(settings.setup, settings.limits);
 
   stop_on_interrupt();
   ProgressLine line;
-  const fuzz::Summary summary = fuzz::run_campaign(settings, [&](const fuzz::Summary& so_far) {
+  fuzz::Summary summary = fuzz::run_campaign(settings, [&](const fuzz::Summary& so_far) {
     line.show(so_far);
     return interrupted == 0;
   });
   line.clear();
-  return report(summary, request, settings.generator_flags());
+  if (summary.totals.checked == 0) summary.gaps.push_back(why_nothing_was_checked(summary.totals));
+  return report(std::move(summary), request, settings.generator_flags());
 }
 
 ExitStatus merge_command(const Request& request) {
-  return report(fuzz::merge_campaigns(request.folders, request.settings.out), request);
+  return report(fuzz::merge_campaigns(request.folders, request.settings), request);
 }
 
 ExitStatus faults_command(const Request& request) {

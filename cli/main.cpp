@@ -3,8 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include <thread>
-
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "compiler/ir/text.h"
@@ -55,8 +53,6 @@ void add_duration(CLI::App& command, const std::string& flag, Duration& target, 
 class Grammar {
  public:
   explicit Grammar(Request& request) : request_(request), settings_(request.settings) {
-    settings_.jobs = std::max<int64_t>(std::thread::hardware_concurrency(), 1);
-
     app_.set_version_flag("--version", "fuseproof " FUSEPROOF_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer(
@@ -213,7 +209,8 @@ class Grammar {
   }
 
   void add_jobs(CLI::App& to) {
-    add_count(to, "--jobs", settings_.jobs, "Cases checked at once (default: one for each core)", 1, 1024);
+    add_count(to, "--jobs", request_.jobs,
+              "Cases checked at once (default: one for each usable core, and at most 4 on a GPU)", 1, 1024);
   }
 
   void add_reduce_time(CLI::App& to) {
@@ -223,9 +220,11 @@ class Grammar {
   /// For the commands that sum up findings.
   void add_verdict(CLI::App& to) {
     const auto store = [this](const std::string& file) {
-      settings_.known = fuzz::parse_known_causes(fuzz::read_file(file));
+      settings_.known = fuzz::KnownList(fuzz::read_file(file));
+      settings_.known_file = file;
     };
-    to.add_option_function<std::string>("--known", store, "Causes that do not make the exit status 1, one a line")
+    to.add_option_function<std::string>("--known", store,
+                                        "Findings that do not make the exit status 1, as in groups.txt")
         ->type_name("FILE");
     add_count(to, "--max-unknown", request_.max_unknown, "Exit 3 if more cases than this are unknown", 0);
   }
@@ -272,6 +271,8 @@ class Grammar {
     request_.folders = {"corpus"};
     to.add_option("PATH", request_.folders, "Folders and .fuse files (default corpus)")->type_name("");
     to.add_option("--junit", request_.output, "Write the results here as JUnit XML")->type_name("FILE");
+    to.add_flag("--allow-skipped", request_.allows_skipped,
+                "Exit 0 although this machine lacks the target of some cases");
     add_jobs(to);
     add_workers(to);
     add_setup_flags(to, {Group::Compiler, Group::Fault});

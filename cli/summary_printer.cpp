@@ -9,7 +9,7 @@ namespace fuseproof::cli {
 namespace {
 
 constexpr size_t kGroupsShown = 5;
-constexpr size_t kUnknownShown = 3;
+constexpr size_t kUnknownReasonsShown = 10;
 /// A longer case was not reduced, and would bury the summary.
 constexpr int64_t kLongestCaseShown = 40;
 
@@ -29,6 +29,7 @@ void print_group(const fuzz::Group& group, bool in_full) {
   const fuzz::Finding& finding = *group.findings[0];
   fmt::print("{}{} ({})\n", group.is_known ? "known: " : "", group.cause,
              counted(std::ssize(group.findings), "finding"));
+  if (!group.doubt.empty()) fmt::print("  the --known list has this cause, but {}\n", group.doubt);
   if (in_full) {
     const std::string& text = finding.failure.text;
     if (std::ranges::count(text, '\n') <= kLongestCaseShown) fmt::print("\n{}\n", indented(text, "    "));
@@ -37,6 +38,21 @@ void print_group(const fuzz::Group& group, bool in_full) {
   if (const std::string& script = finding.failure.script.name; !script.empty())
     fmt::print("  script: {}\n", (finding.folder / script).string());
   fmt::print("  {}\n\n", finding.replay());
+}
+
+/// The commonest reasons, each with one of its cases.
+void print_unknown(const fuzz::Totals& totals, const std::string& generator_flags) {
+  std::vector<std::pair<std::string, int64_t>> reasons(totals.unknown_reasons.begin(), totals.unknown_reasons.end());
+  std::ranges::sort(reasons, {}, [](const auto& reason) { return std::pair(-reason.second, reason.first); });
+  for (const auto& [gist, count] : std::span(reasons).first(std::min(reasons.size(), kUnknownReasonsShown))) {
+    const auto gist_of = [](const fuzz::UnknownCase& one) { return fuzz::gist_of_unknown(one.reason); };
+    const auto example = std::ranges::find(totals.unknown, gist, gist_of);
+    if (example == totals.unknown.end()) continue;
+    fmt::print("unknown: {} ({} like it, such as fuseproof gen --seed {}{})\n", example->reason, counted(count, "case"),
+               example->seed, generator_flags);
+  }
+  if (reasons.size() > kUnknownReasonsShown)
+    fmt::print("unknown: for {} more reasons, which --json lists\n", reasons.size() - kUnknownReasonsShown);
 }
 
 void print_figures(const fuzz::Totals& totals) {
@@ -76,24 +92,25 @@ Json finding_as_json(const fuzz::Finding& finding) {
 
 std::string counts_of(const fuzz::Summary& summary) {
   const fuzz::Totals& totals = summary.totals;
-  return fmt::format("{} cases in {:.1f} s ({:.0f} a second), {} findings, {} unknown{}", totals.cases, summary.seconds,
-                     static_cast<double>(totals.cases) / std::max(summary.seconds, 1e-3), summary.findings.size(),
-                     totals.unknown.size(),
-                     totals.refusals.empty() ? "" : fmt::format(", {} refused", totals.refused()));
+  return fmt::format("{} cases in {:.1f} s ({:.0f} a second), {} findings, {} unknown{}, {} checked", totals.cases,
+                     summary.seconds, static_cast<double>(totals.cases) / std::max(summary.seconds, 1e-3),
+                     summary.findings.size(), totals.unknown_count(),
+                     totals.refusals.empty() ? "" : fmt::format(", {} refused", totals.refused()), totals.checked);
 }
 
 void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups,
                    const std::string& generator_flags) {
   for (size_t i = 0; i < groups.size(); ++i) print_group(groups[i], i < kGroupsShown && !groups[i].is_known);
-  const std::vector<fuzz::UnknownCase>& unknown = summary.totals.unknown;
-  for (size_t i = 0; i < std::min(unknown.size(), kUnknownShown); ++i)
-    fmt::print("unknown: {} (fuseproof gen --seed {}{})\n", unknown[i].reason, unknown[i].seed, generator_flags);
+  print_unknown(summary.totals, generator_flags);
   for (const auto& [reason, count] : summary.totals.refusals)
     fmt::print("refused: {} ({})\n", reason, counted(count, "case"));
   fmt::print("{}\n", counts_of(summary));
   if (summary.resumed_cases > 0)
     fmt::print("{} of these cases were checked before the campaign was resumed\n", summary.resumed_cases);
   if (groups.empty()) print_figures(summary.totals);
+  for (const std::string& note : summary.notes) fmt::print("note: {}\n", note);
+  for (const std::string& gap : summary.gaps) fmt::print("incomplete: {}\n", gap);
+  for (const std::filesystem::path& file : summary.unfinished) fmt::print("  saved unreduced: {}\n", file.string());
 }
 
 void print_summary_as_json(const fuzz::Summary& summary, const std::vector<fuzz::Group>& groups) {
@@ -101,9 +118,10 @@ void print_summary_as_json(const fuzz::Summary& summary, const std::vector<fuzz:
   Json findings = Json::array();
   for (const fuzz::Finding& finding : summary.findings) findings.push_back(finding_as_json(finding));
   Json causes = Json::array();
-  for (const auto& [cause, is_known, members] : groups) {
+  for (const auto& [cause, is_known, members, doubt] : groups) {
     causes.push_back(
         {{"cause", cause}, {"known", is_known}, {"count", members.size()}, {"simplest", finding_as_json(*members[0])}});
+    if (!doubt.empty()) causes.back()["not_known_because"] = doubt;
   }
   Json unknown = Json::array();
   for (const auto& [seed, reason] : totals.unknown) unknown.push_back({{"seed", seed}, {"reason", reason}});
@@ -113,9 +131,14 @@ void print_summary_as_json(const fuzz::Summary& summary, const std::vector<fuzz:
     if (totals.undecided.contains(name)) by_dtype[name] = totals.undecided_in(name);
   }
   print_json({{"cases", totals.cases},
+              {"checked", totals.checked},
+              {"incomplete", summary.gaps},
+              {"unfinished", summary.unfinished},
+              {"notes", summary.notes},
               {"findings", findings},
               {"groups", causes},
-              {"unknown", totals.unknown.size()},
+              {"unknown", totals.unknown_count()},
+              {"unknown_reasons", totals.unknown_reasons},
               {"unknown_cases", unknown},
               {"refused", totals.refused()},
               {"refusals", totals.refusals},

@@ -4,7 +4,7 @@
 
 namespace fuseproof::cli {
 
-/// "1000 cases in 1.6 s (625 a second), 0 findings, 0 unknown"
+/// "1000 cases in 1.6 s (625 a second), 0 findings, 0 unknown, 990 checked"
 std::string counts_of(const fuzz::Summary& summary);
 
 /// The simplest finding of each new cause, and then the figures.

@@ -32,9 +32,12 @@ Backend::Backend(BackendKind kind, const std::filesystem::path& cache_folder) : 
   // A missing compiler is reported now, and not once for each program.
   driver.image_builder();
   device_ = std::make_unique<runtime::Device>(driver, cache_folder);
+  if (kind == BackendKind::Cuda) device_->require_working_toolkit();
 }
 
 Backend::~Backend() = default;
+
+std::string Backend::description() const { return device_ ? device_->description() : ""; }
 
 std::vector<CallData> Backend::run(const plan::Plan& plan, std::vector<CallData> calls) const {
   require_time_for(plan.body, {}, kind_ == BackendKind::Cuda);

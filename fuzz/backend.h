@@ -33,6 +33,8 @@ class Backend {
   ~Backend();
 
   BackendKind kind() const { return kind_; }
+  /// Of the device and the compiler that it uses, if it has them.
+  std::string description() const;
   /// Loads the plan once, and runs each call. Not for `Ref`, which runs no plans.
   std::vector<CallData> run(const plan::Plan& plan, std::vector<CallData> calls) const;
 

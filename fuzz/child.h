@@ -39,6 +39,7 @@ class Child {
   void start(const std::function<void()>& body);
   /// False if there is none, or it has ended.
   bool is_alive();
+  pid_t id() const { return process_; }
 
   /// Empties the log and starts the clock.
   void begin_request();

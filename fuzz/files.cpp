@@ -53,6 +53,11 @@ void make_folder(const fs::path& path) {
   if (error) bad_input({}, "cannot make {}: {}", path.string(), error.message());
 }
 
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored);
+}
+
 void write_file(const fs::path& path, std::string_view text) {
   // A link, a pipe or a device such as /dev/stdout is written through, since a rename would replace it.
   std::error_code ignored;

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "fuzz/campaign/finding.h"
-#include "fuzz/campaign/totals.h"
+#include "fuzz/campaign/investigate.h"
 
 namespace fuseproof::fuzz {
 
@@ -29,10 +28,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Alarm, oracle, message, kind, pass)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mean, total, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnknownCase, seed, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, name, text)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, cases, unknown, undecided, cases_by_scheduler, cases_by_feature,
-                                   cases_by_recipe, rewrites, refusals)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms, traits, script, batch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, identity, seconds, totals, findings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, cases, checked, unknown_reasons, unknown, undecided, cases_by_scheduler,
+                                   cases_by_feature, cases_by_recipe, rewrites, refusals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms, script, batch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Precedent, cause, seed, takes_lookalikes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, identity, seconds, totals, findings, unfinished)
 
 namespace {
 
@@ -65,17 +65,26 @@ auto read_stored(const std::string& text, const std::string& format, const Read&
 
 std::string encode(const Judgement& judgement) {
   return dumped(Json::array({judgement.result, judgement.alarms, judgement.reason, judgement.loc.line,
-                             judgement.loc.column, judgement.script}));
+                             judgement.loc.column, judgement.script, judgement.elements}));
 }
 
 Judgement decode_judgement(const std::string& text) {
   const Json json = Json::parse(text);
-  return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}, json.at(5)};
+  return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}, json.at(5), json.at(6)};
 }
 
 std::string encode(const CaseReport& report) { return dumped(report); }
 
 CaseReport decode_case_report(const std::string& text) { return Json::parse(text); }
+
+std::string encode(const Inquiry& inquiry) {
+  return dumped(Json::array({encode(inquiry.finding), inquiry.batch, inquiry.precedents}));
+}
+
+Inquiry decode_inquiry(const std::string& text) {
+  const Json json = Json::parse(text);
+  return {decode_finding(json.at(0)), json.at(1), json.at(2)};
+}
 
 std::string encode(const Finding& finding) {
   const Failure& failure = finding.failure;
@@ -112,11 +121,21 @@ std::string encode(const Progress& progress) { return stored(progress, "fuseproo
 
 Progress decode_progress(const std::string& text) {
   return read_stored(text, "fuseproof-progress", [](Json json) {
-    json.at("totals").emplace("refusals", Json::object());
+    Json& stored_totals = json.at("totals");
+    stored_totals.emplace("refusals", Json::object());
+    // A file without these counts lists every unknown case, and so they follow from it.
+    const bool lacks_counts = stored_totals.emplace("checked", 0).second;
+    stored_totals.emplace("unknown_reasons", Json::object());
+    json.emplace("unfinished", Json::array());
     auto progress = json.get<Progress>();
+    if (Totals& totals = progress.totals; lacks_counts) {
+      for (const UnknownCase& one : totals.unknown) ++totals.unknown_reasons[gist_of_unknown(one.reason)];
+      totals.checked = totals.cases - totals.unknown_count() - totals.refused();
+    }
     if (progress.totals.cases < 0) bad_input({}, "its count of cases is negative");
     const auto is_path = [](const std::string& name) { return name.find('/') != std::string::npos; };
-    if (std::ranges::any_of(progress.findings, is_path)) bad_input({}, "a finding's name has a '/'");
+    if (std::ranges::any_of(progress.findings, is_path) || std::ranges::any_of(progress.unfinished, is_path))
+      bad_input({}, "a finding's name has a '/'");
     return progress;
   });
 }

@@ -9,6 +9,7 @@ namespace fuseproof::fuzz {
 
 struct CaseReport;
 struct Finding;
+struct Inquiry;
 struct Judgement;
 struct Progress;
 
@@ -17,11 +18,13 @@ inline constexpr int kCampaignFormatVersion = 1;
 
 std::string encode(const Judgement& judgement);
 std::string encode(const CaseReport& report);
+std::string encode(const Inquiry& inquiry);
 std::string encode(const Finding& finding);
 std::string encode(const Progress& progress);
 
 Judgement decode_judgement(const std::string& text);
 CaseReport decode_case_report(const std::string& text);
+Inquiry decode_inquiry(const std::string& text);
 Finding decode_finding(const std::string& text);
 Progress decode_progress(const std::string& text);
 

@@ -23,7 +23,9 @@ Judgement judge_request(Harness& harness, const std::string& request) {
   }
   Outcome outcome = harness.check(program, expected, setup);
   if (!outcome.alarms.empty()) return {Result::Fail, std::move(outcome.alarms), {}, {}, std::move(outcome.script)};
-  return outcome.unknown_because ? Judgement{Result::Unknown, {}, *outcome.unknown_because} : Judgement{};
+  return {.result = outcome.unknown_because ? Result::Unknown : Result::Pass,
+          .reason = outcome.unknown_because.value_or(""),
+          .elements = outcome.total().elements};
 }
 
 Judgement judgement_of(const Worker::Reply& reply) {

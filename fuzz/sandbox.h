@@ -13,6 +13,7 @@ struct Judgement {
   std::string reason = {};  ///< Of an error, or of "unknown".
   SourceLoc loc = {};       ///< Of an error.
   Script script = {};
+  int64_t elements = 0;  ///< That were compared without an alarm.
 };
 
 /// Checks programs in a worker process, where a crash, a hang or a blow-up of memory is an alarm like any other.

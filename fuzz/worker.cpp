@@ -8,12 +8,14 @@
 #include <cstring>
 
 #include "compiler/ir/error.h"
+#include "compiler/runtime/device.h"
 
 namespace fuseproof::fuzz {
 namespace {
 
 // A message is its length, one of these tags, and its body.
 constexpr char kData = 'd';
+constexpr char kLastData = 'l';  ///< The child is of no more use after this reply.
 constexpr char kBadInput = 'b';
 constexpr char kUnsupported = 'u';
 constexpr char kNoMemory = 'm';
@@ -50,7 +52,8 @@ Inbox receive_message(const Descriptor& socket, std::string& received, int flags
 
 std::pair<char, std::string> answer(const Worker::Handler& handler, const std::string& request) {
   try {
-    return {kData, handler(request)};
+    std::string reply = handler(request);
+    return {runtime::has_lost_context() ? kLastData : kData, std::move(reply)};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::BadInput) return {kBadInput, error.what()};
     return {error.kind() == ErrorKind::Unsupported ? kUnsupported : kException, error.what()};
@@ -97,6 +100,7 @@ void Worker::send(const std::string& request, Seconds extra_time) {
 Worker::Reply Worker::unpack(char tag, std::string body) {
   if (tag == kData) return body;
   stop();
+  if (tag == kLastData) return body;
   if (tag == kNoMemory) return Death{Death::Kind::Memory, "too much", "an allocation failed"};
   if (tag == kException) return Death{Death::Kind::Crash, "exception", "nothing caught this error: " + body};
   throw Error(tag == kBadInput ? ErrorKind::BadInput : ErrorKind::Unsupported, {}, body);

@@ -8,7 +8,7 @@
 namespace fuseproof::fuzz {
 
 /// Runs a function in a child process, so that a crash, a hang or a blow-up of memory is just another reply. The child
-/// serves request after request, and is replaced when it dies.
+/// serves request after request, and is replaced when it dies or has lost its GPU context.
 ///
 /// The child is a fork, so the parent must have one thread, and must not have used a GPU.
 class Worker {

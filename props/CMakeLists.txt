@@ -23,6 +23,8 @@ script_test(Commands.Campaigns ${CMAKE_CURRENT_SOURCE_DIR}/cli/campaigns_test $<
 script_test(Commands.HardInput ${CMAKE_CURRENT_SOURCE_DIR}/cli/hard_input_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.FailingMachine ${CMAKE_CURRENT_SOURCE_DIR}/cli/failing_machine_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.Verdicts ${CMAKE_CURRENT_SOURCE_DIR}/cli/verdicts_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.GpuMachine ${CMAKE_CURRENT_SOURCE_DIR}/cli/gpu_machine_test $<TARGET_FILE:fuseproof>)
+script_test(Commands.NoFalseSuccess ${CMAKE_CURRENT_SOURCE_DIR}/cli/no_success_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.Corpus ${CMAKE_CURRENT_SOURCE_DIR}/cli/corpus_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.OutsideTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/outside_test $<TARGET_FILE:fuseproof>)
 script_test(Commands.OutsidePlans ${CMAKE_CURRENT_SOURCE_DIR}/cli/plans_test $<TARGET_FILE:fuseproof>)

@@ -69,7 +69,9 @@ def main() -> int:
     errors = 0
     with tempfile.TemporaryDirectory() as scratch:
         wrong_target = Path(scratch, "wrong-target")
-        wrong_target.write_text(f"#!/bin/sh\nexec {shlex.join([sys.executable, os.path.abspath(__file__), '--serve'])}\n")
+        wrong_target.write_text(
+            f"#!/bin/sh\nexec {shlex.join([sys.executable, os.path.abspath(__file__), '--serve'])}\n"
+        )
         wrong_target.chmod(0o755)
         for model in sorted(Path(folder).glob("*-*-*.fuse")):
             cells = []

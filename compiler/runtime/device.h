@@ -12,6 +12,9 @@ namespace fuseproof::runtime {
 /// Throws an execution error that names the call and the driver's code, unless it succeeded.
 void check(const Driver& driver, Result result, std::string_view call);
 
+/// Whether `check` has seen a sticky error, after which only a new process can use the GPU.
+bool has_lost_context();
+
 /// Driver objects to give back, the newest first.
 class Releases {
  public:
@@ -36,6 +39,7 @@ class Releases {
 /// The first GPU's primary context, current on the thread that opened it, and one stream.
 class Device {
  public:
+  /// Whatever fails here is the machine's doing, and so "unsupported".
   Device(const Driver& driver, std::filesystem::path cache_folder);
   void close() { releases_.release_all(); }
 
@@ -44,8 +48,16 @@ class Device {
   /// How much of one allocation the L2 cache can be asked to keep. 0 where it cannot.
   size_t window_bytes() const { return window_bytes_; }
   std::string image_of(const std::string& source) const;
+  /// Its architecture and the compiler that builds for it.
+  std::string description() const;
+
+  /// Builds and loads a kernel that does nothing. If that fails, no later failure would be a program's, so it is
+  /// "unsupported".
+  void require_working_toolkit() const;
 
  private:
+  void open();
+
   const Driver& driver_;
   std::filesystem::path cache_folder_;
   int architecture_ = 0;

@@ -21,6 +21,7 @@ inline constexpr Result kSuccess = 0;
 inline constexpr Result kInvalidValue = 1;
 inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kNotInitialized = 3;
+inline constexpr Result kDeviceUnavailable = 46;
 inline constexpr Result kInvalidImage = 200;
 inline constexpr Result kInvalidContext = 201;
 inline constexpr Result kUnsupportedLimit = 215;
@@ -29,6 +30,15 @@ inline constexpr Result kNotFound = 500;
 inline constexpr Result kNotReady = 600;
 inline constexpr Result kIllegalAddress = 700;
 inline constexpr Result kLaunchFailed = 719;
+
+/// Errors that only the machine can cause: the device is busy or gone, its memory or a link has failed, or the driver
+/// is not ready or does not match.
+inline constexpr std::array kMachineErrors = {kDeviceUnavailable, 100, 214, 220, 802, 803};
+
+/// After these all later work in the process fails too, or may: a kernel has faulted, the hardware has, or the driver
+/// does not know what happened.
+inline constexpr std::array kStickyErrors = {214, 220, 226, kIllegalAddress, 702, 710, 714, 715,
+                                             716, 717, 718, kLaunchFailed,   721, 999};
 
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;

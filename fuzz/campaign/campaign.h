@@ -10,7 +10,7 @@
 // depends on neither the number of jobs nor timing, and one number says where a killed campaign goes on. With an
 // outside compiler, which of the findings are reduced does depend on timing (triage.h).
 
-#include "fuzz/campaign/finding.h"
+#include "fuzz/campaign/known.h"
 #include "fuzz/campaign/totals.h"
 
 namespace fuseproof::fuzz {
@@ -32,9 +32,11 @@ struct CampaignSettings {
   bool reduces = true;
   bool reduces_lookalikes = false;  ///< See triage.h.
   Seconds reduce_time{120};         ///< For each finding.
-  KnownCauses known;
-  std::filesystem::path out;  ///< Where findings are saved. If empty, they are not.
-  bool resumes = false;       ///< Whether progress is kept in `out` too.
+  KnownList known;
+  std::filesystem::path known_file;  ///< Where that came from.
+  std::string fingerprint;           ///< Of the target, if it may change while this program does not.
+  std::filesystem::path out;         ///< Where findings are saved. If empty, they are not.
+  bool resumes = false;              ///< Whether progress is kept in `out` too.
 
   /// What `gen` needs besides a case's seed, each after a space.
   std::string generator_flags() const;
@@ -45,17 +47,22 @@ struct Summary {
   std::vector<Finding> findings;  ///< By case number.
   double seconds = 0;
   int64_t resumed_cases = 0;  ///< Those of the totals that an earlier run checked.
+  /// The files of the cases that had no answer when the campaign had to stop. They are not among the totals.
+  std::vector<std::filesystem::path> unfinished = {};
+  /// Why the totals and findings are not the whole truth, so that having no finding is no success.
+  std::vector<std::string> gaps = {};
+  std::vector<std::string> notes = {};
 };
 
 /// The seed of one case of a campaign.
 uint64_t case_seed(uint64_t campaign_seed, int64_t number);
 
 /// Generates and checks cases until a limit is reached. `progress` is called several times a second, and stops the
-/// campaign by returning false. The cases that have started are finished first.
+/// campaign by returning false. The cases that have started get 20 seconds to finish.
 Summary run_campaign(const CampaignSettings& settings, const std::function<bool(const Summary&)>& progress = {});
 
-/// Copies the findings and the progress of campaign folders to `out`, and sums up all that is then in it. What is there
-/// already is not added again.
-Summary merge_campaigns(const std::vector<std::filesystem::path>& folders, const std::filesystem::path& out);
+/// Copies the findings and the progress of campaign folders to `settings.out`, and sums up all that is then in it. What
+/// is there already is not added again.
+Summary merge_campaigns(const std::vector<std::filesystem::path>& folders, const CampaignSettings& settings);
 
 }  // namespace fuseproof::fuzz

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
 
 #include "fuzz/reduce/reduce.h"
 
@@ -20,20 +19,7 @@ struct Finding {
   std::string replay() const;
 };
 
-/// Causes that are no news.
-using KnownCauses = std::set<std::string>;
-
-/// One cause a line. A '#' starts a comment.
-KnownCauses parse_known_causes(const std::string& text);
-
-/// The findings that have one cause.
-struct Group {
-  std::string cause;
-  bool is_known = false;
-  std::vector<const Finding*> findings;  ///< The one with the simplest case first.
-};
-
-/// The new ones first, and then by cause.
-std::vector<Group> group_by_cause(const std::vector<Finding>& findings, const KnownCauses& known);
+/// Ends the cause of a failure that did not happen again.
+inline constexpr std::string_view kNotRepeated = ", not repeated";
 
 }  // namespace fuseproof::fuzz

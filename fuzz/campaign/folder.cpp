@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kUnfinished = "unfinished-";
+
 bool is_there(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
@@ -65,8 +67,7 @@ Finding finding_from_report(const fs::path& folder, const std::string& report) {
   std::string text = read_file(folder / "case.fuse");
   if (read_directives(text).flags.empty()) text += options_directive(setup);
   Finding finding{-1, 0, unreduced(text, setup, std::move(alarms)), text, "it was not reduced"};
-  const std::string name = fs::weakly_canonical(folder).filename();
-  if (name.starts_with("seed-")) std::from_chars(&name[5], name.data() + name.size(), finding.seed);
+  finding.seed = seed_in_name(fs::weakly_canonical(folder).filename());
   return finding;
 }
 
@@ -95,6 +96,12 @@ fs::path progress_file(const fs::path& folder, const std::string& identity) {
 
 bool is_finding(const fs::path& folder) {
   return is_there(folder / "finding.json") || is_there(folder / "finding.txt");
+}
+
+uint64_t seed_in_name(const std::string& name) {
+  uint64_t seed = 0;
+  if (name.starts_with("seed-")) std::from_chars(&name[5], name.data() + name.size(), seed);
+  return seed;
 }
 
 Finding load_finding(const fs::path& folder) {
@@ -184,7 +191,21 @@ void CampaignFolder::save(Finding& finding) {
   }
 }
 
-void CampaignFolder::save_index() {
+fs::path CampaignFolder::save_unfinished(const Finding& finding) {
+  make_folder(path_);
+  fs::path file = path_ / fmt::format("{}{}.fuse", kUnfinished, finding.seed);
+  write_file(file, finding.original);
+  return file;
+}
+
+void CampaignFolder::remove_unfinished(const std::vector<std::string>& names) const {
+  std::error_code ignored;
+  for (const std::string& name : names) {
+    if (name.starts_with(kUnfinished)) fs::remove(path_ / name, ignored);
+  }
+}
+
+void CampaignFolder::save_index(const fs::path& known_file, std::vector<std::string>& notes) {
   lock(0, F_WRLCK, Wait::Yes);
   std::string text;
   std::vector<Finding> findings;
@@ -196,12 +217,12 @@ void CampaignFolder::save_index() {
     }
   }
   std::ranges::sort(findings, {}, [](const Finding& finding) { return std::tie(finding.number, finding.folder); });
-  for (const Group& group : group_by_cause(findings, {})) {
-    text += group.cause + "\n";
-    for (const Finding* finding : group.findings)
-      text += fmt::format("  # {}, operators: {}\n", finding->folder.filename().string(), finding->failure.operators);
+  fs::path index = path_ / "groups.txt";
+  if (is_same_file(index, known_file)) {
+    index = path_ / "groups.new.txt";
+    notes.push_back(fmt::format("groups.txt is the --known list, so the causes are in {}", index.string()));
   }
-  write_file(path_ / "groups.txt", text);
+  write_file(index, text + known_list_of(findings));
   lock(0, F_UNLCK, Wait::No);
 }
 

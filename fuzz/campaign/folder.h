@@ -8,15 +8,19 @@
 //          finding.json    all of that, for programs
 //   progress-X.json        how far one campaign has come
 //   groups.txt             the findings by cause
+//   unfinished-N.fuse      a case that had no answer when its campaign had to stop
 //
 // A finding is written under another name and then renamed, so whenever the process dies it is whole or absent.
 
-#include "fuzz/campaign/finding.h"
+#include "fuzz/campaign/known.h"
 #include "fuzz/campaign/totals.h"
 
 namespace fuseproof::fuzz {
 
 bool is_finding(const std::filesystem::path& folder);
+
+/// Of "seed-123" or "seed-123-2". It is 0 for any other name.
+uint64_t seed_in_name(const std::string& name);
 
 /// Also reads a folder that has only `case.fuse` and `finding.txt`.
 Finding load_finding(const std::filesystem::path& folder);
@@ -37,7 +41,12 @@ class CampaignFolder {
   /// Fills in its `folder`. Saving it again changes nothing, and a different finding is never overwritten.
   void save(Finding& finding);
 
-  void save_index();
+  /// Returns the file, which holds the finding's original case.
+  std::filesystem::path save_unfinished(const Finding& finding);
+  void remove_unfinished(const std::vector<std::string>& names) const;
+
+  /// If `groups.txt` is the known list, it is left as it is, and a note says where the index went instead.
+  void save_index(const std::filesystem::path& known_file, std::vector<std::string>& notes);
 
  private:
   enum class Wait : uint8_t { Yes, No };

@@ -1,32 +1,64 @@
 #include "fuzz/campaign/totals.h"
 
+#include <algorithm>
+
 #include "fuzz/generate/features.h"
 
 namespace fuseproof::fuzz {
+namespace {
+
+int64_t sum_of(const std::map<std::string, int64_t>& counts) {
+  int64_t sum = 0;
+  for (const auto& [name, count] : counts) sum += count;
+  return sum;
+}
+
+bool is_checked(const Outcome& outcome, Stages stages) {
+  if (outcome.verdict() == "pass") return !stages.run || outcome.total().elements > 0;
+  return std::ranges::any_of(outcome.alarms, [](const Alarm& alarm) {
+    return alarm.oracle == Oracle::Checker || alarm.oracle == Oracle::Simulator || alarm.oracle == Oracle::Comparison;
+  });
+}
+
+}  // namespace
+
+std::string gist_of_unknown(std::string_view reason) {
+  if (reason.starts_with("line ")) reason.remove_prefix(std::min(reason.find(": "), reason.size() - 1) + 1);
+  if (reason.starts_with("in call ")) reason.remove_prefix(std::min(reason.find(", "), reason.size() - 1) + 1);
+  return gist_of(reason);
+}
 
 Totals& Totals::operator+=(const Totals& other) {
   cases += other.cases;
-  unknown.insert(unknown.end(), other.unknown.begin(), other.unknown.end());
+  checked += other.checked;
+  constexpr size_t kMostUnknownKept = 1000;
+  std::set<std::string> kept_reasons;
+  for (const UnknownCase& one : other.unknown) {
+    const std::string gist = gist_of_unknown(one.reason);
+    const bool is_first = !unknown_reasons.contains(gist) && kept_reasons.insert(gist).second;
+    if (is_first || unknown.size() < kMostUnknownKept) unknown.push_back(one);
+  }
   for (const auto& [key, mean] : other.undecided) undecided[key] += mean;
   for (const auto counts : {&Totals::cases_by_scheduler, &Totals::cases_by_feature, &Totals::cases_by_recipe,
-                            &Totals::rewrites, &Totals::refusals}) {
+                            &Totals::rewrites, &Totals::refusals, &Totals::unknown_reasons}) {
     for (const auto& [name, count] : other.*counts) (this->*counts)[name] += count;
   }
   return *this;
 }
 
-int64_t Totals::refused() const {
-  int64_t count = 0;
-  for (const auto& [reason, with_it] : refusals) count += with_it;
-  return count;
-}
+int64_t Totals::refused() const { return sum_of(refusals); }
 
-Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome) {
+int64_t Totals::unknown_count() const { return sum_of(unknown_reasons); }
+
+Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, Stages stages) {
   Totals totals;
   totals.cases = 1;
   if (outcome.refusal) totals.refusals[*outcome.refusal] = 1;
-  if (outcome.verdict() == "unknown" && !outcome.refusal)
+  if (outcome.verdict() == "unknown" && !outcome.refusal) {
     totals.unknown = {{seed, outcome.unknown_because.value_or("")}};
+    totals.unknown_reasons[gist_of_unknown(totals.unknown[0].reason)] = 1;
+  }
+  totals.checked = is_checked(outcome, stages) ? 1 : 0;
   if (outcome.plans > 0) totals.cases_by_feature["a worker's plan that was proved"] = 1;
   for (std::string_view feature : features_of(drawn.program, drawn.expected))
     totals.cases_by_feature[std::string(feature)] = 1;

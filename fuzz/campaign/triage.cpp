@@ -2,35 +2,97 @@
 
 #include <algorithm>
 
-#include "compiler/ir/parser.h"
+#include "fuzz/reduce/needs.h"
 
 namespace fuseproof::fuzz {
+namespace {
 
-void Triage::learn(const Finding& finding) {
-  const Failure& failure = finding.failure;
-  if (!failure.setup.is_outside() || !finding.note.empty()) return;
-  by_cause_.try_emplace(failure.cause, failure.alarms[0], telling_traits_of(parse_program(failure.text)), finding.seed);
+/// Cutting a program down takes time that grows with the cube of its length, and is not stopped by the clock.
+constexpr int64_t kMostOperatorsToCut = 100;
+
+std::optional<Diagnosis> as_lookalike(const Triage& triage, const Failure& failure) {
+  constexpr int kMostTries = 3;
+  if (!failure.setup.batch.empty() || failure.operators > kMostOperatorsToCut) return std::nullopt;
+  std::vector<Precedent> precedents = triage.precedents;
+  std::ranges::sort(precedents, {},
+                    [](const Precedent& one) { return std::pair(-std::ssize(needs_in(one.cause)), one.cause); });
+  int tries = 0;
+  for (const auto& [cause, seed, takes_lookalikes] : precedents) {
+    if (!takes_lookalikes || head_of(cause) != head_of(failure.cause)) continue;
+    const std::optional<std::string> cut = only_with(failure.text, needs_in(cause));
+    if (!cut) continue;
+    if (is_same_failure(failure.alarms, triage.judge(*cut, failure.setup).alarms)) {
+      Diagnosis diagnosis{failure, fmt::format("it was not reduced, because it looks like seed-{}: cut down to what "
+                                               "that one needs it still fails, and without that it does not",
+                                               seed)};
+      diagnosis.failure.cause = cause;
+      return diagnosis;
+    }
+    if (++tries == kMostTries) break;
+  }
+  return std::nullopt;
 }
 
-void Triage::file_if_familiar(Finding& finding, const Traits& traits) {
-  const Alarm& alarm = finding.failure.alarms[0];
-  const std::string* cause = nullptr;
-  Precedent* closest = nullptr;
-  for (auto& [its_cause, precedent] : by_cause_) {
-    const Alarm& other = precedent.alarm;
-    if (std::tie(other.oracle, other.kind, other.pass) != std::tie(alarm.oracle, alarm.kind, alarm.pass)) continue;
-    if (!std::ranges::includes(traits, precedent.traits)) continue;
-    if (closest != nullptr && closest->traits.size() >= precedent.traits.size()) continue;
-    cause = &its_cause;
-    closest = &precedent;
+Diagnosis as_reduced(const Triage& triage, const Failure& failure) {
+  Reduction reduction = reduce(failure.text, failure.setup, failure.alarms, triage.judge, triage.reduce_time);
+  if (reduction.failure.script.name.empty() && reduction.failure.text == failure.text)
+    reduction.failure.script = failure.script;
+  return {std::move(reduction.failure), reduction.ran_out_of_time ? "its reduction ran out of time" : ""};
+}
+
+/// The failure that is left once the program can no longer have this cause, if one is.
+std::optional<Failure> beyond(const Triage& triage, const Failure& failure, const std::string& cause) {
+  if (failure.operators > kMostOperatorsToCut) return std::nullopt;
+  const std::optional<std::string> rest = without_one_of(failure.text, needs_in(cause));
+  if (!rest) return std::nullopt;
+  const std::string text = *rest + options_directive(failure.setup) + batch_directives(failure.setup.batch);
+  Judgement judgement = triage.judge(text, failure.setup);
+  if (judgement.result != Result::Fail) return std::nullopt;
+  Failure left = unreduced(text, failure.setup, std::move(judgement.alarms));
+  left.script = std::move(judgement.script);
+  return left;
+}
+
+enum class News : uint8_t { Known, SeenBefore, New };
+
+News news_of(const Triage& triage, const std::string& cause) {
+  if (triage.known.has_cause(cause)) return News::Known;
+  return std::ranges::count(triage.precedents, cause, &Precedent::cause) > 0 ? News::SeenBefore : News::New;
+}
+
+}  // namespace
+
+void Precedents::learn(const Finding& finding) {
+  const Failure& failure = finding.failure;
+  if (!failure.setup.is_outside()) return;
+  if (const auto found = by_cause_.find(failure.cause); found != by_cause_.end()) {
+    Record& record = found->second;
+    if (++record.later_findings >= record.next_to_reduce && finding.note.empty()) record.next_to_reduce *= 3;
+  } else if (finding.note.empty()) {
+    by_cause_[failure.cause].seed = finding.seed;
   }
-  if (closest == nullptr) return;
-  if (++closest->lookalikes == closest->next_to_reduce) {
-    closest->next_to_reduce *= 3;
-    return;
+}
+
+std::vector<Precedent> Precedents::all() const {
+  std::vector<Precedent> all;
+  for (const auto& [cause, record] : by_cause_)
+    all.push_back({cause, record.seed, record.later_findings + 1 < record.next_to_reduce});
+  return all;
+}
+
+Diagnosis Triage::diagnose(const Failure& failure) const {
+  if (!failure.setup.is_outside()) return as_reduced(*this, failure);
+  std::vector<Diagnosis> found;
+  // Each round takes statements away, so this ends.
+  for (std::optional<Failure> left = failure; left;) {
+    std::optional<Diagnosis> lookalike = as_lookalike(*this, *left);
+    const std::string cause = found.emplace_back(lookalike ? *lookalike : as_reduced(*this, *left)).failure.cause;
+    if (news_of(*this, cause) == News::New) break;
+    std::optional<Failure> next = beyond(*this, *left, cause);
+    if (next && lookalike) found.back().note = "it was not reduced, because it has several familiar bugs";
+    left = std::move(next);
   }
-  finding.failure.cause = *cause;
-  finding.note = fmt::format("it was not reduced, because it looks like seed-{}", closest->seed);
+  return *std::ranges::max_element(found, {}, [&](const Diagnosis& one) { return news_of(*this, one.failure.cause); });
 }
 
 }  // namespace fuseproof::fuzz

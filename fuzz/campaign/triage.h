@@ -1,32 +1,53 @@
 #pragma once
 
-// Reducing one failure of an outside compiler costs as much as checking hundreds of cases, and most failures are of a
-// few common bugs. So a failure that has the symptom, the stage and all the traits of a reduced one is filed under that
-// one's cause as it is. The 3rd, 9th, 27th, ... such lookalike is reduced all the same, since it may be something else.
+// Says which bug a failure of an outside compiler is.
+//
+// Reducing one costs as much as checking hundreds of cases, and most failures are of a few common bugs. So a failure is
+// filed under the cause of a reduced one, as it is, on two pieces of evidence: cut down to what that cause needs and
+// nothing else, its program still fails; and without what that cause needs, it no longer does. The 3rd, 9th, 27th, ...
+// such lookalike is reduced all the same.
+//
+// The second test is made after a reduction too, since a case may have two bugs and reduce to the familiar one.
 
-#include "fuzz/campaign/finding.h"
-#include "fuzz/reduce/traits.h"
+#include "fuzz/campaign/known.h"
 
 namespace fuseproof::fuzz {
 
-class Triage {
- public:
-  /// Takes note of a finding on an outside compiler, if it is reduced.
-  void learn(const Finding& finding);
+/// A cause that a reduction in this campaign has given.
+struct Precedent {
+  std::string cause;
+  uint64_t seed = 0;
+  bool takes_lookalikes = true;
+};
 
-  /// If the failure need not be reduced, gives it its cause and a note that says why.
-  void file_if_familiar(Finding& finding, const Traits& traits);
+class Precedents {
+ public:
+  void learn(const Finding& finding);
+  std::vector<Precedent> all() const;
 
  private:
-  struct Precedent {
-    Alarm alarm;
-    Traits traits;
+  struct Record {
     uint64_t seed = 0;
-    int64_t lookalikes = 0;
+    int64_t later_findings = 0;
     int64_t next_to_reduce = 3;
   };
 
-  std::map<std::string, Precedent> by_cause_;
+  std::map<std::string, Record> by_cause_;
+};
+
+struct Diagnosis {
+  Failure failure;
+  std::string note;  ///< Why it is not fully reduced, if it is not.
+};
+
+struct Triage {
+  Judge judge;
+  Seconds reduce_time;
+  const std::vector<Precedent>& precedents;
+  const KnownList& known;
+
+  /// The failure must be one that has happened again. Of several bugs in it, this gives the one that is most news.
+  Diagnosis diagnose(const Failure& failure) const;
 };
 
 }  // namespace fuseproof::fuzz

@@ -13,16 +13,18 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kCauseLine = "# It failed with \"";
 
-void add_cases_under(const fs::path& folder, std::set<fs::path>& cases) {
+void add_cases_under(const fs::path& folder, std::set<fs::path>& cases, std::set<fs::path>& visited) {
   std::error_code error;
+  // A link may lead back to a folder above it.
+  if (!visited.insert(fs::weakly_canonical(folder, error)).second) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
     if (name.starts_with('.') || (name == "original.fuse" && is_finding(folder))) continue;
     std::error_code ignored;
-    if (!entry.is_directory(ignored)) {
-      if (name.ends_with(".fuse")) cases.insert(entry.path());
-    } else if (!entry.is_symlink(ignored)) {
-      add_cases_under(entry.path(), cases);
+    if (entry.is_directory(ignored)) {
+      add_cases_under(entry.path(), cases, visited);
+    } else if (name.ends_with(".fuse")) {
+      cases.insert(entry.path());
     }
   }
   if (error) bad_input({}, "cannot read the folder {}: {}", folder.string(), error.message());
@@ -54,8 +56,12 @@ std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {
     std::error_code error;
     const bool is_folder = fs::is_directory(path, error);
     if (error) bad_input({}, "cannot read {}: {}", path.string(), error.message());
-    if (is_folder) add_cases_under(path, cases);
-    if (!is_folder) cases.insert(path);
+    std::set<fs::path> found;
+    std::set<fs::path> visited;
+    if (is_folder) add_cases_under(path, found, visited);
+    if (!is_folder) found.insert(path);
+    if (found.empty()) bad_input({}, "there is no .fuse file under {}", path.string());
+    cases.merge(found);
   }
   return {cases.begin(), cases.end()};
 }
@@ -76,7 +82,12 @@ fs::path add_to_corpus(const Addition& addition) {
   const fs::path source = is_finding(addition.source) ? addition.source / "case.fuse" : addition.source;
   std::string text = read_case(source);
   try {
-    if (read_corpus_directives(text).expectations.empty()) read_program(text);
+    const std::vector<Expectation> marks = read_corpus_directives(text).expectations;
+    if (std::ranges::count(marks, Result::Error, &Expectation::result) == 0) read_program(text);
+    for (const Expectation& mark : marks) {
+      if (mark.result != Result::Fail && std::ranges::count(addition.fails_on, mark.target) > 0)
+        bad_input({}, "it already expects '{}' on {}", name_of(mark.result), mark.target);
+    }
   } catch (const Error& error) {
     bad_input({}, "{}:{}:{}: {}", source.string(), error.loc().line, error.loc().column, error.what());
   }

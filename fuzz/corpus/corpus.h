@@ -10,7 +10,7 @@
 namespace fuseproof::fuzz {
 
 /// The files themselves, and every `.fuse` file under the folders, in the order of their paths. Hidden folders are left
-/// out, and so is the unreduced twin of a finding.
+/// out, and so is the unreduced twin of a finding. A folder without any is bad input.
 std::vector<std::filesystem::path> find_cases(const std::vector<std::filesystem::path>& paths);
 
 /// The text of a case file. That of a finding is given the finding's options if it does not carry them.

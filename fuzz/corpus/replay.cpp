@@ -74,6 +74,7 @@ class Lane {
       const Directives directives = read_corpus_directives(text);
       const Setup setup = with_flags({}, directives.flags + settings_.flags);
       marks_ = directives.expected_on(setup.target_name());
+      entry.target = setup.target_name();
       recorded_cause_ = recorded_cause_of(text);
       sandbox_.start(text, setup);
     });
@@ -86,6 +87,7 @@ class Lane {
       std::string message = located(entry_->file, judgement->loc, judgement->reason);
       for (const Alarm& alarm : judgement->alarms)
         message += fmt::format("{}{}: {}", message.empty() ? "" : "\n", name_of(alarm.oracle), alarm.message);
+      if (judgement->result == Result::Pass) entry_->elements = judgement->elements;
       const Result expected = marks_[0].result;
       Status status = status_of(judgement->result, expected);
       if (judgement->result == Result::Pass && expected != Result::Pass)

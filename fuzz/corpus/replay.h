@@ -25,6 +25,8 @@ struct Replayed {
   Status status = Status::Passed;
   std::string message = {};  ///< Why, unless it passed. It may have several lines.
   double seconds = 0;
+  std::string target = {};  ///< Where it was checked, if it got that far.
+  int64_t elements = 0;     ///< That a pass compared.
 };
 
 inline constexpr std::array<std::string_view, 6> kReplayStatusNames = {"passed",  "expected", "failed",

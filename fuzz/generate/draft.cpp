@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kMostElements = 40'000;
 constexpr size_t kMostAxes = 5;
 constexpr size_t kMostResults = 4;
+constexpr auto kRetiredStorage = static_cast<StorageId>(UINT32_MAX);
 
 }  // namespace
 
@@ -118,6 +119,27 @@ Block Draft::nested(const std::function<void(Block&)>& fill) {
   block_ = outer;
   visible_.resize(outer_values);
   return block;
+}
+
+void Draft::retire_old_values() {
+  // Programs of the sizes that campaigns use never get this far.
+  constexpr size_t kMostAtFirst = 1200;
+  constexpr size_t kKept = 200;
+  const size_t params = function_.body.params.size();
+  if (visible_.size() < params + (retired_.empty() ? kMostAtFirst : 2 * kKept)) return;
+  const auto first = visible_.begin() + static_cast<ptrdiff_t>(params);
+  retired_.insert(retired_.end(), first, visible_.end() - kKept);
+  visible_.erase(first, visible_.end() - kKept);
+
+  // The storages that no visible value is known to be in count as one from now on, which only adds aliases.
+  std::set<StorageId> own;
+  for (ValueId value : visible_) {
+    if (regions_[value].size() == 1) own.insert(regions_[value][0].storage);
+  }
+  for (ValueId value : visible_) {
+    if (std::erase_if(regions_[value], [&](const Region& region) { return !own.contains(region.storage); }) > 0)
+      regions_[value].push_back({kRetiredStorage});
+  }
 }
 
 ValueId Draft::pick() {

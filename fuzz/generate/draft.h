@@ -45,6 +45,11 @@ class Draft {
   Block nested(const std::function<void(Block&)>& fill);
   size_t depth() const { return depth_; }
 
+  /// Between the top-level statements of a long program, hides all but the parameters and the recent values. A loop
+  /// looks at every visible value and every storage that it may be in, so the time would otherwise be cubic.
+  void retire_old_values();
+  const std::vector<ValueId>& retired() const { return retired_; }
+
   /// A visible value, most often a recent one.
   ValueId pick();
   Value pick(const std::function<bool(ValueId)>& suits);
@@ -81,6 +86,7 @@ class Draft {
   TypeTable types_;
   IdVector<ValueId, std::vector<Region>> regions_;  ///< A storage has the number of its first value.
   std::vector<ValueId> visible_;
+  std::vector<ValueId> retired_;
   std::set<ValueId> used_;
   std::set<StorageId> written_;
   std::set<std::string_view> recipes_;

@@ -15,33 +15,44 @@ namespace {
 std::vector<ValueId> draw_results(Draft& graph) {
   std::vector<ValueId> results;
   const size_t params = graph.function().body.params.size();
-  for (ValueId value : graph.visible()) {
+  std::vector<ValueId> values = graph.retired();
+  values.insert(values.end(), graph.visible().begin(), graph.visible().end());
+  for (ValueId value : values) {
     const bool is_open = !graph.is_used(value) && index_of(value) >= params;
     if (value == graph.visible().back() || graph.choices().percent(is_open ? 85 : 8)) results.push_back(value);
   }
   return results;
 }
 
-Program draw_program(Draft& graph, int64_t statements) {
+/// Nothing if the data make the program an error, or leave its course undecided.
+std::optional<std::vector<reference::Call>> decided_results(const Program& program) {
+  try {
+    std::vector<reference::Call> calls = expected_results(program);
+    const auto is_undecided = [](const reference::Call& call) { return call.undecided_because.has_value(); };
+    return std::ranges::any_of(calls, is_undecided) ? std::nullopt : std::optional(std::move(calls));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::BadInput) throw;
+    return std::nullopt;
+  }
+}
+
+/// The longer a program, the likelier it is to be drawn again. So a long one is tried as it grows, and given up early.
+std::optional<Program> draw_program(Draft& graph, int64_t statements) {
+  constexpr int64_t kLongestWithoutTrials = 2000;
+  constexpr int64_t kFirstTrial = 100;
   Program program;
   program.calls = draw_calls(graph);
 
-  while (graph.statements() < statements) propose_statement(graph);
+  for (int64_t trial = kFirstTrial; graph.statements() < statements;) {
+    graph.retire_old_values();
+    propose_statement(graph);
+    if (statements <= kLongestWithoutTrials || graph.statements() < trial || 2 * trial > statements) continue;
+    if (!decided_results({program.calls, graph.function()})) return std::nullopt;
+    trial *= 3;
+  }
   graph.function().body.results = draw_results(graph);
   program.graph = std::move(graph.function());
   return program;
-}
-
-/// False if the data make the program an error, or leave its course undecided.
-bool find_expected(Case& drawn) {
-  try {
-    drawn.expected = expected_results(drawn.program);
-    return std::ranges::none_of(drawn.expected,
-                                [](const reference::Call& call) { return call.undecided_because.has_value(); });
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::BadInput) throw;
-    return false;
-  }
 }
 
 }  // namespace
@@ -54,15 +65,20 @@ Case generate(Choices& choices, std::optional<int64_t> statements, Focus focus, 
     drawn.exact_data = swarm.exact_data;
 
     Draft graph(choices, swarm, "v");
-    drawn.text =
-        print_program(draw_program(graph, statements ? *statements : choices.between(2, focus == Focus::All ? 16 : 6)));
+    const std::optional<Program> program =
+        draw_program(graph, statements ? *statements : choices.between(2, focus == Focus::All ? 16 : 6));
+    if (!program) continue;
+    drawn.text = print_program(*program);
     drawn.recipes = graph.recipes();
     drawn.statements = graph.statements();
     drawn.largest_tensor = graph.largest_tensor();
     drawn.options = draw_options(choices, swarm, drawn.recipes);
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);
-    if (find_expected(drawn)) return drawn;
+    if (auto expected = decided_results(drawn.program)) {
+      drawn.expected = std::move(*expected);
+      return drawn;
+    }
   }
 }
 

@@ -1,8 +1,33 @@
 #include "fuzz/outside/connection.h"
 
+#include <algorithm>
 #include <csignal>
 
 namespace fuseproof::fuzz {
+namespace {
+
+/// After one of these CUDA fails every call of the process, so a worker that catches it would refuse all later cases.
+std::optional<Death> device_fault_in(const protocol::Answer& answer) {
+  constexpr std::array kFaults = {"illegal memory access",          "CUDA_ERROR_ILLEGAL_ADDRESS",
+                                  "CUDA error: misaligned address", "CUDA_ERROR_MISALIGNED_ADDRESS",
+                                  "unspecified launch failure",     "CUDA_ERROR_LAUNCH_FAILED",
+                                  "device-side assert triggered",   "CUDA error: an illegal instruction"};
+  const auto is_named = [&](const char* fault) { return answer.message.find(fault) != std::string::npos; };
+  if (std::ranges::none_of(kFaults, is_named)) return std::nullopt;
+  return Death{Death::Kind::Crash, "a kernel faulted",
+               "a kernel faulted: " + answer.message.substr(0, answer.message.find('\n'))};
+}
+
+/// A compiler's time grows with the program, and a model that is merely large is no hang.
+Seconds time_for(std::span<const protocol::Case* const> cases, const Limits& limits) {
+  constexpr double kStatementsInUsualTime = 100;
+  Seconds time{0};
+  for (const protocol::Case* one : cases)
+    time += limits.time * std::max(static_cast<double>(one->statements) / kStatementsInUsualTime, 1.0);
+  return time;
+}
+
+}  // namespace
 
 Connection::Connection(OutsideSpec spec, Limits limits, Use use) : spec_(std::move(spec)), limits_(limits), use_(use) {
   start();
@@ -54,7 +79,13 @@ std::variant<std::vector<protocol::Answer>, Death> Connection::run(const std::st
   const int64_t id = ++last_id_;
   std::vector<protocol::Answer> answers;
   const auto read = [&](const std::string& line) { answers = protocol::read_answers(line, id, cases); };
-  if (auto death = ask(protocol::run(id, stage, cases), limits_.time * cases.size(), read)) return std::move(*death);
+  if (auto death = ask(protocol::run(id, stage, cases), time_for(cases, limits_), read)) return std::move(*death);
+  for (const protocol::Answer& answer : answers) {
+    std::optional<Death> death = device_fault_in(answer);
+    if (!death) continue;
+    process_.reset();
+    return std::move(*death);
+  }
   return answers;
 }
 

@@ -10,8 +10,8 @@ namespace fuseproof::fuzz {
 /// Loading a compiler on a cold machine can take minutes.
 inline constexpr Seconds kTimeToStart{600};
 
-/// The worker of an outside compiler. It stays warm, and is started again after it has died, hung, talked rubbish or
-/// grown large. One that cannot start is "unsupported".
+/// The worker of an outside compiler. It stays warm, and is started again after it has died, hung, talked rubbish, lost
+/// its GPU context or grown large. One that cannot start is "unsupported".
 class Connection {
  public:
   enum class Use : uint8_t { Running, ScriptsOnly };
@@ -19,6 +19,8 @@ class Connection {
   Connection(OutsideSpec spec, Limits limits, Use use = Use::Running);
 
   const protocol::Greeting& greeting() const { return greeting_; }
+  /// Of the worker as it is now, which must not have died.
+  pid_t process_id() const { return process_->child().id(); }
 
   std::variant<std::vector<protocol::Answer>, Death> run(const std::string& stage,
                                                          std::span<const protocol::Case* const> cases);

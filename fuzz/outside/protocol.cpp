@@ -7,6 +7,7 @@
 
 #include "compiler/ir/printer.h"
 #include "compiler/plan/json.h"
+#include "compiler/plan/json_structure.h"
 #include "fuzz/outside/program_json.h"
 #include "fuzz/script.h"
 #include "oracle/reference/compare.h"
@@ -141,12 +142,12 @@ Stage read_stage(const Json& json) {
 template <class Read>
 auto read_reply(const std::string& line, std::optional<int64_t> id, const Read& read) {
   constexpr size_t kShown = 80;
-  constexpr int kDeepest = 256;
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-    if (depth > kDeepest) execution_error("it nests too deeply");
-    return true;
-  };
-  const Json json = Json::parse(line, limit_depth, false);
+  try {
+    plan::require_plain_structure(line, "reply");
+  } catch (const Error& error) {
+    execution_error("{}", error.what());
+  }
+  const Json json = Json::parse(line, nullptr, false);
   if (!json.is_object()) execution_error("it is not a JSON object: {}", dumped(line.substr(0, kShown)));
   try {
     if (id && json.at("id") != *id) execution_error("it has the id of another request");
@@ -185,6 +186,7 @@ Case case_of(const Program& program, uint64_t spelling) {
   }
   result.json = fmt::format(R"({{"spelling":{},"graph":{},"calls":{}}})", spelling,
                             graph_as_json(program.graph, signatures), dumped(calls));
+  for_each_node(program.graph.body, [&](const Node& /*node*/) { ++result.statements; });
   return result;
 }
 

@@ -46,6 +46,7 @@ struct Answer {
 struct Case {
   std::string json;
   std::vector<CallData> calls;
+  int64_t statements = 0;
 };
 
 Case case_of(const Program& program, uint64_t spelling);

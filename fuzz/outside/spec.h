@@ -37,6 +37,9 @@ struct Batch {
   bool operator==(const Batch&) const = default;
 };
 
+/// The folder of the Python package that came with this program.
+std::string python_package_folder();
+
 /// The program and arguments that start its worker.
 std::vector<std::string> command_of(const OutsideSpec& spec);
 

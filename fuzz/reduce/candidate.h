@@ -71,6 +71,9 @@ bool is_used(Function& function, ValueId value);
 /// A value with a name that the function does not have yet.
 ValueId add_value(Function& function);
 
+/// Adds random data of that dtype and shape to an `inputs` block.
+ValueId add_data(Function& call, const TensorType& type);
+
 template <class Item>
 void erase_at(std::vector<Item>& items, size_t index) {
   items.erase(items.begin() + static_cast<ptrdiff_t>(index));

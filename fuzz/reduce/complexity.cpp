@@ -31,12 +31,6 @@ int64_t detail_of(const Argument& argument) {
   return total;
 }
 
-bool is_default(const Argument& argument, const Param& param) {
-  if (!param.default_value || argument.content.index() != param.default_value->content.index()) return false;
-  if (argument.is<std::string>()) return argument.as<std::string>() == param.default_value->as<std::string>();
-  return argument.is_none() || (argument.is_number() && argument.real() == param.default_value->real());
-}
-
 int64_t detail_of_statement(const Node& node) {
   constexpr std::array kPlainestFirst = {Op::Zero, Op::Neg,    Op::Copy, Op::Add,
                                          Op::Sum,  Op::Arange, Op::Ones, Op::Zeros};
@@ -69,6 +63,12 @@ std::vector<const Function*> compiled_functions(const Program& program) {
 }
 
 }  // namespace
+
+bool is_default(const Argument& argument, const Param& param) {
+  if (!param.default_value || argument.content.index() != param.default_value->content.index()) return false;
+  if (argument.is<std::string>()) return argument.as<std::string>() == param.default_value->as<std::string>();
+  return argument.is_none() || (argument.is_number() && argument.real() == param.default_value->real());
+}
 
 Complexity complexity_of(const Program& program) {
   Complexity total;

@@ -9,17 +9,6 @@
 namespace fuseproof::fuzz {
 namespace {
 
-/// Adds random data of that dtype and shape to an `inputs` block.
-ValueId add_data(Function& call, const TensorType& type) {
-  const Argument size = Argument::list_of(type.shape);
-  const Argument seed{std::ssize(call.body.nodes)};
-  const Argument high{int64_t{type.dtype == DType::Bool ? 2 : 10}};
-  Node node = is_float(type.dtype) ? make_node(Op::Randn, {size, {type.dtype}, seed})
-                                   : make_node(Op::Randint, {{int64_t{0}}, high, size, {type.dtype}, seed});
-  node.results = {add_value(call)};
-  return call.body.nodes.emplace_back(std::move(node)).results[0];
-}
-
 std::vector<Node*> calls_of(Candidate& candidate, const CustomOp& op) {
   std::vector<Node*> calls;
   for (const Site& site : candidate.sites()) {

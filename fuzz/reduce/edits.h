@@ -8,6 +8,8 @@
 
 namespace fuseproof::fuzz {
 
+using Edit = bool (*)(Candidate&);
+
 // What the caller sees (edit_interface.cpp).
 bool keep_one_call(Candidate& candidate);
 bool drop_call(Candidate& candidate);

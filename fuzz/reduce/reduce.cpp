@@ -3,17 +3,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
 #include "fuzz/reduce/complexity.h"
 #include "fuzz/reduce/edits.h"
-#include "fuzz/reduce/traits.h"
+#include "fuzz/reduce/needs.h"
 
 namespace fuseproof::fuzz {
 namespace {
 
-using Edit = bool (*)(Candidate&);
+constexpr std::string_view kWith = ", with ";
 
 /// Those that remove much for few checks come first, and sizes come early because they decide what a check costs.
 constexpr auto kEdits = std::to_array<Edit>({
@@ -22,14 +24,6 @@ constexpr auto kEdits = std::to_array<Edit>({
     feed_from_caller, drop_yield,        trim_custom_op,    drop_parameter,   detach_input,  drop_axis,
     simplify_dtype,   simplify_operator, simplify_argument, make_constant,    simplify_data,
 });
-
-bool is_same_failure(const std::vector<Alarm>& original, const std::vector<Alarm>& other) {
-  const auto symptom = [](const Alarm& alarm) { return std::tie(alarm.oracle, alarm.kind, alarm.pass); };
-  const auto still_objects = [&](const Alarm& alarm) {
-    return std::ranges::count(other, alarm.oracle, &Alarm::oracle) > 0;
-  };
-  return !other.empty() && symptom(other[0]) == symptom(original[0]) && std::ranges::all_of(original, still_objects);
-}
 
 /// Each is the setup with one option back at its default. The target, the stages and the fault say what is being
 /// tested, and so they stay.
@@ -79,100 +73,139 @@ std::string cause_of(const Failure& failure) {
                      failure.guilty_pass, failure.setup.batch.empty() ? "" : ", in a batch");
 }
 
-/// A wrong number from inside a kernel, or from an outside compiler, has only the operators to tell one bug from
-/// another.
-std::string suspects_of(const Failure& failure) {
-  if (failure.setup.is_outside()) {
-    const Traits traits = telling_traits_of(parse_program(failure.text));
-    return traits.empty() ? "" : fmt::format(", with {}", fmt::join(traits, " "));
-  }
+/// A wrong number from inside a kernel has only the operators to tell one bug from another.
+std::vector<std::string> suspects_of(const Failure& failure) {
   const bool is_in_a_kernel = failure.guilty_pass.empty() || failure.guilty_pass == name_of(Pass::Fuse);
-  if (failure.alarms[0].oracle != Oracle::Comparison || !is_in_a_kernel) return "";
+  if (failure.alarms[0].oracle != Oracle::Comparison || !is_in_a_kernel) return {};
   std::set<std::string> computing;
   for (const std::string& name : operators_of(parse_program(failure.text))) {
     const auto op = std::ranges::find(all_ops(), name, &OpInfo::name);
     if (op == all_ops().end() || (op->family != Family::Create && op->family != Family::View)) computing.insert(name);
   }
-  return computing.empty() ? "" : fmt::format(", with {}", fmt::join(computing, " "));
-}
-
-bool has_empty_tensor(const Program& program) {
-  const TypeTable types = infer_types(program.graph, reference::signature_of(program, 0).types());
-  return std::ranges::any_of(types, [](const TensorType& type) { return element_count(type.shape) == 0; });
+  return {computing.begin(), computing.end()};
 }
 
 class Reducer {
  public:
   Reducer(std::string text, Setup setup, const std::vector<Alarm>& alarms, const Judge& judge, Seconds time)
-      : judge_(judge),
-        original_(alarms),
-        time_(time),
-        text_(std::move(text)),
-        setup_(std::move(setup)),
-        alarms_(alarms) {}
+      : judge_(judge), original_(alarms), time_(time), now_{std::move(text), std::move(setup), alarms} {}
 
   Reduction run() {
     // Printing drops the comments and changes the lines, so the alarms are asked for again.
-    const Program program = parse_program(text_);
-    complexity_ = complexity_of(program);
-    adopt(print_program(program), setup_);
+    const Program program = parse_program(now_.text);
+    now_.complexity = complexity_of(program);
+    if (is_outside()) now_.words = words_of(traits_of(now_.text));
+    adopt(print_program(program), now_.setup);
 
-    for (bool has_shrunk = true; has_shrunk && !is_late();) {
-      has_shrunk = false;
-      // Companions make every check slow, so they go first.
-      while (adopt_any(plainer_batches(setup_))) has_shrunk = true;
-      for (const Edit edit : kEdits) has_shrunk = exhaust(edit) || has_shrunk;
-      // Options go last of all, since a small target lets the shapes be small.
-      has_shrunk = has_shrunk || adopt_any(plainer_setups(setup_));
-    }
-    const bool ran_out_of_time = is_late();
+    std::vector<std::string> needs;
+    bool ran_out_of_time = false;
+    do {
+      shrink();
+      ran_out_of_time = is_late();
+      if (is_outside()) needs = find_needs(now_.text, [&](const Program& other) { return still_fails(other); });
+    } while (take_back_step_to(needs));
 
-    Candidate renamed(text_, 0);
+    Candidate renamed(now_.text, 0);
     rename_values(renamed);
-    if (!ran_out_of_time) adopt(print_program(renamed.program()), setup_);
+    if (!ran_out_of_time) adopt(print_program(renamed.program()), now_.setup);
 
-    Failure failure = unreduced(text_, setup_, alarms_);
-    failure.script = script_;
-    if (!setup_.is_outside()) blame(failure);
-    failure.cause = cause_of(failure) + suspects_of(failure);
+    Failure failure = unreduced(now_.text, now_.setup, now_.alarms);
+    failure.script = now_.script;
+    if (!is_outside()) blame(failure);
+    failure.cause = cause_with(cause_of(failure), is_outside() ? needs : suspects_of(failure));
     return {std::move(failure), checks_, ran_out_of_time};
   }
 
  private:
+  /// A case that has the failure.
+  struct State {
+    std::string text;
+    Setup setup;
+    std::vector<Alarm> alarms;
+    Script script = {};
+    Complexity complexity = {};
+    Words words = {};  ///< Those of its traits, for an outside compiler.
+  };
+
+  bool is_outside() const { return now_.setup.is_outside(); }
   bool is_late(double share = 1) const { return Clock::now() - start_ > time_ * share; }
 
-  Judgement ask(const std::string& text, const Setup& setup) {
-    ++checks_;
-    return judge_(text, setup);
+  const Judgement& ask(const std::string& text, const Setup& setup) {
+    const std::string key = to_flags(setup) + '\n' + text;
+    if (!answers_.contains(key)) {
+      ++checks_;
+      answers_[key] = judge_(text, setup);
+    }
+    return answers_[key];
+  }
+
+  static std::string case_text(const std::string& program, const Setup& setup) {
+    return options_directive(setup) + program + batch_directives(setup.batch);
+  }
+
+  void shrink() {
+    for (bool has_shrunk = true; has_shrunk && !is_late();) {
+      has_shrunk = false;
+      // Companions make every check slow, so they go first.
+      while (adopt_any(plainer_batches(now_.setup))) has_shrunk = true;
+      for (const Edit edit : kEdits) has_shrunk = exhaust(edit) || has_shrunk;
+      // Options go last of all, since a small target lets the shapes be small.
+      has_shrunk = has_shrunk || adopt_any(plainer_setups(now_.setup));
+    }
+  }
+
+  std::optional<bool> still_fails(const Program& program) {
+    if (is_late(2)) return std::nullopt;
+    const Judgement& judgement = ask(case_text(print_program(program), now_.setup), now_.setup);
+    if (judgement.result == Result::Pass) return false;
+    return is_same_failure(original_, judgement.alarms) ? std::optional(true) : std::nullopt;
+  }
+
+  /// Goes back to before the first of these needs was brought in, and bars the way. Returns whether one was.
+  bool take_back_step_to(const std::vector<std::string>& needs) {
+    for (const std::string& need : needs) {
+      const auto lacks_it = [&](const State& state) { return !state.words.contains(need); };
+      const auto before = std::find_if(earlier_.rbegin(), earlier_.rend(), lacks_it);
+      if (before == earlier_.rend()) continue;
+      barred_.insert(need);
+      now_ = *before;
+      earlier_.erase(before.base() - 1, earlier_.end());
+      return true;
+    }
+    return false;
+  }
+
+  /// A number in the place of a tensor takes another path through most compilers, and would always be taken back.
+  bool brings_in_barred(const Words& words) const {
+    return std::ranges::any_of(words, [&](const std::string& word) {
+      return !now_.words.contains(word) && (barred_.contains(word) || word.ends_with("=number"));
+    });
   }
 
   /// Makes this the current case if it still fails.
-  bool adopt(const std::string& program, const Setup& setup) {
-    std::string text = options_directive(setup) + program + batch_directives(setup.batch);
-    if (!tried_.insert(text).second) return false;
-    Judgement judgement = ask(text, setup);
+  bool adopt(const std::string& program, const Setup& setup, Words words = {}) {
+    std::string text = case_text(program, setup);
+    const Judgement& judgement = ask(text, setup);
     if (!is_same_failure(original_, judgement.alarms)) return false;
-    text_ = std::move(text);
-    setup_ = setup;
-    alarms_ = std::move(judgement.alarms);
-    script_ = std::move(judgement.script);
+    if (is_outside()) earlier_.push_back(now_);
+    now_ = {std::move(text),  setup,           judgement.alarms,
+            judgement.script, now_.complexity, words.empty() ? now_.words : std::move(words)};
     return true;
   }
 
   bool adopt_if_simpler(const Program& edited) {
     const Complexity complexity = complexity_of(edited);
-    if (complexity >= complexity_) return false;
+    if (complexity >= now_.complexity) return false;
     const std::string text = print_program(edited);
+    Words words;
     try {
-      // To another compiler's maintainers, an empty tensor makes a common bug look like a corner case.
-      if (const Program valid = read_program(text);
-          setup_.is_outside() && has_empty_tensor(valid) && !has_empty_tensor(parse_program(text_)))
-        return false;
+      read_program(text);
+      if (is_outside()) words = words_of(traits_of(text));
     } catch (const Error&) {
       return false;
     }
-    if (!adopt(text, setup_)) return false;
-    complexity_ = complexity;
+    if (brings_in_barred(words) || !adopt(text, now_.setup, std::move(words))) return false;
+    now_.complexity = complexity;
     return true;
   }
 
@@ -180,7 +213,7 @@ class Reducer {
   bool exhaust(Edit edit) {
     bool has_shrunk = false;
     for (size_t choice = 0; !is_late();) {
-      Candidate candidate(text_, choice);
+      Candidate candidate(now_.text, choice);
       if (!edit(candidate)) break;
       const bool is_adopted = adopt_if_simpler(candidate.program());
       has_shrunk = has_shrunk || is_adopted;
@@ -191,15 +224,20 @@ class Reducer {
 
   bool adopt_any(const std::vector<Setup>& setups) {
     if (setups.empty()) return false;
-    const std::string program = print_program(parse_program(text_));
+    const std::string program = print_program(parse_program(now_.text));
     return std::ranges::any_of(setups, [&](const Setup& plainer) { return !is_late() && adopt(program, plainer); });
   }
 
-  bool passes_with(const Setup& setup) { return !is_late(2) && ask(text_, setup).result == Result::Pass; }
+  /// A wrong value is cured once it is inside the bound that it broke, although other elements may be undecided.
+  bool passes_with(const Setup& setup) {
+    if (is_late(2)) return false;
+    const Judgement& judgement = ask(now_.text, setup);
+    return judgement.result == Result::Pass || (original_[0].oracle == Oracle::Comparison && judgement.elements > 0);
+  }
 
   void blame(Failure& failure) {
     for (const Named<Pass>& pass : kPasses) {
-      Setup without = setup_;
+      Setup without = now_.setup;
       if (without.options.disabled.insert(pass.value).second && passes_with(without))
         failure.cures.emplace_back(pass.name);
     }
@@ -207,7 +245,7 @@ class Reducer {
     if (failure.guilty_pass.empty() && !failure.cures.empty()) failure.guilty_pass = failure.cures.back();
 
     // Where several passes can each cause it, the first to do so is found by going back from the end.
-    Setup without = setup_;
+    Setup without = now_.setup;
     for (auto pass = kPasses.rbegin(); pass != kPasses.rend() && failure.guilty_pass.empty(); ++pass) {
       if (without.options.disabled.insert(pass->value).second && passes_with(without)) failure.guilty_pass = pass->name;
     }
@@ -218,17 +256,33 @@ class Reducer {
   Seconds time_;
   Clock::time_point start_ = Clock::now();
   int64_t checks_ = 0;
-  std::set<std::string> tried_;
-
-  // The simplest case so far.
-  std::string text_;
-  Setup setup_;
-  std::vector<Alarm> alarms_;
-  Script script_;
-  Complexity complexity_;
+  std::map<std::string, Judgement> answers_;
+  State now_;                   ///< The simplest so far.
+  std::vector<State> earlier_;  ///< For an outside compiler.
+  /// To another compiler's maintainers, an empty tensor makes a common bug look like a corner case.
+  Words barred_ = {"empty"};
 };
 
 }  // namespace
+
+bool is_same_failure(const std::vector<Alarm>& original, const std::vector<Alarm>& other) {
+  const auto symptom = [](const Alarm& alarm) { return std::tie(alarm.oracle, alarm.kind, alarm.pass); };
+  const auto still_objects = [&](const Alarm& alarm) {
+    return std::ranges::count(other, alarm.oracle, &Alarm::oracle) > 0;
+  };
+  return !other.empty() && symptom(other[0]) == symptom(original[0]) && std::ranges::all_of(original, still_objects);
+}
+
+std::string cause_with(const std::string& head, const std::vector<std::string>& needs) {
+  return needs.empty() ? head : fmt::format("{}{}{}", head, kWith, fmt::join(needs, " "));
+}
+
+std::string head_of(const std::string& cause) { return cause.substr(0, cause.rfind(kWith)); }
+
+Words needs_in(const std::string& cause) {
+  std::istringstream words(cause.substr(std::min(head_of(cause).size() + kWith.size(), cause.size())));
+  return {std::istream_iterator<std::string>(words), {}};
+}
 
 std::string symptom_of(const Alarm& alarm) {
   return fmt::format("{}{}{}", name_of(alarm.oracle), alarm.kind.empty() ? "" : ": ", alarm.kind);

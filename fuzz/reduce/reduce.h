@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fuzz/reduce/traits.h"
 #include "fuzz/sandbox.h"
 
 namespace fuseproof::fuzz {
@@ -20,6 +21,14 @@ struct Failure {
 /// "checker: overwritten"
 std::string symptom_of(const Alarm& alarm);
 
+/// A cause is its head, which is the symptom and the pass or stage, and then ", with" and what the program needs.
+std::string cause_with(const std::string& head, const std::vector<std::string>& needs);
+std::string head_of(const std::string& cause);
+Words needs_in(const std::string& cause);
+
+/// Whether the first alarm has the same oracle, kind and pass, and every oracle that objected still does.
+bool is_same_failure(const std::vector<Alarm>& original, const std::vector<Alarm>& other);
+
 /// The failure as it is, with a cause that only its first alarm gives.
 Failure unreduced(std::string text, const Setup& setup, std::vector<Alarm> alarms);
 
@@ -33,9 +42,11 @@ using Judge = std::function<Judgement(const std::string& text, const Setup& setu
 
 /// Makes a program that raises these alarms as simple as it can, and then switches passes off to find the guilty one.
 ///
-/// A simpler program has the same failure if its first alarm has the same oracle, kind and pass, and every oracle that
-/// objected to the original objects to it too. After `time` no more steps are tried. Short of that, the result depends
-/// only on the judge's answers.
+/// Each step keeps the same failure. After `time` no more steps are tried. Short of that, the result depends only on
+/// the judge's answers.
+///
+/// With an outside compiler, a step that brings in what the failure then turns out to need has led to another bug, and
+/// is taken back.
 Reduction reduce(const std::string& text, const Setup& setup, const std::vector<Alarm>& alarms, const Judge& judge,
                  Seconds time);
 

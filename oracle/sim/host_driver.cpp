@@ -75,6 +75,7 @@ struct HostDevice {
   size_t window_bytes = 0;
   int64_t calls_until_error = -1;
   Result injected = kSuccess;
+  Result sticky = kSuccess;  ///< Fails every call that needs the context, for as long as that lives.
 
   /// Null unless the whole range lies in one allocation.
   uint8_t* find(DevicePointer address, size_t bytes) {
@@ -102,15 +103,21 @@ Result injected_error() {
 
 enum class Needs : uint8_t { Nothing, Init, Context };
 
-/// Wraps a driver function in the checks that all share. With `kAlwaysActs`, an injected error does not stop it.
+/// Wraps a driver function in the checks that all share. With `kAlwaysActs`, an injected or sticky error does not stop
+/// it.
 template <auto kFunction, Needs kNeeds, bool kAlwaysActs = false, class... Args>
 Result entry(Args... args) {
-  const Result injected = injected_error();
-  if (injected != kSuccess && !kAlwaysActs) return injected;
+  Result error = injected_error();
+  if (kNeeds == Needs::Context && device.sticky != kSuccess) error = device.sticky;
+  const auto noted = [](Result result) {
+    if (device.retains > 0 && std::ranges::count(kStickyErrors, result) > 0) device.sticky = result;
+    return result;
+  };
+  if (error != kSuccess && !kAlwaysActs) return noted(error);
   if (kNeeds != Needs::Nothing && !device.initialised) return kNotInitialized;
   if (kNeeds == Needs::Context && (!device.context_is_current || device.retains == 0)) return kInvalidContext;
   const Result result = kFunction(args...);
-  return injected != kSuccess ? injected : result;
+  return noted(error != kSuccess ? error : result);
 }
 
 Result get_error_name(Result result, const char** name) {
@@ -157,7 +164,9 @@ Result retain(Context* context, int number) {
 
 Result release(int /*number*/) {
   if (device.retains == 0) return kInvalidContext;
-  if (--device.retains == 0) device.context_is_current = false;
+  if (--device.retains > 0) return kSuccess;
+  device.context_is_current = false;
+  device.sticky = kSuccess;
   return kSuccess;
 }
 

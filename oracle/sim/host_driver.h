@@ -2,7 +2,8 @@
 
 // The `cuda-host` back end: a driver table whose device is this process. It refuses what NVIDIA's driver refuses, and
 // it runs nothing until the stream is synchronised, so an executor that forgets to wait gets stale data.
-// Each thread of ours has a device to itself.
+// After a kernel has faulted, every call fails until the context is given up. Each thread of ours has a device to
+// itself.
 
 #include <cstdint>
 

@@ -4,6 +4,7 @@
 
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/image_cache.h"
+#include "fuzz/worker.h"
 #include "oracle/sim/host_driver.h"
 #include "props/matchers.h"
 #include "props/support.h"
@@ -47,7 +48,15 @@ TEST(Executor, ReportsAnErrorFromEveryDriverCallAndLeaksNothing) {
   std::set<std::string> failed_calls;
   for (int64_t number = 0;; ++number) {
     sim::inject_driver_error(number, runtime::kLaunchFailed);
-    const std::string error = error_of(ErrorKind::Execution, [&] { run_on_host(plan, call, cache.path()); });
+    std::string error;
+    try {
+      run_on_host(plan, call, cache.path());
+    } catch (const Error& thrown) {
+      error = thrown.what();
+      // No program is to blame for a device that cannot be opened.
+      const bool is_opening = error.starts_with("the GPU cannot be used: ");
+      EXPECT_EQ(thrown.kind(), is_opening ? ErrorKind::Unsupported : ErrorKind::Execution) << error;
+    }
     ASSERT_EQ(sim::live_driver_objects(), 0) << "after an error in call " << number;
     if (sim::withdraw_driver_error()) {
       EXPECT_EQ(error, "");
@@ -93,6 +102,25 @@ TEST(CudaHost, AStoreOutOfBoundsOrADivergentBarrierFailsTheLaunch) {
   bodies_of(kernel_of(*steps_of(divergent)[0])).back()->push_back({kernel::Barrier{}});
   EXPECT_TRUE(
       contains(error_of(ErrorKind::Execution, [&] { run_on_host(divergent, call, {}); }), "CUDA_ERROR_LAUNCH_FAILED"));
+}
+
+TEST(CudaHost, AFaultFailsEveryLaterCallAndCostsAWorkerItsProcess) {
+  const std::string text = "graph(%x: f32[64]) { %y = neg(%x) return %y }";
+  const CallData call = reference::make_arguments(program_of(text), 0).to_data();
+  const plan::Plan sound = compile_text(text).plan;
+  plan::Plan stray = sound;
+  statements_of<kernel::Transfer>(kernel_of(*steps_of(stray)[0])).back()->index += Affine(4);
+  std::optional<fuzz::Backend> backend;
+  const auto run_each = [&](const std::string& letters) {
+    if (!backend) backend.emplace(fuzz::BackendKind::CudaHost);
+    std::string error;
+    for (const char letter : letters)
+      error = error_of(ErrorKind::Execution, [&] { backend->run(letter == 'f' ? stray : sound, {call}); });
+    return error;
+  };
+  fuzz::Worker worker(run_each, {});
+  EXPECT_TRUE(contains(std::get<std::string>(worker.ask("fs")), "cuModuleLoadData failed with CUDA_ERROR_ILLEGAL"));
+  EXPECT_EQ(std::get<std::string>(worker.ask("s")), "");
 }
 
 TEST(Backends, AnIndexOutOfRangeIsAnErrorAtItsLineAndTouchesNothing) {

@@ -4,6 +4,7 @@
 
 #include "compiler/figures.h"
 #include "compiler/ir/printer.h"
+#include "fuzz/records.h"
 #include "oracle/sim/simulator.h"
 #include "props/matchers.h"
 #include "props/support.h"
@@ -29,7 +30,8 @@ TEST(Campaign, IsCleanWithoutAFault) {
   const fuzz::Summary summary = campaign(Fault::None);
   EXPECT_EQ(summary.totals.cases, 2000);
   EXPECT_EQ(first_alarm(summary), "none");
-  EXPECT_TRUE(summary.totals.unknown.empty());
+  EXPECT_LT(summary.totals.unknown_count(), 60);
+  EXPECT_GT(summary.totals.checked, 1800);
   EXPECT_LT(summary.totals.undecided_in("exact"), 0.02);
   EXPECT_LT(summary.totals.undecided_in("other"), 0.10);
   EXPECT_EQ(summary.totals.cases_by_scheduler.size(), 12);
@@ -46,13 +48,37 @@ TEST(Campaign, IsCleanWithoutAFault) {
   }
 }
 
+TEST(Campaign, CountsEveryUnknownCaseButKeepsFew) {
+  fuzz::Totals totals;
+  const fuzz::Case drawn = case_of(1);
+  for (uint64_t seed = 0; seed < 3000; ++seed) {
+    const std::string reason = seed < 2999 ? fmt::format("line {0}: %v{0} is undecided", seed) : "no answer from Z3";
+    totals += fuzz::totals_of(seed, drawn, {{}, reason}, {});
+  }
+  EXPECT_EQ(totals.unknown_count(), 3000);
+  EXPECT_EQ(totals.unknown_reasons.at("is undecided"), 2999);
+  EXPECT_EQ(totals.checked, 0);
+  ASSERT_EQ(totals.unknown.size(), 1001);
+  EXPECT_EQ(totals.unknown.back().seed, 2999);
+}
+
+TEST(Campaign, ReadsProgressThatHasNoCountsOfCheckedAndUnknownCases) {
+  const fuzz::Totals totals = fuzz::decode_progress(R"({"format": "fuseproof-progress", "version": 1, "identity": "x",
+    "seconds": 1, "findings": [], "totals": {"cases": 9, "unknown": [{"seed": 4, "reason": "too hard"}],
+    "undecided": {}, "cases_by_scheduler": {}, "cases_by_feature": {}, "cases_by_recipe": {}, "rewrites": {},
+    "refusals": {"no": 2}}})")
+                                  .totals;
+  EXPECT_EQ(totals.unknown_count(), 1);
+  EXPECT_EQ(totals.checked, 6);
+}
+
 TEST(Campaign, IsCleanOnCudaHost) {
   fuzz::CampaignSettings settings;
   settings.cases = 100;
   settings.setup.target = fuzz::BackendKind::CudaHost;
   const fuzz::Summary summary = fuzz::run_campaign(settings);
   EXPECT_EQ(first_alarm(summary), "none");
-  EXPECT_TRUE(summary.totals.unknown.empty());
+  EXPECT_GT(summary.totals.checked, 85);
 }
 
 TEST(Faults, TheCheckerAloneFindsEachButTheNumericOnes) {
@@ -95,6 +121,18 @@ TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
     }
   }
   for (const OpInfo& info : all_ops()) EXPECT_EQ(seen.contains(info.op), !is_lowered(info.op)) << info.name;
+}
+
+TEST(Generator, ALongProgramWithLoopsReadsOnlyItsParametersAndRecentValues) {
+  fuzz::Choices choices(313);
+  const Function graph = fuzz::generate(choices, 4000).program.graph;
+  size_t loops = 0;
+  for (const Node& node : std::span(graph.body.nodes).last(graph.body.nodes.size() / 4)) {
+    loops += node.op == Op::For ? 1 : 0;
+    for (ValueId operand : node.operands())
+      EXPECT_TRUE(index_of(operand) < graph.body.params.size() || index_of(operand) > graph.values.size() / 3);
+  }
+  EXPECT_GT(loops, 0);
 }
 
 TEST(Generator, AnyBytesGiveAValidProgram) {

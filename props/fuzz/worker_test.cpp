@@ -1,11 +1,13 @@
 #include "fuzz/worker.h"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <thread>
 
+#include "fuzz/cores.h"
 #include "props/matchers.h"
 #include "props/support.h"
 
@@ -73,6 +75,34 @@ TEST(Worker, ASchedulersSignalIsNoCrash) {
   const std::string pid = answer_of(worker, "pid");
   kill(std::stoi(pid), SIGTERM);
   EXPECT_EQ(answer_of(worker, "pid"), pid);
+}
+
+TEST(Jobs, AreAsManyAsTheAffinityAllows) {
+  const auto on_one_core = [](const std::string& /*request*/) {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    return std::to_string(fuzz::default_jobs({}));
+  };
+  fuzz::Worker worker(on_one_core, {});
+  EXPECT_EQ(answer_of(worker, ""), "1");
+}
+
+TEST(Jobs, AreLimitedByEveryControlGroupAbove) {
+  const ScratchFolder root;
+  const auto write = [&](const std::filesystem::path& file, const std::string& text) {
+    fuzz::make_folder((root.path() / file).parent_path());
+    fuzz::write_file(root.path() / file, text);
+  };
+  write("proc/self/cgroup", "0::/job/step\n");
+  write("sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+  EXPECT_EQ(fuzz::cgroup_cores(root.path()), std::nullopt);
+  write("sys/fs/cgroup/job/cpu.max", "250000 100000\n");
+  EXPECT_EQ(fuzz::cgroup_cores(root.path()), 3);
+  write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(fuzz::cgroup_cores(root.path()), 2);
 }
 
 }  // namespace

@@ -13,7 +13,15 @@ OF_EAGER = [
     "rounded-scalars",
     "loose-functions",
 ]
-OF_COMPILERS = [*OF_EAGER, "dropped-casts", "reciprocals", "rounded-quotients", "unsigned-zeros", "unseen-sharing", "vector-forms"]
+OF_COMPILERS = [
+    *OF_EAGER,
+    "dropped-casts",
+    "reciprocals",
+    "rounded-quotients",
+    "unsigned-zeros",
+    "unseen-sharing",
+    "vector-forms",
+]
 
 
 class UsageError(Exception):

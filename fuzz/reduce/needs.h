@@ -1,0 +1,26 @@
+#pragma once
+
+// What a failure needs, found by experiment. A reduced program has nothing to spare, but that does not say whether its
+// `zero_` is at fault or any write would do. So each statement and dtype is replaced by others of its class, and is
+// named by the class only if the program fails with those too.
+
+#include <functional>
+#include <optional>
+
+#include "fuzz/reduce/traits.h"
+
+namespace fuseproof::fuzz {
+
+/// Whether a program has the failure. Nothing if that cannot be told: it is invalid, is refused or fails otherwise.
+using Experiment = std::function<std::optional<bool>(const Program&)>;
+
+/// The words that a reduced program's cause ends with, its statements first.
+std::vector<std::string> find_needs(const std::string& text, const Experiment& still_fails);
+
+/// The program cut down until it has these needs and nothing else, if it has them and can be. Nothing is run.
+std::optional<std::string> only_with(const std::string& text, const Words& needs);
+
+/// The program without the statements that meet one of these needs, if there are such. Nothing is run.
+std::optional<std::string> without_one_of(const std::string& text, const Words& needs);
+
+}  // namespace fuseproof::fuzz
