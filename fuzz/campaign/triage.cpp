@@ -40,17 +40,21 @@ Diagnosis as_reduced(const Triage& triage, const Failure& failure) {
   return {std::move(reduction.failure), reduction.ran_out_of_time ? "its reduction ran out of time" : ""};
 }
 
-/// The failure that is left once the program can no longer have this cause, if one is.
+/// The failure that is left once the program can no longer have this cause, if one is. Each need is taken out in turn,
+/// because another bug may share some of them.
 std::optional<Failure> beyond(const Triage& triage, const Failure& failure, const std::string& cause) {
   if (failure.operators > kMostOperatorsToCut) return std::nullopt;
-  const std::optional<std::string> rest = without_one_of(failure.text, needs_in(cause));
-  if (!rest) return std::nullopt;
-  const std::string text = *rest + options_directive(failure.setup) + batch_directives(failure.setup.batch);
-  Judgement judgement = triage.judge(text, failure.setup);
-  if (judgement.result != Result::Fail) return std::nullopt;
-  Failure left = unreduced(text, failure.setup, std::move(judgement.alarms));
-  left.script = std::move(judgement.script);
-  return left;
+  for (const std::string& need : needs_in(cause)) {
+    const std::optional<std::string> rest = without(failure.text, need);
+    if (!rest) continue;
+    const std::string text = *rest + options_directive(failure.setup) + batch_directives(failure.setup.batch);
+    Judgement judgement = triage.judge(text, failure.setup);
+    if (judgement.result != Result::Fail) continue;
+    Failure left = unreduced(text, failure.setup, std::move(judgement.alarms));
+    left.script = std::move(judgement.script);
+    return left;
+  }
+  return std::nullopt;
 }
 
 enum class News : uint8_t { Known, SeenBefore, New };

@@ -231,20 +231,15 @@ std::optional<std::string> only_with(const std::string& text, const Words& needs
   return cut ? std::optional(with_all_returned(*cut)) : std::nullopt;
 }
 
-std::optional<std::string> without_one_of(const std::string& text, const Words& needs) {
-  const auto count = [](const std::string& program, const std::string& need) {
+std::optional<std::string> without(const std::string& text, const std::string& need) {
+  const auto count = [&](const std::string& program) {
     return std::ranges::count_if(traits_of(program), [&](const Trait& trait) {
       return trait.kind == Trait::Kind::Statement && meets(trait, {need});
     });
   };
-  // The rarest takes the least of the program with it.
-  std::set<std::pair<int64_t, std::string>> by_count;
-  for (const std::string& need : needs) {
-    if (const int64_t statements = count(text, need); statements > 0) by_count.emplace(statements, need);
-  }
-  if (by_count.empty()) return std::nullopt;
+  if (count(text) == 0) return std::nullopt;
   return edit_until_zero(text, {feed_from_caller, bypass_statement, inline_call, flatten_block, remove_statement},
-                         [&](const std::string& program) { return count(program, by_count.begin()->second); });
+                         count);
 }
 
 }  // namespace fuseproof::fuzz

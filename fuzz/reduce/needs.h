@@ -20,7 +20,7 @@ std::vector<std::string> find_needs(const std::string& text, const Experiment& s
 /// The program cut down until it has these needs and nothing else, if it has them and can be. Nothing is run.
 std::optional<std::string> only_with(const std::string& text, const Words& needs);
 
-/// The program without the statements that meet one of these needs, if there are such. Nothing is run.
-std::optional<std::string> without_one_of(const std::string& text, const Words& needs);
+/// The program without the statements that meet this need. Nothing, if it has none or they cannot be taken out.
+std::optional<std::string> without(const std::string& text, const std::string& need);
 
 }  // namespace fuseproof::fuzz
