@@ -308,7 +308,8 @@ double Sum::error_of(const End& end) const {
   if (std::isfinite(math_.spreads())) {
     // Independent roundings add up to this spread in the order whose partial sums are largest. Those of equal or of
     // vanishing terms are not independent, and a real serial sum shows how far they drift.
-    const double spread = std::ldexp(std::sqrt(count) * magnitude / 4, -format.precision);
+    // A spread of less than one rounding would itself be rounded away, and a short sum would then seem exact.
+    const double spread = std::ldexp(std::max(std::sqrt(count) / 4, 1.0) * magnitude, -format.precision);
     error = std::min(error, math_.spreads() * (spread + (bias_ / 2)));
   }
   return error + std::ldexp(count, least_bit);
