@@ -17,7 +17,11 @@ class Sample {
     double high = 0;
   };
 
-  explicit Sample(uint64_t seed) : random_(seed) {}
+  /// Equal elements that were computed alike have the same error, and those errors add up. Elements that are equal by
+  /// chance have different errors, which break their tie. A run cannot tell which it has, so it assumes one kind.
+  enum class Ties : uint8_t { Kept, Broken };
+
+  Sample(uint64_t seed, Ties ties) : random_(seed), ties_(ties) {}
 
   bool holds(size_t storage) const { return storage < storages_.size() && !storages_[storage].empty(); }
 
@@ -35,21 +39,22 @@ class Sample {
 
   void next_statement() { salt_ = random_.next(); }
 
-  /// Takes each element to one end of its bound. Equal elements go the same way, as they do in real arithmetic, so
-  /// their errors add up and do not cancel. Each `use` in a statement draws anew, since one may take the value from a
-  /// register and the next from memory, where it was rounded.
-  void draw(std::vector<Element>& row, size_t use) const {
+  /// Takes each element to one end of its bound. Each `use` in a statement draws anew, since one may take the value
+  /// from a register and the next from memory, where it was rounded.
+  void draw(std::vector<Element>& row, size_t use) {
     const uint64_t salt = Random(salt_ + use).next();
     for (Element& element : row) {
       if (element.is_wild()) continue;
       const uint64_t key = std::bit_cast<uint64_t>(element.low) + std::rotl(std::bit_cast<uint64_t>(element.high), 32);
-      element = Element::of_real(Random(salt ^ key).next() % 2 == 0 ? element.low : element.high);
+      const uint64_t coin = ties_ == Ties::Kept ? Random(salt ^ key).next() : random_.next();
+      element = Element::of_real(coin % 2 == 0 ? element.low : element.high);
     }
   }
 
  private:
   std::vector<std::vector<Range>> storages_;
   Random random_;
+  Ties ties_;
   uint64_t salt_ = 0;
 };
 

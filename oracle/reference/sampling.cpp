@@ -101,7 +101,8 @@ Sampling::Sampling(const Function& graph, Call& call)
   call.profile.spreads = kSpreads;
   // Runs of another number are other runs, so a second opinion owes nothing to the first.
   Random seeds(static_cast<uint64_t>(call.samples));
-  for (int i = 0; i < call.samples; ++i) samples_.emplace_back(seeds.next());
+  for (int i = 0; i < call.samples; ++i)
+    samples_.emplace_back(seeds.next(), i % 2 == 0 ? Sample::Ties::Kept : Sample::Ties::Broken);
 
   for (const Node& statement : graph.body.nodes) {
     const size_t position = positions_.size();
