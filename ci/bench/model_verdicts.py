@@ -14,6 +14,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ Json = dict[str, Any]
 MISTAKES = ("column", "nan", "zeros")
 
 
-def run_with_mistake(worker: Any, request: Json, mistake: str) -> Json:
+def run_with_mistake(run: Callable[[Json], Json], request: Json, mistake: str) -> Json:
     (call,) = request["cases"][0]["calls"]
     matrices = [x for x in call["inputs"] if len(x["shape"]) == 2 and "f" in x["dtype"] and min(x["shape"]) > 1]
     weights = matrices[len(matrices) // 2]
@@ -31,7 +32,7 @@ def run_with_mistake(worker: Any, request: Json, mistake: str) -> Json:
         # A row of the weights gives one column of the layer's result, or takes one of its operand.
         digits = len(original) // weights["shape"][0]
         storage["bytes"] = "0" * digits + original[digits:]
-    answer: Json = worker.run(request)
+    answer = run(request)
     (result,) = answer["results"][0]["calls"]
     result["storages"][weights["storage"]] = original
     if mistake != "column":
@@ -49,7 +50,7 @@ def serve_as_wrong_target() -> None:
     greeting = worker.hello({**hello, "target": "torch:eager", "options": {}})
     print(json.dumps({**greeting, "baseline": False, "script": ""}), flush=True)
     for line in sys.stdin:
-        print(json.dumps(run_with_mistake(worker, json.loads(line), hello["options"]["mistake"])), flush=True)
+        print(json.dumps(run_with_mistake(worker.run, json.loads(line), hello["options"]["mistake"])), flush=True)
 
 
 def main() -> int:

@@ -59,7 +59,10 @@ class Code {
     const fs::path file = fs::canonical(path, error);
     if (error || !fs::is_regular_file(file, error) || !seen_.insert(file).second) return;
     const std::string text = fs::file_size(file, error) > kLargestScript ? "" : text_of(file);
-    if (text.empty()) return add_stamp(file);
+    if (text.empty()) {
+      add_stamp(file);
+      return;
+    }
     parts_.insert(fmt::format("{} {:x}", file.filename().string(), runtime::digest_of(text)));
     if (text.find('\0') != std::string::npos) return;
     for (const std::string& name : names_in(text)) {

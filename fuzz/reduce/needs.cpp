@@ -52,13 +52,14 @@ std::vector<StandIn> stand_ins(std::string_view wide, Candidate& candidate, cons
 bool fails_with_any(std::string_view wide, const std::string& text, size_t statement, const Experiment& still_fails) {
   Candidate candidate(text, 0);
   const Site site = candidate.sites().at(statement);
-  const Node original = site.node();
+  const Op original = site.node().op;
   int failures = 0;
   for (StandIn& stand_in : stand_ins(wide, candidate, site)) {
-    if (stand_in.op == original.op) continue;
-    site.node() = make_node(stand_in.op, std::move(stand_in.args));
-    site.node().in_place = original.in_place;
-    site.node().results = original.results;
+    if (stand_in.op == original) continue;
+    Node replacement = make_node(stand_in.op, std::move(stand_in.args));
+    replacement.in_place = site.node().in_place;
+    replacement.results = site.node().results;
+    site.node() = std::move(replacement);
     const std::optional<bool> fails = still_fails(candidate.program());
     // No one view is like all others: on a small tensor some of them change nothing.
     if (fails == false && wide != kAnyView) return false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <sstream>
 
 #include "compiler/ir/parser.h"
@@ -165,7 +166,7 @@ class Reducer {
   bool take_back_step_to(const std::vector<std::string>& needs) {
     for (const std::string& need : needs) {
       const auto lacks_it = [&](const State& state) { return !state.words.contains(need); };
-      const auto before = std::find_if(earlier_.rbegin(), earlier_.rend(), lacks_it);
+      const auto before = std::ranges::find_if(std::views::reverse(earlier_), lacks_it);
       if (before == earlier_.rend()) continue;
       barred_.insert(need);
       now_ = *before;
