@@ -15,15 +15,13 @@
 namespace fuseproof::fuzz {
 namespace {
 
-using Group = Flag::Group;
-
 /// "F01" is short for "F01-stale-clone".
 bool abbreviates(std::string_view word, std::string_view name) {
   return word.size() == 3 && word[0] == 'F' && name.starts_with(word);
 }
 
 template <class Enum, size_t N, class Store>
-Flag choice(const std::string& name, Group group, std::string help, const std::array<Named<Enum>, N>& table,
+Flag choice(const std::string& name, Flag::Group group, std::string help, const std::array<Named<Enum>, N>& table,
             Store store) {
   std::vector<std::string> names;
   for (const Named<Enum>& entry : table) {
@@ -46,7 +44,7 @@ Flag limit(const std::string& name, const std::string& what, int64_t Target::* f
            Steps steps) {
   const std::string range =
       fmt::format("{} from {} to {}", steps == Steps::Any ? "a number" : "a power of two", least, most);
-  return {name, Group::Compiler, "N", what + ": " + range, [=](Setup& setup, std::string_view word) {
+  return {name, Flag::Group::Compiler, "N", what + ": " + range, [=](Setup& setup, std::string_view word) {
             int64_t number = 0;
             const auto [end, status] = std::from_chars(word.begin(), word.end(), number);
             if (status != std::errc{} || end != word.end() || number < least || number > most ||
@@ -56,7 +54,7 @@ Flag limit(const std::string& name, const std::string& what, int64_t Target::* f
           }};
 }
 
-Flag toggle(const std::string& name, Group group, const std::string& help, void (*set)(Setup&)) {
+Flag toggle(const std::string& name, Flag::Group group, const std::string& help, void (*set)(Setup&)) {
   return {name, group, "", help, [set](Setup& setup, std::string_view /*value*/) { set(setup); }};
 }
 
@@ -69,7 +67,7 @@ bool is_plain(std::string_view word) {
 
 Flag target_flag() {
   constexpr std::string_view kTorch = "torch:";
-  const Flag own = choice("--target", Group::Target, "Where to run (default sim)", kBackends,
+  const Flag own = choice("--target", Flag::Group::Target, "Where to run (default sim)", kBackends,
                           [](Setup& setup, BackendKind target) { setup.target = target; });
   Flag flag = own;
   flag.help +=
@@ -160,29 +158,30 @@ std::span<const Flag> setup_flags() {
             Steps::Any),
       limit("--multiprocessors", "Multiprocessors to keep busy", &Target::multiprocessors, 1, 1024, Steps::Any),
       limit("--l1", "Bytes of the fast tier", &Target::l1_bytes, 0, int64_t{1} << 40, Steps::Any),
-      choice("--policy", Group::Compiler, "What goes to the fast tier (default auto)", kPolicies,
+      choice("--policy", Flag::Group::Compiler, "What goes to the fast tier (default auto)", kPolicies,
              [](Setup& setup, Policy policy) { setup.options.policy = policy; }),
-      Flag{"--pin", Group::Compiler, "%VALUE=TIER", "Keep a value in l1 or dram; may be repeated", add_pin},
-      Flag{"--copy", Group::Compiler, "%VALUE:%USER",
+      Flag{"--pin", Flag::Group::Compiler, "%VALUE=TIER", "Keep a value in l1 or dram; may be repeated", add_pin},
+      Flag{"--copy", Flag::Group::Compiler, "%VALUE:%USER",
            "Give one statement, named by its result or its line, a copy of the value in the other tier", add_copy},
-      toggle("--keep-f32", Group::Compiler, "Do not round f16 and bf16 intermediates inside a kernel",
+      toggle("--keep-f32", Flag::Group::Compiler, "Do not round f16 and bf16 intermediates inside a kernel",
              [](Setup& setup) { setup.options.keep_f32 = true; }),
-      choice("--scheduler", Group::Compiler, "Force a scheduler where it applies", kReductionSchedulers,
+      choice("--scheduler", Flag::Group::Compiler, "Force a scheduler where it applies", kReductionSchedulers,
              [](Setup& setup, ReductionScheduler scheduler) { setup.options.scheduler = scheduler; }),
-      choice("--disable", Group::Compiler, "Switch a pass off", kPasses,
+      choice("--disable", Flag::Group::Compiler, "Switch a pass off", kPasses,
              [](Setup& setup, Pass pass) { setup.options.disabled.insert(pass); }),
-      choice("--fault", Group::Fault, "Plant a fault in the compiler; F01 is short for F01-stale-clone", kFaults,
+      choice("--fault", Flag::Group::Fault, "Plant a fault in the compiler; F01 is short for F01-stale-clone", kFaults,
              [](Setup& setup, Fault fault) { setup.options.fault = fault; }),
-      toggle("--always-z3", Group::Solver, "Ask Z3 even what is plain without it",
+      toggle("--always-z3", Flag::Group::Solver, "Ask Z3 even what is plain without it",
              [](Setup& setup) { setup.always_z3 = true; }),
       target_flag(),
-      Flag{"--target-option", Group::Target, "KEY=VALUE",
+      Flag{"--target-option", Flag::Group::Target, "KEY=VALUE",
            "For an outside compiler, such as device=cuda, dynamic=true or inductor.max_fusion_size=1",
            set_target_option},
-      Flag{"--spelling", Group::Target, "N",
+      Flag{"--spelling", Flag::Group::Target, "N",
            "Which of the ways to write the program for an outside compiler (default 0, the plainest)", set_spelling},
-      toggle("--no-prove", Group::Checking, "Only run and compare", [](Setup& setup) { setup.stages = {false, true}; }),
-      toggle("--no-run", Group::Checking, "Only prove", [](Setup& setup) { setup.stages = {true, false}; }),
+      toggle("--no-prove", Flag::Group::Checking, "Only run and compare",
+             [](Setup& setup) { setup.stages = {false, true}; }),
+      toggle("--no-run", Flag::Group::Checking, "Only prove", [](Setup& setup) { setup.stages = {true, false}; }),
   };
   return flags;
 }

@@ -7,7 +7,7 @@
 namespace fuseproof {
 namespace {
 
-std::string objection(const Node& clone, const AliasDb& aliases) {
+std::string objection_to_restoring(const Node& clone, const AliasDb& aliases) {
   const Storage& source = aliases.of(clone.self());
   const Storage& copy = aliases.of(clone.results[0]);
   const size_t position = aliases.positions.at(&clone);
@@ -36,7 +36,7 @@ void restore_mutation(TypedGraph& graph, Context& context) {
   const auto is_concerned = [](const Storage& copy) {
     return copy.is_written() || copy.escapes || copy.is_captured || copy.is_addressed;
   };
-  elide_clones(graph, context, Pass::RestoreMutation, is_concerned, objection);
+  elide_clones(graph, context, Pass::RestoreMutation, is_concerned, objection_to_restoring);
 }
 
 }  // namespace fuseproof

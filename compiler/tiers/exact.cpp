@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMostBuffers = 100;
 constexpr size_t kMostTicks = 200;
 /// For all queries together. Z3 counts its work alike on every machine, but not all of it, so time is limited too.
-constexpr uint64_t kMostWork = 20'000'000;
+constexpr uint64_t kMostSolverWork = 20'000'000;
 constexpr std::chrono::seconds kBackstop{15};
 
 class ExactModel {
@@ -53,8 +53,8 @@ class ExactModel {
     }
     const auto time =
         std::chrono::duration_cast<std::chrono::milliseconds>(deadline_ - std::chrono::steady_clock::now());
-    if (work >= kMostWork || time.count() <= 0) return z3::unknown;
-    solver_.set("rlimit", static_cast<unsigned>(kMostWork - work));
+    if (work >= kMostSolverWork || time.count() <= 0) return z3::unknown;
+    solver_.set("rlimit", static_cast<unsigned>(kMostSolverWork - work));
     solver_.set("timeout", static_cast<unsigned>(time.count()));
     return solver_.check();
   }

@@ -41,7 +41,7 @@ class Judged {
   reference::Expectation expectation_;
 };
 
-CallData result_of(const std::string& text) { return reference::expected_result(program_of(text), 0).to_data(); }
+CallData defined_result(const std::string& text) { return reference::expected_result(program_of(text), 0).to_data(); }
 
 /// Layers of attention and a feed-forward block. `mistake` may change %mixed3, in the middle one.
 std::string transformer(std::string_view dtype, const std::string& mistake = "",
@@ -73,7 +73,7 @@ TEST(Sampling, ADeepProgramPassesWithNearlyEverythingDecided) {
 
 TEST(Sampling, SeesOneZeroedColumnInAMiddleLayer) {
   Judged deep(transformer("f32"));
-  const CallData wrong = result_of(transformer("f32", "%column = select(%mixed3, 1, 5) zero_(%column)"));
+  const CallData wrong = defined_result(transformer("f32", "%column = select(%mixed3, 1, 5) zero_(%column)"));
   EXPECT_TRUE(contains(deep.mismatch(wrong), "its sampled bound, from 32 noisy runs, is"));
   EXPECT_EQ(deep.mismatch(wrong), Judged(transformer("f32")).mismatch(wrong)) << "The runs must be repeatable.";
 }
@@ -120,8 +120,8 @@ TEST(Sampling, AJumpThatEveryRunMissesStaysPossible) {
                        nudge);
   };
   Judged near(program("0.45"));
-  EXPECT_EQ(near.mismatch(result_of(program("-0.01"))), "");
-  EXPECT_NE(near.mismatch(result_of(program("3.01"))), "");
+  EXPECT_EQ(near.mismatch(defined_result(program("-0.01"))), "");
+  EXPECT_NE(near.mismatch(defined_result(program("3.01"))), "");
 }
 
 TEST(Sampling, DecidesAConditionThatIntervalsCannot) {
@@ -129,7 +129,7 @@ TEST(Sampling, DecidesAConditionThatIntervalsCannot) {
       transformer("f32", "", "%top = amax(%h6) %c = gt(%top, 0.5) if %c { neg_(%h6) }\nreturn %h6");
   ASSERT_TRUE(reference::expected_result(program_of(text), 0).undecided_because);
   EXPECT_EQ(check_text(text).verdict(), "pass");
-  EXPECT_NE(Judged(text).mismatch(result_of(transformer("f32"))), "");
+  EXPECT_NE(Judged(text).mismatch(defined_result(transformer("f32"))), "");
 }
 
 TEST(Verdicts, AMostlyUndecidedTensorIsUnknownAndNamesWherePrecisionWasLost) {

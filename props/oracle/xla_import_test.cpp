@@ -16,7 +16,7 @@ struct Placed {
 
 /// The entry takes `%x`, an f32[8] that is donated to nothing, and the indices `%i` and `%j`. Allocation 3 holds
 /// results and scratch values alike, and 4 constants.
-std::string verdict_on(const std::string& computations, const std::string& entry, std::vector<Placed> values) {
+std::string verdict_on_dump(const std::string& computations, const std::string& entry, std::vector<Placed> values) {
   const std::string module = fmt::format(R"(HloModule m, is_scheduled=true
 %max {{
   %l = f32[] parameter(0)
@@ -56,15 +56,15 @@ ENTRY %main {{
 
 /// A fusion of `%p`, `%k` and `%n` whose result lies exactly on its first operand.
 std::string in_place(const std::string& body, const std::string& kind = "kLoop") {
-  return verdict_on(fmt::format(R"(%fused {{
+  return verdict_on_dump(fmt::format(R"(%fused {{
   %p = f32[8] parameter(0)
   %k = s32[] parameter(1)
   %n = s32[] parameter(2)
   %zero = f32[] constant(0)
   {}
 }})",
-                                body),
-                    "ROOT %y = f32[8] fusion(%a, %i, %j), calls=%fused, kind=" + kind, {{"y", 3, 0, 32}});
+                                     body),
+                         "ROOT %y = f32[8] fusion(%a, %i, %j), calls=%fused, kind=" + kind, {{"y", 3, 0, 32}});
 }
 
 TEST(XlaImport, OneElementIsNeededOnlyWhereItIsPlaced) {
@@ -100,17 +100,17 @@ TEST(XlaImport, WindowsAtUnrelatedIndicesRace) {
 }
 
 TEST(XlaImport, AWindowThatMayLieAnywhereNeedsAllOfItsTarget) {
-  EXPECT_TRUE(contains(verdict_on("",
-                                  "%u = f32[2] slice(%x), slice={[0:2]}\n %z = s32[] negate(%j)\n"
-                                  "ROOT %y = f32[8] dynamic-update-slice(%a, %u, %i)",
-                                  {{"u", 3, 64, 8}, {"z", 3, 0, 4}, {"y", 3, 0, 32}}),
+  EXPECT_TRUE(contains(verdict_on_dump("",
+                                       "%u = f32[2] slice(%x), slice={[0:2]}\n %z = s32[] negate(%j)\n"
+                                       "ROOT %y = f32[8] dynamic-update-slice(%a, %u, %i)",
+                                       {{"u", 3, 64, 8}, {"z", 3, 0, 4}, {"y", 3, 0, 32}}),
                        "updates a (line 12), but z"));
 }
 
 TEST(XlaImport, AWriteOverAPartThatASliceLeavesOutIsNoWitness) {
   const auto with_scalar_at = [](int64_t offset) {
-    return verdict_on("", "%z = s32[] negate(%i)\n ROOT %y = f32[4] slice(%a), slice={[4:8]}",
-                      {{"z", 3, offset, 4}, {"y", 3, 64, 16}});
+    return verdict_on_dump("", "%z = s32[] negate(%i)\n ROOT %y = f32[4] slice(%a), slice={[4:8]}",
+                           {{"z", 3, offset, 4}, {"y", 3, 64, 16}});
   };
   EXPECT_EQ(with_scalar_at(32), "is safe");
   EXPECT_TRUE(contains(with_scalar_at(12), "unknown: z (line 13) is written over a"));
@@ -119,8 +119,9 @@ TEST(XlaImport, AWriteOverAPartThatASliceLeavesOutIsNoWitness) {
 
 TEST(XlaImport, ALibraryCallInPlaceIsUnknownUnlessItIsKnownToWorkSo) {
   const auto call = [](const std::string& target, int64_t offset) {
-    return verdict_on("", fmt::format("ROOT %y = (f32[8], s32[]) custom-call(%a), custom_call_target=\"{}\"", target),
-                      {{"y{0}", 3, offset, 32}, {"y{1}", 3, 128, 4}});
+    return verdict_on_dump("",
+                           fmt::format("ROOT %y = (f32[8], s32[]) custom-call(%a), custom_call_target=\"{}\"", target),
+                           {{"y{0}", 3, offset, 32}, {"y{1}", 3, 128, 4}});
   };
   EXPECT_EQ(call("__cusolver$cholesky", 0), "is safe");
   EXPECT_EQ(call("__cusolver$cholesky", 64), "is safe");
@@ -143,11 +144,11 @@ TEST(XlaImport, AFusionIsNotTrustedToKeepToItsTarget) {
 
 TEST(XlaImport, ASortInAFusionMayWorkInPlace) {
   const auto sorted = [](const std::string& second, int64_t offset) {
-    return verdict_on(fmt::format("%fused {{\n %p = f32[8] parameter(0)\n %q = f32[8] {}\n"
-                                  "ROOT %s = (f32[8], f32[8]) sort(%p, %q), dimensions={{0}}, to_apply=%max\n}}",
-                                  second),
-                      "ROOT %y = (f32[8], f32[8]) fusion(%a), kind=kCustom, calls=%fused",
-                      {{"y{0}", 3, offset, 32}, {"y{1}", 3, 128, 32}});
+    return verdict_on_dump(fmt::format("%fused {{\n %p = f32[8] parameter(0)\n %q = f32[8] {}\n"
+                                       "ROOT %s = (f32[8], f32[8]) sort(%p, %q), dimensions={{0}}, to_apply=%max\n}}",
+                                       second),
+                           "ROOT %y = (f32[8], f32[8]) fusion(%a), kind=kCustom, calls=%fused",
+                           {{"y{0}", 3, offset, 32}, {"y{1}", 3, 128, 32}});
   };
   EXPECT_EQ(sorted("iota(), iota_dimension=0", 0), "is safe");
   EXPECT_TRUE(contains(sorted("iota(), iota_dimension=0", 16), "unsafe"));
@@ -156,7 +157,7 @@ TEST(XlaImport, ASortInAFusionMayWorkInPlace) {
 
 TEST(XlaImport, APartOfATupleIsTheValueThatWasPutThere) {
   const auto reading = [](const std::string& part) {
-    return verdict_on(
+    return verdict_on_dump(
         "",
         "%t = (f32[8], f32[8]) tuple(%x, %a)\n %e = () tuple()\n %u = ((), (f32[8], f32[8])) tuple(%e, %t)\n"
         "%z = s32[] negate(%i)\n ROOT %y = f32[8] abs(" +
@@ -172,10 +173,11 @@ TEST(XlaImport, APartOfATupleIsTheValueThatWasPutThere) {
 
 TEST(XlaImport, ConstantsHaveOnePlaceOnlyIfTheyAreEqual) {
   const auto with_second = [](const std::string& literal) {
-    return verdict_on("%one {\n ROOT %c = f32[] constant(1)\n}",
-                      "%b = f32[] call(), to_apply=%one\n %d = f32[] call(), to_apply=%one\n %e = f32[] constant(" +
-                          literal + ")\n ROOT %y = f32[] clamp(%b, %d, %e)",
-                      {{"c", 4, 0, 4}, {"e", 4, 0, 4}, {"y", 3, 64, 4}});
+    return verdict_on_dump(
+        "%one {\n ROOT %c = f32[] constant(1)\n}",
+        "%b = f32[] call(), to_apply=%one\n %d = f32[] call(), to_apply=%one\n %e = f32[] constant(" + literal +
+            ")\n ROOT %y = f32[] clamp(%b, %d, %e)",
+        {{"c", 4, 0, 4}, {"e", 4, 0, 4}, {"y", 3, 64, 4}});
   };
   EXPECT_EQ(with_second("1"), "is safe");
   EXPECT_TRUE(contains(with_second("2"), "are both in memory at entry, but overlap at allocation 4+0"));
@@ -185,7 +187,7 @@ TEST(XlaImport, WhatIsGivenTwiceIsAnError) {
   for (const auto& [entry, message] : {std::pair("%y = f32[8] parameter(0)", "a second parameter(0)"),
                                        {"ROOT %y = f32[8] abs(%a)\n ROOT %z = f32[8] abs(%a)", "a second ROOT"},
                                        {"%y = f32[8] reverse(%a), dimensions={}, dimensions={0}", "is given twice"}})
-    EXPECT_TRUE(contains(verdict_on("", entry, {}), message));
+    EXPECT_TRUE(contains(verdict_on_dump("", entry, {}), message));
   EXPECT_TRUE(contains(
       error_of(
           ErrorKind::BadInput,
