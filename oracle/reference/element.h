@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -13,8 +14,18 @@ inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// The order of bounds: the usual one, but with -0 below +0, so that a bound can tell them apart or allow both.
 inline bool ordered_below(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
-inline double lesser(double a, double b) { return ordered_below(b, a) ? b : a; }
-inline double greater(double a, double b) { return ordered_below(a, b) ? b : a; }
+
+// Which way a number was rounded cannot be predicted, so these two do not branch. Equal numbers differ at most in the
+// sign bit of a zero.
+inline double lesser(double a, double b) {
+  const uint64_t if_equal = -static_cast<uint64_t>(a == b);
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(b < a ? b : a) | (std::bit_cast<uint64_t>(b) & if_equal));
+}
+
+inline double greater(double a, double b) {
+  const uint64_t if_equal = -static_cast<uint64_t>(a == b);
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(a < b ? b : a) & (std::bit_cast<uint64_t>(b) | ~if_equal));
+}
 
 /// One element of a tensor, with the bound on what a correct compiler may hold in its place.
 ///

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <vector>
 
@@ -37,7 +38,11 @@ class Sample {
     element.high = range.high;
   }
 
-  void next_statement() { salt_ = random_.next(); }
+  void next_statement() {
+    salt_ = random_.next();
+    draws_ = 0;
+    had_choice_ = false;
+  }
 
   /// Takes each element to one end of its bound. Each `use` in a statement draws anew, since one may take the value
   /// from a register and the next from memory, where it was rounded.
@@ -45,10 +50,23 @@ class Sample {
     const uint64_t salt = Random(salt_ + use).next();
     for (Element& element : row) {
       if (element.is_wild()) continue;
-      const uint64_t key = std::bit_cast<uint64_t>(element.low) + std::rotl(std::bit_cast<uint64_t>(element.high), 32);
+      // The coin indexes the ends, since no processor can predict a branch on it.
+      const std::array ends = {std::bit_cast<uint64_t>(element.low), std::bit_cast<uint64_t>(element.high)};
+      const uint64_t key = ends[0] + std::rotl(ends[1], 32);
       const uint64_t coin = ties_ == Ties::Kept ? Random(salt ^ key).next() : random_.next();
-      element = Element::of_real(coin % 2 == 0 ? element.low : element.high);
+      element = Element::of_real(std::bit_cast<double>(ends[coin % 2]));
+      had_choice_ |= ends[0] != ends[1];
+      ++draws_;
     }
+  }
+
+  /// Whether this statement drew an element that has more than one value.
+  bool had_choice() const { return had_choice_; }
+
+  /// Passes over a statement that `other` ran, so that later ones draw the same as if this run had computed it.
+  void skip_statement(const Sample& other) {
+    next_statement();
+    if (ties_ == Ties::Broken) random_.discard(other.draws_);
   }
 
  private:
@@ -56,6 +74,8 @@ class Sample {
   Random random_;
   Ties ties_;
   uint64_t salt_ = 0;
+  uint64_t draws_ = 0;
+  bool had_choice_ = false;
 };
 
 }  // namespace fuseproof::reference

@@ -147,11 +147,20 @@ void Sampling::write_in_place(const Node& node, const Tensors& tensors) {
 
 void Sampling::run_samples(const Node& node, const Tensors& tensors, const Tensor& target,
                            const std::vector<int64_t>& offsets) {
+  const bool runs_differ =
+      std::ranges::any_of(node.operands(), [&](ValueId value) { return held_.contains(tensors[value].storage); });
   hold(target.storage);
+  const Sample& first = samples_.front();
+  Row values;
   for (Sample& sample : samples_) {
-    sample.next_statement();
-    Evaluator evaluator(call_, tensors, profile_of_samples_, sample);
-    const Row values = node.in_place ? evaluator.compute_in_place(node) : evaluator.compute(node, target.type.shape);
+    // On exact operands every run computes the same, and most statements of a short program have only those.
+    if (&sample != &first && !runs_differ && !first.had_choice()) {
+      sample.skip_statement(first);
+    } else {
+      sample.next_statement();
+      Evaluator evaluator(call_, tensors, profile_of_samples_, sample);
+      values = node.in_place ? evaluator.compute_in_place(node) : evaluator.compute(node, target.type.shape);
+    }
     std::vector<Sample::Range>& ranges = sample.ranges_of(target.storage);
     for (size_t i = 0; i < offsets.size(); ++i)
       ranges[static_cast<size_t>(offsets[i])] = {values[i].low, values[i].high};
@@ -161,11 +170,13 @@ void Sampling::run_samples(const Node& node, const Tensors& tensors, const Tenso
 void Sampling::narrow(const Node& node, const Tensor& target, const std::vector<int64_t>& offsets) {
   const Response response = response_of(node);
   std::vector<Sample::Range> ranges(samples_.size());
+  std::vector<std::span<Sample::Range>> runs;
+  for (Sample& sample : samples_) runs.emplace_back(sample.ranges_of(target.storage));
   for (const int64_t offset : offsets) {
     const auto at = static_cast<size_t>(offset);
-    for (size_t i = 0; i < ranges.size(); ++i) ranges[i] = samples_[i].ranges_of(target.storage)[at];
+    for (size_t i = 0; i < ranges.size(); ++i) ranges[i] = runs[i][at];
     reconcile(call_.storages[target.storage].elements[at], ranges, response, target.type.dtype);
-    for (size_t i = 0; i < ranges.size(); ++i) samples_[i].ranges_of(target.storage)[at] = ranges[i];
+    for (size_t i = 0; i < ranges.size(); ++i) runs[i][at] = ranges[i];
   }
 }
 
