@@ -41,6 +41,7 @@ class Trial:
     operators: list[int] = field(default_factory=list)
     causes: list[str] = field(default_factory=list)
     false_alarms: int = 0
+    unknown: int = 0
 
     def is_good(self) -> bool:
         return self.cases is not None and self.false_alarms == 0
@@ -75,7 +76,10 @@ def try_fault(settings: Settings, fault: str, seed: int, scratch: Path) -> Trial
     trial.oracles = sorted(set().union(*map(oracles_of, findings)))
     trial.operators = [finding["operators"] for finding in findings]
     trial.causes = sorted({finding["cause"] for finding in findings})
-    trial.false_alarms = len(findings) - ask(settings, "replay", reduced)["passed"]
+    replayed = ask(settings, "replay", reduced)
+    # A case that only the checker objects to may shrink until it has nothing to compare.
+    trial.unknown = replayed["unknown"]
+    trial.false_alarms = len(findings) - replayed["passed"] - trial.unknown
     return trial
 
 
@@ -125,7 +129,8 @@ def summary_of(trials: list[Trial]) -> str:
         f"{len(faults - missed)} of {len(faults)} faults found on every seed, after a median of {median(cases)} cases "
         f"and at most {max(cases, default=0)}. Median operators in a reduced case: {median(sizes)}. "
         f"Median groups of a fault: {median([len(trial.causes) for trial in trials if trial.cases])}. "
-        f"{sum(trial.false_alarms for trial in trials)} of {len(sizes)} reduced cases do not pass without their fault."
+        f"{sum(trial.false_alarms for trial in trials)} of {len(sizes)} reduced cases fail without their fault, "
+        f"and {sum(trial.unknown for trial in trials)} are unknown."
     )
 
 
