@@ -39,7 +39,9 @@ Response response_of(const Node& node) {
 /// Whether the interval reaches so much farther than the runs do that they must have missed something.
 bool runs_fall_short(Response response, double value, double interval_radius, double sampled_radius) {
   switch (response) {
-    case Response::Linear: return false;
+    // Runs that all agree have measured nothing. What a rounding takes off, as in `x - to(x)`, may be 0 in each of
+    // them.
+    case Response::Linear: return sampled_radius == 0;
     case Response::Curved: return interval_radius > std::max(4 * sampled_radius, std::abs(value));
     case Response::Normalised: return interval_radius > std::max(16 * sampled_radius, std::abs(value));
     case Response::Tight: return interval_radius > 2 * sampled_radius;
