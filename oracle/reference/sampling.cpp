@@ -16,10 +16,12 @@ enum class Response : uint8_t {
   Tight,       ///< Nothing cancels, so the interval is as good as a bound gets. Jumps and kinks are here.
 };
 
-Response response_of(const Node& node) {
+Response response_of(const Node& node, const Element& bound) {
   switch (node.op) {
     case Op::Add:
     case Op::Sub:
+      // Two terms that may cancel leave only their rounding errors, as in `x - to(x)`, and those jump about.
+      return bound.may_be_zero() ? Response::Tight : Response::Linear;
     case Op::Sum:
     case Op::Mean:
     case Op::Cumsum:
@@ -39,8 +41,7 @@ Response response_of(const Node& node) {
 /// Whether the interval reaches so much farther than the runs do that they must have missed something.
 bool runs_fall_short(Response response, double value, double interval_radius, double sampled_radius) {
   switch (response) {
-    // Runs that all agree have measured nothing. What a rounding takes off, as in `x - to(x)`, may be 0 in each of
-    // them.
+    // Runs that all agree have measured nothing.
     case Response::Linear: return sampled_radius == 0;
     case Response::Curved: return interval_radius > std::max(4 * sampled_radius, std::abs(value));
     case Response::Normalised: return interval_radius > std::max(16 * sampled_radius, std::abs(value));
@@ -59,7 +60,7 @@ double least_radius(double value, DType dtype) {
 }
 
 /// Narrows one element's interval by its range in each run, and brings those into line with the result.
-void reconcile(Element& bound, std::span<Sample::Range> ranges, Response response, DType dtype) {
+void reconcile(Element& bound, std::span<Sample::Range> ranges, Response response, DType dtype, DType coarsest) {
   const double value = bound.real;
   const double radius = std::max(bound.high - value, value - bound.low);
   const auto is_finite = [](const Sample::Range& range) { return std::isfinite(range.low + range.high); };
@@ -84,7 +85,9 @@ void reconcile(Element& bound, std::span<Sample::Range> ranges, Response respons
 
   const double needed = falls_short ? radius : std::min(radius, least_radius(value, dtype));
   if (!falls_short && response != Response::Tight) {
-    const double reach = std::max(sampled_radius, 2 * needed);
+    // A 16-bit rounding may be skipped, so every run can miss one that the target carries into a wider dtype.
+    const double one_rounding = std::abs(value) * bits::power_of_two(1 - format_of(coarsest).precision);
+    const double reach = std::max({sampled_radius, 2 * needed, 2 * one_rounding});
     const double largest = format_of(dtype).largest;
     if (value - reach >= -largest) bound.low = greater(bound.low, value - reach);
     if (value + reach <= largest) bound.high = lesser(bound.high, value + reach);
@@ -170,14 +173,15 @@ void Sampling::run_samples(const Node& node, const Tensors& tensors, const Tenso
 }
 
 void Sampling::narrow(const Node& node, const Tensor& target, const std::vector<int64_t>& offsets) {
-  const Response response = response_of(node);
+  if (format_of(target.type.dtype).precision < format_of(coarsest_).precision) coarsest_ = target.type.dtype;
   std::vector<Sample::Range> ranges(samples_.size());
   std::vector<std::span<Sample::Range>> runs;
   for (Sample& sample : samples_) runs.emplace_back(sample.ranges_of(target.storage));
   for (const int64_t offset : offsets) {
     const auto at = static_cast<size_t>(offset);
     for (size_t i = 0; i < ranges.size(); ++i) ranges[i] = runs[i][at];
-    reconcile(call_.storages[target.storage].elements[at], ranges, response, target.type.dtype);
+    Element& bound = call_.storages[target.storage].elements[at];
+    reconcile(bound, ranges, response_of(node, bound), target.type.dtype, coarsest_);
     for (size_t i = 0; i < ranges.size(); ++i) runs[i][at] = ranges[i];
   }
 }

@@ -51,6 +51,7 @@ class Sampling {
   std::vector<Sample> samples_;
   std::set<size_t> held_;
   int64_t held_elements_ = 0;
+  DType coarsest_ = DType::F64;                        ///< The narrowest float that the runs have computed in so far.
   std::unordered_map<const Node*, size_t> positions_;  ///< Of the statements at the top level.
   IdVector<ValueId, size_t> last_uses_;                ///< As such positions.
   std::unordered_map<size_t, size_t> needed_until_;    ///< By storage.
