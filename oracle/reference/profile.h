@@ -1,7 +1,7 @@
 #pragma once
 
 // What an outside compiler's arithmetic may do beyond what ours may. Each relaxation only widens a bound that the
-// strict rules gave, so ours, which has none, cannot be touched by them. Each has a reproducer in corpus/relaxations.
+// strict rules gave, so ours, which has none, cannot be touched by them. docs/numerics.md gives the evidence for each.
 
 #include <algorithm>
 #include <array>
@@ -26,11 +26,15 @@ enum class Relaxation : uint8_t {
   UnsignedZeros,
   UnseenSharing,
   VectorForms,
+  NarrowScans,
+  InvertedDivisors,
+  ApproximateDivision,
 };
 
-inline constexpr std::array<std::string_view, 12> kRelaxationNames = {
-    "narrow-accumulation", "narrow-steps",    "rounded-scalars",   "uncast-means",   "dropped-casts",  "reciprocals",
-    "loose-functions",     "shifted-moments", "rounded-quotients", "unsigned-zeros", "unseen-sharing", "vector-forms"};
+inline constexpr std::array<std::string_view, 15> kRelaxationNames = {
+    "narrow-accumulation", "narrow-steps",    "rounded-scalars", "uncast-means",      "dropped-casts",
+    "reciprocals",         "loose-functions", "shifted-moments", "rounded-quotients", "unsigned-zeros",
+    "unseen-sharing",      "vector-forms",    "narrow-scans",    "inverted-divisors", "approximate-division"};
 
 constexpr std::string_view name_of(Relaxation relaxation) {
   return kRelaxationNames.at(static_cast<size_t>(relaxation));

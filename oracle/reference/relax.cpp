@@ -57,6 +57,57 @@ bool is_floored_division(const Node& node) {
   return node.op == Op::FloorDivide || (!mode.is_none() && mode.as<std::string>() == "floor");
 }
 
+/// What a `div` or a `reciprocal` gives where its quotient is computed as `quotient`.
+Element from_quotient(const Node& node, DType dtype, const Element& quotient) {
+  if (node.arg("rounding_mode").is_none()) return quotient;
+  return Arithmetic::step(as_result(quotient, dtype), [](double real) { return std::trunc(real); });
+}
+
+/// PyTorch's CUDA kernels multiply by the reciprocal of a divisor that all elements share.
+Element times_reciprocal(const Arithmetic& math, const Element& dividend, const Element& divisor) {
+  return math.mul(dividend, math.div(math.constant(1), divisor));
+}
+
+/// Triton divides f32s with the instruction `div.full`, which errs by up to 2 ulp.
+Element approximated(DType dtype, const Element& quotient) {
+  return dtype == DType::F64 ? quotient : hull(quotient, widened_by_ulps(quotient, DType::F32, 2));
+}
+
+Element with_gpu_division(const Profile& profile, const Node& node, DType dtype, const PointwiseOp::Operands& x,
+                          Element result) {
+  const Arithmetic math(dtype);
+  const bool divides = node.op == Op::Div && !is_floored_division(node);
+  const auto allow = [&](const Element& quotient) {
+    result = or_else(result, dtype, from_quotient(node, dtype, quotient));
+  };
+  if (profile.allows(InvertedDivisors) && divides && !node.args[1].is_value())
+    allow(times_reciprocal(math, x[0], x[1]));
+  if (profile.allows(ApproximateDivision) && divides) allow(approximated(dtype, math.div(x[0], x[1])));
+  if (profile.allows(ApproximateDivision) && node.op == Op::Reciprocal)
+    allow(approximated(dtype, math.div(math.constant(1), x[0])));
+  return result;
+}
+
+Element with_gpu_mean(const Profile& profile, DType dtype, const Row& row, Element result) {
+  const Arithmetic math(dtype, profile.spreads);
+  Sum sum(math);
+  for (const Element& term : row) sum.add(term);
+  const Element count = math.constant(static_cast<double>(row.size()));
+  if (profile.allows(InvertedDivisors)) result = or_else(result, dtype, times_reciprocal(math, sum.result(), count));
+  if (profile.allows(ApproximateDivision))
+    result = or_else(result, dtype, approximated(dtype, math.div(sum.result(), count)));
+  return result;
+}
+
+/// For f16 and bf16, where every partial sum is rounded.
+void narrow_scan(DType dtype, const Row& row, Row& results) {
+  Sum sum(Arithmetic::narrow(dtype));
+  for (size_t i = 0; i < results.size(); ++i) {
+    sum.add(rounded(row[i], dtype));
+    results[i] = or_else(results[i], dtype, sum.result());
+  }
+}
+
 struct Moments {
   double mean = 0;
   double deviation = 0;
@@ -177,6 +228,7 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
     result = or_else(result, dtype, rounded_by_reciprocals(node, dtype, x[0]));
   if (profile.allows(RoundedQuotients) && is_floored_division(node))
     result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
+  if (node.op == Op::Div || node.op == Op::Reciprocal) result = with_gpu_division(profile, node, dtype, x, result);
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
   if (profile.allows(VectorForms)) result = with_vector_form(node, dtype, x, result);
@@ -189,6 +241,8 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
   Element result = strict;
   if (profile.allows(NarrowAccumulation) && node.op == Op::Prod && is_half(dtype))
     result = or_else(result, dtype, Arithmetic::narrow(dtype).product(row));
+  if ((profile.allows(InvertedDivisors) || profile.allows(ApproximateDivision)) && node.op == Op::Mean)
+    result = with_gpu_mean(profile, dtype, row, result);
   if (profile.allows(ShiftedMoments) && node.op == Op::Var) {
     const Moments moments = moments_of(profile, row, dtype);
     // A correction can scale it up by as much as the count.
@@ -203,6 +257,7 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
   if (!is_float(dtype) || profile.relaxations.empty()) return strict;
   if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm)
     shift_layer_norm(profile, node, dtype, operands, strict);
+  if (profile.allows(NarrowScans) && node.op == Op::Cumsum && is_half(dtype)) narrow_scan(dtype, operands.row, strict);
   for (Element& result : strict) {
     if (profile.allows(NarrowSteps) && is_half(dtype)) {
       // The powers, their sum and its logarithm may each be rounded.

@@ -173,6 +173,40 @@ TEST(Verdicts, NameOnlyTheRelaxationsThatTheResultNeeds) {
   EXPECT_EQ(dropped.relaxations, std::set{Relaxation::DroppedCasts});
 }
 
+/// Holds that `allowed` passes with that relaxation and with no other, and that `too_far` fails even so.
+void expect_only_with(Relaxation relaxation, const std::string& text, double allowed, double too_far) {
+  SCOPED_TRACE(text);
+  reference::Profile others;
+  for (size_t i = 0; i < reference::kRelaxationNames.size(); ++i) others.relaxations.insert(static_cast<Relaxation>(i));
+  others.relaxations.erase(relaxation);
+  // Its bound holds that of a reciprocal, but eager PyTorch does not have it.
+  others.relaxations.erase(Relaxation::ApproximateDivision);
+  Judged judged(text);
+  EXPECT_TRUE(judged.judge(judged.filled_with(allowed), others).mismatch);
+  const Comparison relaxed = judged.judge(judged.filled_with(allowed), {{relaxation}});
+  EXPECT_FALSE(relaxed.mismatch || relaxed.unknown_because);
+  EXPECT_TRUE(judged.judge(judged.filled_with(too_far), {{relaxation}}).mismatch);
+}
+
+// The allowed values are those that eager PyTorch 2.11 gave on an H200.
+TEST(Verdicts, AllowWhatEagerPyTorchComputesOnAGpu) {
+  expect_only_with(Relaxation::NarrowScans,
+                   "graph(%a: f16[6]) { %b = cumsum(%a, 0) %c = select(%b, 0, 5) %r = clone(%c) return %r }",
+                   0.8447265625, 0.8);
+  expect_only_with(Relaxation::InvertedDivisors, "graph() { %a = tensor([5.0]) %r = div(%a, 3) return %r }",
+                   1.6666667461395264, 1.6666668653488159);
+  expect_only_with(Relaxation::InvertedDivisors,
+                   "graph(%a: f64[3, 6]) { %b = mean(%a, [0]) %c = select(%b, 0, 5) %r = clone(%c) return %r }",
+                   -1.0356662820344784, -1.03566628203447);
+}
+
+TEST(Verdicts, OnlyADivisorThatIsANumberMayBeInverted) {
+  const std::string text = "graph() { %a = tensor([5.0]) %b = tensor([3.0]) %r = div(%a, %b) return %r }";
+  Judged quotient(text);
+  EXPECT_TRUE(quotient.judge(quotient.filled_with(1.6666667461395264), {{Relaxation::InvertedDivisors}}).mismatch);
+  expect_only_with(Relaxation::ApproximateDivision, text, 1.6666668653488159, 1.6666671037673950);
+}
+
 TEST(Verdicts, AByteThatIsNoBoolLeavesTheCallUndecided) {
   EXPECT_TRUE(
       contains(check_text("graph() { %x = full([2], 7, dtype=u8) %b = view(%x, bool) %r = to(%b, f32) return %r }")

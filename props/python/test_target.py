@@ -7,7 +7,7 @@ import pytest
 import torch
 from conftest import pinned, run_script, slow
 
-from fuseproof.target import OF_COMPILERS, OF_EAGER
+from fuseproof.target import OF_COMPILERS, OF_EAGER, read_target
 
 
 @pytest.mark.parametrize("spelling", [0, 1, pytest.param(2, marks=slow), pytest.param(3, marks=slow)])
@@ -75,6 +75,16 @@ def test_contiguous_is_added_only_where_strides_matter(fuseproof, tmp_path):
 
     assert emitted("view(%n, [6])") == "n = (-t).contiguous()"
     assert emitted("reshape(%n, [6])") == emitted("exp(%n)") == "n = -t"
+
+
+def test_the_relaxations_of_a_gpu_are_not_granted_on_a_cpu():
+    def granted(**options):
+        return [set(stage.relaxations) for stage in read_target("torch", options).stages()]
+
+    on_cpu, on_cuda = granted(), granted(device="cuda")
+    assert on_cuda[0] - on_cpu[0] == {"narrow-scans", "inverted-divisors"}
+    assert on_cuda[-1] - on_cpu[-1] == {"narrow-scans", "inverted-divisors", "approximate-division"}
+    assert on_cuda[0] - granted(device="cuda", without="narrow-scans")[0] == {"narrow-scans"}
 
 
 @pinned

@@ -22,6 +22,9 @@ OF_COMPILERS = [
     "unseen-sharing",
     "vector-forms",
 ]
+# docs/numerics.md gives the evidence for these.
+OF_EAGER_ON_CUDA = ["narrow-scans", "inverted-divisors"]
+OF_COMPILERS_ON_CUDA = [*OF_EAGER_ON_CUDA, "approximate-division"]
 
 
 class UsageError(Exception):
@@ -63,9 +66,10 @@ class Target:
         return (self.backend, self.device) == ("inductor", "cpu")
 
     def stages(self) -> list[Stage]:
-        of_eager, of_compilers = (
-            [name for name in names if name != self.without] for names in (OF_EAGER, OF_COMPILERS)
-        )
+        def allowed(anywhere: list[str], on_cuda: list[str]) -> list[str]:
+            return [name for name in anywhere + (on_cuda if self.device == "cuda" else []) if name != self.without]
+
+        of_eager, of_compilers = allowed(OF_EAGER, OF_EAGER_ON_CUDA), allowed(OF_COMPILERS, OF_COMPILERS_ON_CUDA)
 
         def compiled(name: str, backend: str) -> Stage:
             words = ["f"] + [f'backend="{backend}"'] * (backend != "inductor")
@@ -102,7 +106,7 @@ def read_target(name: str, options: dict[str, str]) -> Target:
             target.dynamic = value
         elif key == "workarounds" and isinstance(value, bool):
             target.workarounds = value
-        elif key == "without" and text in OF_COMPILERS:
+        elif key == "without" and text in OF_COMPILERS + OF_COMPILERS_ON_CUDA:
             target.without = text
         elif key.startswith("inductor.") and target.backend == "inductor":
             target.inductor[key.removeprefix("inductor.")] = value
