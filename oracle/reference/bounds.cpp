@@ -68,7 +68,7 @@ int lowest_bit(double real) {
 
 /// Higham's gamma: the relative error of `roundings` roundings in a row.
 double gamma(int64_t roundings, DType working) {
-  const double total = std::ldexp(static_cast<double>(roundings), -format_of(working).precision);
+  const double total = static_cast<double>(roundings) * bits::power_of_two(-format_of(working).precision);
   return total < 0.5 ? total / (1 - total) : kInfinity;
 }
 
@@ -298,8 +298,10 @@ double Sum::error_of(const End& end) const {
   const FloatFormat format = format_of(math_.working());
   const int least_bit = format.min_exponent - format.precision + 1;
   // Every partial sum is then a multiple of the finest bit that the working dtype can hold.
+  constexpr int kLargestExponent = std::numeric_limits<double>::max_exponent - 1;
   if (end.magnitude == 0 ||
-      (end.finest_bit >= least_bit && end.magnitude <= std::ldexp(1.0L, end.finest_bit + format.precision)))
+      (end.finest_bit >= least_bit &&
+       end.magnitude <= bits::power_of_two(std::min(end.finest_bit + format.precision, kLargestExponent))))
     return 0;
   const auto count = static_cast<double>(count_);
   const auto magnitude = static_cast<double>(end.magnitude);
@@ -309,10 +311,10 @@ double Sum::error_of(const End& end) const {
     // Independent roundings add up to this spread in the order whose partial sums are largest. Those of equal or of
     // vanishing terms are not independent, and a real serial sum shows how far they drift.
     // A spread of less than one rounding would itself be rounded away, and a short sum would then seem exact.
-    const double spread = std::ldexp(std::max(std::sqrt(count) / 4, 1.0) * magnitude, -format.precision);
+    const double spread = std::max(std::sqrt(count) / 4, 1.0) * magnitude * bits::power_of_two(-format.precision);
     error = std::min(error, math_.spreads() * (spread + (bias_ / 2)));
   }
-  return error + std::ldexp(count, least_bit);
+  return error + (count * bits::power_of_two(1 - format.precision) * bits::power_of_two(format.min_exponent));
 }
 
 void Sum::add(const Element& term) {

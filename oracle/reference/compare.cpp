@@ -146,6 +146,10 @@ class Comparer {
       fail("wrong type", fmt::format("{} is {}, expected {}", name, to_string(got.type), to_string(want.type)));
       return;
     }
+    const bool is_unwritten = result.kind == Result::Kind::Storage && storage.written.empty();
+    if (is_unwritten) result_.unwritten_elements += storage.type.elements;
+    // Most inputs are only read, and comparing their bytes is quicker. Those that differ may still be equal as NaNs.
+    if (is_unwritten && storage.to_bytes() == bytes) return;
     std::vector<Element> bounds = bounds_of(storage, want);
     const std::vector<Scalar> values = elements_of(bytes, got);
     std::vector<size_t> wrong;
@@ -159,10 +163,7 @@ class Comparer {
                                       wrong.size(), bounds.size()));
     }
 
-    if (result.kind == Result::Kind::Storage && storage.written.empty()) {
-      result_.unwritten_elements += std::ssize(bounds);
-      return;
-    }
+    if (is_unwritten) return;
     // One new row of a large cache must not hide behind the old ones.
     if (result.kind == Result::Kind::Storage) bounds = only_written(bounds, storage.written);
     const Precision precision = precision_of(bounds, expected_.narrowest_float);

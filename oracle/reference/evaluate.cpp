@@ -95,16 +95,19 @@ Row Evaluator::pointwise(const Node& node, const Shape& shape) {
     columns.at(i) = converted(operand(tensor, i), tensor.type.dtype, is_converted(node, i) ? dtype : tensor.type.dtype,
                               must_round ? cast_under(profile_, node) : promote);
   }
-  Row result(static_cast<size_t>(element_count(shape)));
+  // Each result takes the place of an operand that has been read.
+  Row& result = columns[0];
+  const bool first_is_number = result.empty();
+  result.resize(static_cast<size_t>(element_count(shape)));
   for (size_t at = 0; at < result.size(); ++at) {
-    for (size_t i = 0; i < x.size(); ++i) {
+    for (size_t i = first_is_number ? 1 : 0; i < x.size(); ++i) {
       if (!columns.at(i).empty()) x.at(i) = columns.at(i)[at];
     }
     result[at] = op(x);
     if (!profile_.relaxations.empty()) result[at] = relaxed_pointwise(profile_, node, dtype, x, result[at]);
   }
   if (op.saw_undecided_divisor()) note_undecided(node, "divisor");
-  return result;
+  return std::move(result);
 }
 
 Row Evaluator::by_rows(const Node& node, const Shape& shape) {

@@ -16,21 +16,23 @@ Call expected_result(const Program& program, size_t call, const Profile& profile
   return run(program.graph, std::move(arguments));
 }
 
-Call Expectation::arguments(const Profile& profile, int samples) const {
-  Call call = make_arguments(program_, call_);
-  call.profile = profile;
-  call.samples = samples;
-  return call;
-}
-
-const Call& Expectation::sampled(const Profile& profile, int samples) {
+const Expectation::Run& Expectation::sampled(const Profile& profile, int samples) {
   const std::pair key(profile, samples);
-  if (!runs_.contains(key)) runs_.emplace(key, run(program_.graph, arguments(profile, samples)));
-  return runs_.at(key);
+  if (const auto found = runs_.find(key); found != runs_.end()) return found->second;
+  Call arguments = make_arguments(program_, call_);
+  arguments.profile = profile;
+  arguments.samples = samples;
+  // Many cases that need noisy runs stay undecided, and would otherwise run again to say where.
+  LossTracker losses;
+  Call result =
+      run(program_.graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
+        losses.see(program_.graph, node, tensors, memory);
+      });
+  return runs_.emplace(key, Run{std::move(result), std::move(losses)}).first->second;
 }
 
 const Call& Expectation::intervals(const Profile& profile) {
-  return profile.relaxations.empty() ? strict_ : sampled(profile, 0);
+  return profile.relaxations.empty() ? strict_ : sampled(profile, 0).result;
 }
 
 std::optional<std::string> Expectation::undecided_course(const Profile& profile) {
@@ -41,7 +43,7 @@ const Call& Expectation::final_bounds(const Profile& profile) {
   const Call& sound = intervals(profile);
   if (!compare(program_.graph, sound, sound.to_data()).is_coarse) return sound;
   try {
-    return sampled(profile, kSamplesForAnAlarm);
+    return sampled(profile, kSamplesForAnAlarm).result;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported) throw;
     return sound;
@@ -52,8 +54,8 @@ Comparison Expectation::judge_under(const Profile& profile, const CallData& actu
   Comparison comparison = compare(program_.graph, intervals(profile), actual);
   if (comparison.mismatch || !comparison.is_coarse) return comparison;
   try {
-    comparison = compare(program_.graph, sampled(profile, kFirstSamples), actual);
-    if (comparison.mismatch) comparison = compare(program_.graph, sampled(profile, kSamplesForAnAlarm), actual);
+    comparison = compare(program_.graph, sampled(profile, kFirstSamples).result, actual);
+    if (comparison.mismatch) comparison = compare(program_.graph, sampled(profile, kSamplesForAnAlarm).result, actual);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported) throw;
     if (comparison.mismatch)
@@ -85,9 +87,9 @@ Comparison Expectation::judge(const CallData& actual, const Profile& allowed) {
     if (!comparison.mismatch) comparison = with_fewest_relaxations(allowed, std::move(comparison), actual);
   }
   if (!comparison.mismatch && comparison.unknown_because && comparison.vague_result) {
-    const Call start = arguments({comparison.relaxations}, comparison.samples);
+    const LossTracker& losses = sampled({comparison.relaxations}, comparison.samples).losses;
     *comparison.unknown_because +=
-        "; precision was lost at " + where_precision_was_lost(program_.graph, start, *comparison.vague_result);
+        "; precision was lost at " + losses.where_precision_was_lost(*comparison.vague_result);
   }
   return comparison;
 }

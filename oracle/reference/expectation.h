@@ -37,15 +37,19 @@ class Expectation {
   const Call& intervals(const Profile& profile = {});
 
  private:
-  Call arguments(const Profile& profile, int samples) const;
-  const Call& sampled(const Profile& profile, int samples);
+  struct Run {
+    Call result;
+    LossTracker losses;
+  };
+
+  const Run& sampled(const Profile& profile, int samples);
   Comparison judge_under(const Profile& profile, const CallData& actual);
   Comparison with_fewest_relaxations(Profile profile, Comparison comparison, const CallData& actual);
 
   const Program& program_;
   size_t call_;
   const Call& strict_;
-  std::map<std::pair<Profile, int>, Call> runs_;  ///< By profile and number of samples.
+  std::map<std::pair<Profile, int>, Run> runs_;  ///< By profile and number of samples.
 };
 
 }  // namespace fuseproof::reference

@@ -1,10 +1,8 @@
 #include "oracle/reference/precision.h"
 
 #include <algorithm>
-#include <map>
 
 #include "oracle/reference/bounds.h"
-#include "oracle/reference/layout.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -35,59 +33,16 @@ double typical_size(const std::vector<Element>& bounds) {
   return std::min({quantile(2) / kMedianOfNormalSizes, quantile(20) * kWidestRange, std::ranges::max(sizes)});
 }
 
-/// Follows undecided elements from storage to storage.
-class LossTracker {
- public:
-  void see(const Node& node, const Tensors& tensors, const Call& memory) {
-    if (!node.blocks.empty()) return;
-    const Loss inherited = worst_of(node.operands(), tensors);
-    const Loss own{.statement = fmt::format("the {} on line {}", node.name(), node.loc.line)};
-    while (printed.size() < memory.printed.size()) printed.push_back(inherited.share > 0 ? inherited : own);
-
-    std::vector<ValueId> changed = node.results;
-    if (node.in_place) changed = {node.self()};
-    if (node.callee) std::ranges::copy(node.operands(), std::back_inserter(changed));
-    for (ValueId value : changed) {
-      const Tensor& tensor = tensors[value];
-      const Precision precision = precision_of(bounds_of(memory.storages[tensor.storage], tensor), DType::F64);
-      if (precision.undecided == 0) continue;
-      const double share = static_cast<double>(precision.undecided) / static_cast<double>(precision.elements);
-      // One unbounded element can spoil a whole result, but a few wide ones are lost in it.
-      const bool inherits = inherited.has_unbounded || 2 * inherited.share > share;
-      Loss& loss = storages[tensor.storage];
-      if (share >= loss.share) loss = {(inherits ? inherited : own).statement, share, precision.unbounded > 0};
-    }
-  }
-
-  struct Loss {
-    std::string statement;
-    double share = 0;
-    bool has_unbounded = false;
-  };
-
-  std::map<size_t, Loss> storages;
-  std::vector<Loss> printed;
-
- private:
-  Loss worst_of(const std::vector<ValueId>& values, const Tensors& tensors) {
-    Loss worst;
-    for (ValueId value : values) {
-      const Loss& loss = storages[tensors[value].storage];
-      if (std::tie(loss.has_unbounded, loss.share) > std::tie(worst.has_unbounded, worst.share)) worst = loss;
-    }
-    return worst;
-  }
-};
-
 }  // namespace
 
 std::vector<Element> bounds_of(const Storage& storage, const TensorRef& tensor) {
   const DType dtype = tensor.type.dtype;
   const std::vector<int64_t> offsets = offsets_of(tensor);
-  std::vector<Element> bounds(offsets.size());
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    bounds[i] = storage.read(dtype, offsets[i]);
-    if (is_float(dtype) && !is_held_exactly(bounds[i], dtype)) bounds[i] = rounded(bounds[i], dtype);
+  std::vector<Element> bounds;
+  bounds.reserve(offsets.size());
+  for (const int64_t offset : offsets) {
+    Element& bound = bounds.emplace_back(storage.read(dtype, offset));
+    if (is_float(dtype) && !is_held_exactly(bound, dtype)) bound = rounded(bound, dtype);
   }
   return bounds;
 }
@@ -108,17 +63,49 @@ Precision precision_of(const std::vector<Element>& bounds, DType narrowest_float
   return precision;
 }
 
-std::string where_precision_was_lost(const Function& graph, Call arguments, Result result) {
-  LossTracker tracker;
-  size_t storage = result.number;
-  run(graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
-    tracker.see(node, tensors, memory);
-    if (result.kind == Result::Kind::Output) storage = tensors[graph.body.results[result.number]].storage;
-  });
-  const std::string& statement =
-      (result.kind == Result::Kind::Printed ? tracker.printed.at(result.number) : tracker.storages[storage]).statement;
+void LossTracker::see(const Function& graph, const Node& node, const Tensors& tensors, const Call& memory) {
+  if (&node == &graph.body.nodes.back()) {
+    for (ValueId output : graph.body.results) output_storages_.push_back(tensors[output].storage);
+  }
+  if (!node.blocks.empty()) return;
+  const Loss inherited = worst_of(node.operands(), tensors);
+  const auto own = [&] { return Loss{.statement = fmt::format("the {} on line {}", node.name(), node.loc.line)}; };
+  while (printed_.size() < memory.printed.size()) printed_.push_back(inherited.share > 0 ? inherited : own());
+
+  std::vector<ValueId> changed = node.results;
+  if (node.in_place) changed = {node.self()};
+  if (node.callee) std::ranges::copy(node.operands(), std::back_inserter(changed));
+  for (ValueId value : changed) {
+    const Tensor& tensor = tensors[value];
+    const Precision precision = precision_of(bounds_of(memory.storages[tensor.storage], tensor), DType::F64);
+    if (precision.undecided == 0) continue;
+    const double share = static_cast<double>(precision.undecided) / static_cast<double>(precision.elements);
+    // One unbounded element can spoil a whole result, but a few wide ones are lost in it.
+    const bool inherits = inherited.has_unbounded || 2 * inherited.share > share;
+    Loss& loss = storages_[tensor.storage];
+    if (share >= loss.share) loss = {(inherits ? inherited : own()).statement, share, precision.unbounded > 0};
+  }
+}
+
+LossTracker::Loss LossTracker::worst_of(const std::vector<ValueId>& values, const Tensors& tensors) const {
+  Loss worst;
+  for (ValueId value : values) {
+    const Loss loss = loss_of(tensors[value].storage);
+    if (std::tie(loss.has_unbounded, loss.share) > std::tie(worst.has_unbounded, worst.share)) worst = loss;
+  }
+  return worst;
+}
+
+LossTracker::Loss LossTracker::loss_of(size_t storage) const {
+  const auto found = storages_.find(storage);
+  return found == storages_.end() ? Loss{} : found->second;
+}
+
+std::string LossTracker::where_precision_was_lost(Result result) const {
+  const size_t number = result.kind == Result::Kind::Output ? output_storages_.at(result.number) : result.number;
+  const Loss loss = result.kind == Result::Kind::Printed ? printed_.at(number) : loss_of(number);
   // A part of a tensor can be too small for its bounds, where the whole is not.
-  return statement.empty() ? "the view that selects it" : statement;
+  return loss.statement.empty() ? "the view that selects it" : loss.statement;
 }
 
 }  // namespace fuseproof::reference

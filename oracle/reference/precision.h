@@ -2,7 +2,10 @@
 
 // How much a tensor's bounds can show.
 
+#include <map>
+
 #include "oracle/reference/interpreter.h"
+#include "oracle/reference/layout.h"
 
 namespace fuseproof::reference {
 
@@ -29,7 +32,27 @@ struct Result {
   size_t number = 0;
 };
 
-/// Runs the call to find the statement from which the result's undecided elements stem: "the floor on line 3".
-std::string where_precision_was_lost(const Function& graph, Call arguments, Result result);
+/// Watches a run, and follows undecided elements from storage to storage.
+class LossTracker {
+ public:
+  void see(const Function& graph, const Node& node, const Tensors& tensors, const Call& memory);
+
+  /// The statement from which the result's undecided elements stem: "the floor on line 3".
+  std::string where_precision_was_lost(Result result) const;
+
+ private:
+  struct Loss {
+    std::string statement;
+    double share = 0;
+    bool has_unbounded = false;
+  };
+
+  Loss loss_of(size_t storage) const;
+  Loss worst_of(const std::vector<ValueId>& values, const Tensors& tensors) const;
+
+  std::map<size_t, Loss> storages_;
+  std::vector<Loss> printed_;
+  std::vector<size_t> output_storages_;
+};
 
 }  // namespace fuseproof::reference

@@ -97,9 +97,10 @@ class Launch {
 
   void evaluate_index(const Affine& index, const Threads& active) {
     for (uint16_t thread : active) indices_[thread] = index.offset();
-    for (VarId var : index.variables()) {
-      const int64_t stride = index.stride(var);
-      for (uint16_t thread : active) indices_[thread] += stride * variable(var, thread);
+    for (size_t var = 0; var < index.strides().size(); ++var) {
+      const int64_t stride = index.strides()[var];
+      if (stride == 0) continue;
+      for (uint16_t thread : active) indices_[thread] += stride * variable(static_cast<VarId>(var), thread);
     }
   }
 
