@@ -26,26 +26,26 @@ bool shows(const Alarm& alarm, const std::string& symptom) {
 }
 
 /// A plain `fail` stands for a wrong result or an unsafe plan.
-bool is_plain_failure(const Alarm& alarm, const Expectation& mark) {
+bool is_plain_failure(const Alarm& alarm, const Expectation& mark, bool eager_is_marked) {
   switch (alarm.oracle) {
     case Oracle::Checker:
     case Oracle::Simulator:
     case Oracle::Comparison: return true;
     // The case itself is at fault, and so on every target.
     case Oracle::Declaration: return mark.target.empty();
-    // That target is its own baseline.
-    case Oracle::Baseline: return mark.target == "torch:eager";
+    // Eager PyTorch is the baseline of every PyTorch target, itself included.
+    case Oracle::Baseline: return eager_is_marked && mark.target.starts_with("torch");
     default: return false;
   }
 }
 
 /// `recorded` is the cause that `add` noted at the top of the case, which says what a plain mark was made for.
 bool fails_as_marked(const std::vector<Alarm>& alarms, const std::vector<Expectation>& marks,
-                     const std::string& recorded) {
+                     const std::string& recorded, bool eager_is_marked) {
   const auto is_marked = [&](const Alarm& alarm) {
     return std::ranges::any_of(marks, [&](const Expectation& mark) {
       if (!mark.symptom.empty()) return shows(alarm, mark.symptom);
-      return is_plain_failure(alarm, mark) || recorded.starts_with(symptom_of(alarm));
+      return is_plain_failure(alarm, mark, eager_is_marked) || recorded.starts_with(symptom_of(alarm));
     });
   };
   return std::ranges::any_of(alarms, is_marked) &&
@@ -76,6 +76,9 @@ class Lane {
       marks_ = directives.expected_on(setup.target_name());
       entry.target = setup.target_name();
       recorded_cause_ = recorded_cause_of(text);
+      eager_is_marked_ = std::ranges::any_of(directives.expectations, [](const Expectation& mark) {
+        return mark.result == Result::Fail && mark.target == "torch:eager";
+      });
       sandbox_.start(text, setup);
     });
   }
@@ -93,7 +96,7 @@ class Lane {
       if (judgement->result == Result::Pass && expected != Result::Pass)
         message = fmt::format("it passes, but expects '{}'; if that is a fix, remove the mark", name_of(expected));
       if (status == Status::Expected && expected == Result::Fail &&
-          !fails_as_marked(judgement->alarms, marks_, recorded_cause_)) {
+          !fails_as_marked(judgement->alarms, marks_, recorded_cause_, eager_is_marked_)) {
         status = Status::Failed;
         message += fmt::format("\nthat is not the marked failure; to expect it, write 'fail with {}'",
                                name_of(judgement->alarms.back().oracle));
@@ -124,6 +127,7 @@ class Lane {
   Replayed* entry_ = nullptr;
   std::vector<Expectation> marks_;
   std::string recorded_cause_;
+  bool eager_is_marked_ = false;
   Clock::time_point started_at_;
 };
 

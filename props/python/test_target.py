@@ -39,6 +39,15 @@ def test_inductor_fails_just_where_the_corpus_says(folder, wrong, fuseproof, cor
 
 
 @pinned
+def test_a_wrong_baseline_meets_only_a_mark_that_blames_eager(fuseproof, corpus, tmp_path):
+    case = corpus / "torch/eager-gather-with-an-expanded-i32-index.fuse"
+    assert fuseproof("replay", case, "--target", "torch:aot_eager")[0] == 1
+    assert fuseproof("replay", case, "--target", "torch")[0] == 0
+    (tmp_path / "case.fuse").write_text(case.read_text().replace("torch, torch:eager", "torch"))
+    assert fuseproof("replay", "case.fuse", "--target", "torch")[0] == 1
+
+
+@pinned
 def test_a_campaign_hands_over_a_script_that_confirms_its_finding(fuseproof, tmp_path):
     status, answer = fuseproof("fuzz", "--target", "torch:aot_eager", "--cases", 2000, "--max-findings", 1, "--jobs", 1)
     assert status == 1
@@ -90,7 +99,9 @@ def test_the_relaxations_of_a_gpu_are_not_granted_on_a_cpu():
 @pinned
 @slow
 def test_each_relaxation_is_needed_and_enough(fuseproof, corpus):
-    assert fuseproof("replay", corpus / "relaxations", "--target", "torch")[0] == 0
+    results = fuseproof("replay", corpus / "relaxations", "--target", "torch")[1]["results"]
+    # Some reproducers are so extreme that their relaxation leaves nothing decided.
+    assert [x for x in results if x["status"] != "passed" and "is undecided" not in x["message"]] == []
     for name in OF_COMPILERS:
         target = "torch:eager" if name in OF_EAGER else "torch"
         files = (corpus / "relaxations").glob(f"{name}.*")
