@@ -207,6 +207,23 @@ TEST(Verdicts, OnlyADivisorThatIsANumberMayBeInverted) {
   expect_only_with(Relaxation::ApproximateDivision, text, 1.6666668653488159, 1.6666671037673950);
 }
 
+TEST(Verdicts, AnApproximateQuotientErrsByTwoLastPlacesAndNoMore) {
+  expect_only_with(Relaxation::ApproximateDivision, "graph() { %a = tensor([0.6]) %r = reciprocal(%a) return %r }",
+                   1.6666668653488159, 1.6666671037673950);
+  expect_only_with(Relaxation::ApproximateDivision, "graph() { %a = tensor([1.0, 2, 2]) %r = mean(%a) return %r }",
+                   1.6666668653488159, 1.6666671037673950);
+  Judged wide("graph() { %a = tensor([0.6], dtype=f64) %r = reciprocal(%a) return %r }");
+  EXPECT_TRUE(wide.judge(wide.filled_with(std::nextafter(1 / 0.6, 2.0)), {{Relaxation::ApproximateDivision}}).mismatch);
+}
+
+TEST(Verdicts, OneChangedBitOfAnInputThatIsOnlyReadIsWrong) {
+  Judged reader("graph(%x: f32[5]) { %r = neg(%x) return %r }");
+  CallData changed = reader.right();
+  EXPECT_EQ(reader.mismatch(changed), "");
+  changed.storages[changed.inputs[0].storage][16] ^= 1;
+  EXPECT_TRUE(contains(reader.mismatch(changed), "the storage of input %x at [4]"));
+}
+
 TEST(Verdicts, AByteThatIsNoBoolLeavesTheCallUndecided) {
   EXPECT_TRUE(
       contains(check_text("graph() { %x = full([2], 7, dtype=u8) %b = view(%x, bool) %r = to(%b, f32) return %r }")
