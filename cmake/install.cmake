@@ -25,7 +25,7 @@ install(FILES ${ir} DESTINATION ${headers}/compiler/ir)
 install(FILES fuzz/fuseproof.h DESTINATION ${headers})
 
 # The binary looks for its Python package at ../share/fuseproof/python.
-install(DIRECTORY fuzz/python/fuseproof DESTINATION share/fuseproof/python PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python/fuseproof DESTINATION share/fuseproof/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN build EXCLUDE)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

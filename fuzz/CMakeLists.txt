@@ -18,4 +18,4 @@ endif()
 
 # The binary looks for its Python package here, as it would once installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/fuseproof)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/fuseproof/python SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/share/fuseproof/python SYMBOLIC)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import transformers
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "fuzz/python"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 import fuseproof  # noqa: E402
 
 NAMES = ("llama", "gpt2", "bert")

@@ -42,7 +42,7 @@ def run_with_mistake(run: Callable[[Json], Json], request: Json, mistake: str) -
 
 
 def serve_as_wrong_target() -> None:
-    sys.path.insert(0, str(Path(__file__).parents[2] / "fuzz/python"))
+    sys.path.insert(0, str(Path(__file__).parents[2] / "python"))
     from fuseproof.worker import Worker
 
     worker = Worker()
