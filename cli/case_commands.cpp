@@ -10,7 +10,7 @@
 #include "cli/text.h"
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/campaign/folder.h"
-#include "fuzz/cores.h"
+#include "fuzz/system/cores.h"
 #include "fuzz/corpus/junit.h"
 
 namespace fuseproof::cli {

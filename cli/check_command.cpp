@@ -18,7 +18,7 @@ fuzz::Outcome check_on_target(const Request& request, const Program& program, co
   // A pin that cannot hold is the user's to mend. The harness would take it for the compiler's mistake.
   for (size_t call = 0; setup.options.has_overrides() && call < reference::call_count(program); ++call)
     compile(program.graph, reference::signature_of(program, call), setup.options);
-  return fuzz::check_program(program, fuzz::expected_results(program), setup.options, setup.stages, backend, solver);
+  return fuzz::check_program(program, reference::expected_results(program), setup.options, setup.stages, backend, solver);
 }
 
 std::vector<std::string_view> relaxations_of(const fuzz::Outcome& outcome) {

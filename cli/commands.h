@@ -12,7 +12,7 @@ inline ExitStatus status_of(bool has_finding, bool is_unknown) {
   return is_unknown ? ExitStatus::Unknown : ExitStatus::Fine;
 }
 
-enum class Stage : uint8_t { Figures, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources, Torch };
+enum class Stage : uint8_t { Statistics, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources, Torch };
 
 inline constexpr auto kStages = std::to_array<Named<Stage>>({
     {Stage::Graph, "graph", "the graph after the optimising passes"},

@@ -10,7 +10,7 @@
 #include "cli/json_output.h"
 #include "cli/summary_printer.h"
 #include "fuzz/campaign/fingerprint.h"
-#include "fuzz/cores.h"
+#include "fuzz/system/cores.h"
 #include "fuzz/generate/generator.h"
 
 namespace fuseproof::cli {

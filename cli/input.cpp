@@ -12,7 +12,7 @@
 
 #include "compiler/ir/id.h"
 #include "compiler/ir/text.h"
-#include "fuzz/files.h"
+#include "fuzz/system/files.h"
 
 namespace fuseproof::cli {
 namespace {

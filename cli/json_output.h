@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "fuzz/harness.h"
+#include "fuzz/harness/harness.h"
 
 namespace fuseproof::cli {
 

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "compiler/ir/text.h"
-#include "fuzz/files.h"
+#include "fuzz/system/files.h"
 
 namespace fuseproof::cli {
 namespace {

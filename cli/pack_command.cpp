@@ -7,8 +7,8 @@
 #include "cli/input.h"
 #include "cli/json_output.h"
 #include "cli/text.h"
-#include "fuzz/files.h"
-#include "fuzz/packing.h"
+#include "fuzz/system/files.h"
+#include "fuzz/check/packing.h"
 
 namespace fuseproof::cli {
 namespace {

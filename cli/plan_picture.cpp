@@ -8,8 +8,8 @@
 #include "cli/plan_timeline.h"
 #include "cli/text.h"
 #include "compiler/plan/printer.h"
-#include "fuzz/markup.h"
-#include "fuzz/outcome.h"
+#include "fuzz/system/markup.h"
+#include "fuzz/check/outcome.h"
 
 namespace fuseproof::cli {
 namespace {
@@ -184,7 +184,7 @@ std::string picture_of(const plan::Plan& plan, const checker::Report& report, co
   const std::string why = report.witness ? fuzz::describe(*report.witness) : report.unknown_because;
   std::string html =
       fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n<p class=\"verdict {2}\"><b>{2}</b> {3}</p>\n{4}", kHead,
-                  escaped(title), name_of(report.verdict), escaped(why), kKey);
+                  escaped(title), name_of_proof(report.verdict), escaped(why), kKey);
   const PlanTimeline timeline = timeline_of(plan);
   std::vector<plan::SpaceId> alone;
   std::vector<plan::SpaceId> others;

@@ -5,8 +5,8 @@
 #include "cli/result_printer.h"
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
-#include "compiler/explain.h"
-#include "compiler/figures.h"
+#include "compiler/reports/explain.h"
+#include "compiler/reports/statistics.h"
 #include "compiler/ir/printer.h"
 #include "compiler/pipeline.h"
 #include "compiler/plan/json.h"
@@ -57,16 +57,16 @@ ExitStatus compile_command(const Request& request) {
     fmt::print("{}{}", stage_as_text(compilation, request), request.explain ? explain(compilation) : "");
     return ExitStatus::Fine;
   }
-  const Figures figures = figures_of(compilation.plan);
-  const Json json = {{"kernels", figures.kernels},
-                     {"arena_bytes", figures.arena_bytes},
-                     {"dram_bytes", figures.dram_bytes},
-                     {"shared_bytes", figures.shared_bytes},
-                     {"local_bytes", figures.local_bytes},
-                     {"sector_use", figures.sector_use},
+  const Statistics statistics = statistics_of(compilation.plan);
+  const Json json = {{"kernels", statistics.kernels},
+                     {"arena_bytes", statistics.arena_bytes},
+                     {"dram_bytes", statistics.dram_bytes},
+                     {"shared_bytes", statistics.shared_bytes},
+                     {"local_bytes", statistics.local_bytes},
+                     {"sector_use", statistics.sector_use},
                      {"live_bytes", compilation.live_bytes},
-                     {"l1_bytes", figures.l1_bytes},
-                     {"l1_arena_bytes", figures.l1_arena_bytes}};
+                     {"l1_bytes", statistics.l1_bytes},
+                     {"l1_arena_bytes", statistics.l1_arena_bytes}};
   if (request.json) {
     print_json(json);
   } else {

@@ -11,7 +11,7 @@
 #include "cli/verify_report.h"
 #include "compiler/pipeline.h"
 #include "compiler/plan/json.h"
-#include "fuzz/files.h"
+#include "fuzz/system/files.h"
 #include "oracle/import/minimalloc.h"
 #include "oracle/import/xla_dump.h"
 #include "oracle/import/xla_plan.h"
@@ -19,7 +19,6 @@
 namespace fuseproof::cli {
 namespace {
 
-using checker::Verdict;
 
 Format format_of(const Request& request) {
   if (is_folder(request.path)) return Format::XlaDump;
@@ -170,7 +169,7 @@ class Verifier {
     if (parts.empty()) bad_input({}, "no module's name contains '{}'", request_.module);
     if (unreadable_.size() == parts.size()) throw FileError(fmt::format("{}", fmt::join(unreadable_, "")));
     const auto is_empty = [](const Verified& part) {
-      return part.report.verdict == Verdict::Safe && part.tally.values == 0;
+      return part.report.verdict == Verdict::Pass && part.tally.values == 0;
     };
     if (!std::ranges::all_of(parts, is_empty)) return;
     for (Verified& part : parts) part = unknown(part.module, "there is nothing to prove: the module has no array");

@@ -12,9 +12,8 @@ namespace {
 
 using checker::Report;
 using checker::Tally;
-using checker::Verdict;
 
-bool is_safe(const Verified& part) { return part.report.verdict == Verdict::Safe; }
+bool is_safe(const Verified& part) { return part.report.verdict == Verdict::Pass; }
 
 Tally tally_of_safe_parts(const Verification& verification) {
   Tally sum;
@@ -38,7 +37,7 @@ Json as_json(const Tally& tally) {
 }
 
 Json as_json(const Report& report) {
-  Json json = {{"verdict", name_of(report.verdict)}};
+  Json json = {{"verdict", name_of_proof(report.verdict)}};
   if (report.verdict == Verdict::Unknown) json["reason"] = report.unknown_because;
   if (!report.witness) return json;
   const checker::Witness& witness = *report.witness;
@@ -97,12 +96,12 @@ void print_checked_plans(const Verification& verification) {
 
 const Verified& Verification::most_telling() const {
   return *std::ranges::max_element(parts, {}, [](const Verified& part) {
-    return std::tuple(part.report.verdict == Verdict::Unsafe, !is_safe(part), is_safe(part) ? part.tally.values : 0);
+    return std::tuple(part.report.verdict == Verdict::Fail, !is_safe(part), is_safe(part) ? part.tally.values : 0);
   });
 }
 
 void print_as_text(const Verification& verification) {
-  fmt::print("{}\n", name_of(verification.most_telling().report.verdict));
+  fmt::print("{}\n", name_of_proof(verification.most_telling().report.verdict));
   for (const Verified& part : verification.parts) {
     const Report& report = part.report;
     if (is_safe(part)) continue;

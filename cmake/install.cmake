@@ -22,7 +22,7 @@ install(FILES cmake/fuseproofConfig.cmake ${PROJECT_BINARY_DIR}/fuseproofConfigV
 set(ir argument.h custom_op.h dtype.h error.h graph.h id.h infer.h names.h ops.def ops.h parser.h printer.h shape.h)
 list(TRANSFORM ir PREPEND compiler/ir/)
 install(FILES ${ir} DESTINATION ${headers}/compiler/ir)
-install(FILES fuzz/fuseproof.h DESTINATION ${headers})
+install(FILES fuzz/library/fuseproof.h DESTINATION ${headers})
 
 # The binary looks for its Python package at ../share/fuseproof/python.
 install(DIRECTORY python/fuseproof DESTINATION share/fuseproof/python PATTERN __pycache__ EXCLUDE)

@@ -1,6 +1,7 @@
 fuseproof_library(ir FOLDERS ir USES fmt::fmt)
 fuseproof_library(plan FOLDERS plan USES fuseproof_ir nlohmann_json::nlohmann_json)
-fuseproof_library(compiler FOLDERS . alias passes fusion kernel memory tiers USES fuseproof_plan PkgConfig::Z3)
+fuseproof_library(compiler FOLDERS . types alias passes fusion kernel memory tiers faults reports
+  USES fuseproof_plan PkgConfig::Z3)
 
 fuseproof_library(cuda FOLDERS cuda USES fuseproof_plan ${CMAKE_DL_LIBS})
 fuseproof_embed(fuseproof_cuda ${CMAKE_CURRENT_SOURCE_DIR}/cuda/prelude.cuh)

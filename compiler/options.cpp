@@ -15,7 +15,7 @@ std::string flag(std::string_view name, const std::array<Named<Enum>, N>& table,
 }  // namespace
 
 std::string to_flags(const Options& options) {
-  const Target& target = options.target;
+  const DeviceLimits& target = options.device;
   const Target usual;
   std::string flags;
   if (target.max_threads != usual.max_threads) flags += fmt::format(" --max-threads {}", target.max_threads);

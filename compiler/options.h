@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "compiler/faults.h"
+#include "compiler/faults/faults.h"
 #include "compiler/plan/tier.h"
 
 namespace fuseproof {
@@ -48,7 +48,7 @@ inline constexpr auto kPasses = std::to_array<Named<Pass>>({
     {Pass::ChipReuse, "chip-reuse", "lets a kernel's buffers share registers and shared memory"},
 });
 
-constexpr std::string_view name_of(Pass pass) { return kPasses.at(static_cast<size_t>(pass)).name; }
+constexpr std::string_view name_of(Pass pass) { return name_in(kPasses, pass); }
 
 inline constexpr auto kReductionSchedulers = std::to_array<Named<ReductionScheduler>>({
     {ReductionScheduler::Auto, "auto", "follows the operands' strides"},
@@ -69,7 +69,7 @@ inline constexpr auto kPolicies = std::to_array<Named<Policy>>({
 });
 
 /// What kernels may use of the device. Small limits send small tensors down the paths meant for large ones.
-struct Target {
+struct DeviceLimits {
   int64_t max_threads = 1024;     ///< In a block: a power of two, 32 to 1024.
   int64_t vector_bytes = 16;      ///< In one access: a power of two, 1 to 16.
   int64_t shared_bytes = 49152;   ///< For a block: 512 to 49152.
@@ -79,7 +79,7 @@ struct Target {
 };
 
 struct Options {
-  Target target;
+  DeviceLimits device;
   ReductionScheduler scheduler = ReductionScheduler::Auto;
   /// Inside a kernel, f16 and bf16 intermediates stay in f32. Otherwise each is rounded, as in eager PyTorch.
   bool keep_f32 = false;

@@ -1,8 +1,8 @@
 #include "compiler/pipeline.h"
 
-#include "compiler/build_plan.h"
+#include "compiler/memory/build_plan.h"
 #include "compiler/ir/custom_op.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/decompose.h"
@@ -17,6 +17,7 @@
 #include "compiler/plan/validate.h"
 #include "compiler/tiers/assign_tiers.h"
 #include "compiler/tiers/overrides.h"
+#include "compiler/passes/inline_calls.h"
 
 namespace fuseproof {
 namespace {
@@ -53,10 +54,20 @@ struct PassRunner {
   }
 };
 
+void require_lowerings(const Function& function) {
+  for_each_node(function.body, [](const Node& node) {
+    if (node.callee) require_lowerings(node.callee->body);
+    if (node.info().support == Support::Unlowered)
+      unsupported(node.loc, "our compiler has no lowering of {}; the reference and other targets can run it", node.name());
+  });
+}
+
 }  // namespace
 
 Compilation compile(const Function& graph, const Signature& signature, const Options& options,
                     const PassObserver& observer) {
+  require_lowerings(graph);
+  const Planting planting(options.fault);
   PassRunner passes{{graph, signature, verify_function(graph, signature.types())}, {options}, observer};
 
   // Optimise. These passes know a custom operator only by its declaration.

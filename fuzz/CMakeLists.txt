@@ -1,5 +1,8 @@
-fuseproof_library(fuzz FOLDERS . generate reduce campaign corpus outside
-  USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_import fuseproof_sim nlohmann_json::nlohmann_json)
+fuseproof_library(fuzz FOLDERS system cases check builtin outside generate harness reduce campaign corpus library
+  USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_import fuseproof_sim nlohmann_json::nlohmann_json
+       Boost::context)
+fuseproof_embed(fuseproof_fuzz ${CMAKE_CURRENT_SOURCE_DIR}/builtin/host_cuda.cuh)
+fuseproof_embed(fuseproof_fuzz ${PROJECT_SOURCE_DIR}/python/fuseproof/targets.json)
 # A campaign resumes only what the same build began.
 target_link_options(fuseproof_fuzz PUBLIC LINKER:--build-id)
 
@@ -8,7 +11,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   set(FUSEPROOF_FUZZING_ENGINE -fsanitize=fuzzer CACHE STRING "What supplies the main function of a fuzz target")
   add_custom_target(fuseproof_fuzzers)
   foreach(target fuzz_pipeline fuzz_parser fuzz_plan fuzz_xla fuzz_csv)
-    add_executable(${target} targets/${target}.cpp targets/support.cpp)
+    add_executable(${target} libfuzzer/${target}.cpp libfuzzer/support.cpp)
     target_link_libraries(${target} PRIVATE fuseproof_fuzz ${FUSEPROOF_FUZZING_ENGINE})
     target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
     set_target_properties(${target} PROPERTIES BUILD_RPATH $ORIGIN/lib)

@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "fuzz/property.h"
+#include "fuzz/library/property.h"
 
 namespace fuseproof::test {
 

@@ -5,7 +5,7 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::test {
 
@@ -23,17 +23,17 @@ Compilation compile_text(const std::string& text, const Options& options) {
 fuzz::Outcome check_text(const std::string& text, const Options& options, fuzz::BackendKind target) {
   const Program program = program_of(text);
   checker::Solver solver;
-  return fuzz::check_program(program, fuzz::expected_results(program), options, {}, fuzz::Backend(target), solver);
+  return fuzz::check_program(program, reference::expected_results(program), options, {}, fuzz::Backend(target), solver);
 }
 
 std::string graph_after_passes(const std::string& text) { return print_graph(compile_text(text).optimised.function); }
 
-Figures checked_figures(const std::string& text, const Options& options) {
+Statistics checked_figures(const std::string& text, const Options& options) {
   const fuzz::Outcome outcome = check_text(text, options);
   if (outcome.verdict() != "pass")
     internal_error("{}\ndoes not pass: {}", text,
                    outcome.alarms.empty() ? outcome.unknown_because.value_or("") : outcome.alarms[0].message);
-  return figures_of(compile_text(text, options).plan);
+  return statistics_of(compile_text(text, options).plan);
 }
 
 fuzz::Case case_of(uint64_t seed) {

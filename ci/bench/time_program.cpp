@@ -10,18 +10,18 @@
 #include <iostream>
 #include <sstream>
 
-#include "compiler/figures.h"
+#include "compiler/reports/statistics.h"
 #include "compiler/ir/parser.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "compiler/pipeline.h"
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/executor.h"
 #include "compiler/runtime/image_cache.h"
-#include "fuzz/setup.h"
+#include "fuzz/cases/setup.h"
 #include "oracle/reference/interpreter.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
-#include "oracle/sim/host_driver.h"
+#include "fuzz/builtin/host_driver.h"
 
 namespace fuseproof {
 namespace {
@@ -94,7 +94,7 @@ std::string time_program(const std::string& text, size_t copies, const fuzz::Set
   }
   std::ranges::sort(batches);
   return fmt::format(R"({{"microseconds": {:.2f}, "dram_bytes": {}}})", batches[kBatches / 2] / kCallsInBatch,
-                     figures_of(plan).dram_bytes);
+                     statistics_of(plan).dram_bytes);
 }
 
 }  // namespace

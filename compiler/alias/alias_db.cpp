@@ -4,8 +4,9 @@
 
 #include "compiler/alias/points_to.h"
 #include "compiler/ir/custom_op.h"
-#include "compiler/ir/indexing.h"
-#include "compiler/ir/views.h"
+#include "compiler/types/indexing.h"
+#include "compiler/types/views.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -81,7 +82,7 @@ void add_call_effects(const Node& call, const AliasDb& db, Effects& effects) {
     // With as_strided, a body can reach all of an argument's storage.
     for (const Region& region : db.regions[operands[i]]) {
       effects.reads.push_back({region.storage});
-      if (is_written && db.fault != Fault::HiddenWrite) effects.writes.push_back({region.storage});
+      if (is_written && !planted(Fault::HiddenWrite)) effects.writes.push_back({region.storage});
     }
   }
 }
@@ -139,10 +140,14 @@ const Storage::Write* AliasDb::write_between(const Region& region, size_t from, 
   return nullptr;
 }
 
-AliasDb analyse_aliases(const TypedGraph& graph, Fault fault) {
+AliasDb analyse_aliases(const TypedGraph& graph) {
+  const Planting none(Fault::None);
+  return analyse_aliases_for_rewrites(graph);
+}
+
+AliasDb analyse_aliases_for_rewrites(const TypedGraph& graph) {
   AliasDb db;
   db.types = &graph.types;
-  db.fault = fault;
   db.regions.resize(graph.function.values.size());
   db.is_exact.resize(graph.function.values.size());
   db.locations.resize(graph.function.values.size());

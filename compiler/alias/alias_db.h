@@ -76,7 +76,6 @@ struct AliasDb {
   std::map<const Node*, size_t> positions;
   std::vector<Span> loops;  ///< In text order.
   const TypeTable* types = nullptr;
-  Fault fault = Fault::None;
 
   /// Of an exact value.
   const Storage& of(ValueId value) const { return storages[locations[value].storage]; }
@@ -96,7 +95,10 @@ struct AliasDb {
   const Storage::Write* write_between(const Region& region, size_t from, size_t to) const;
 };
 
-AliasDb analyse_aliases(const TypedGraph& graph, Fault fault = Fault::None);
+AliasDb analyse_aliases(const TypedGraph& graph);
+
+/// The same, but a fault that is planted in the analysis shows. Lowering would crash on such a result, not miscompile.
+AliasDb analyse_aliases_for_rewrites(const TypedGraph& graph);
 
 /// Whether two statements that do not use each other's results may trade places.
 bool can_swap(const Effects& a, const Effects& b);

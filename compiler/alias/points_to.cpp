@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "compiler/ir/custom_op.h"
-#include "compiler/ir/views.h"
+#include "compiler/types/views.h"
 #include "compiler/plan/affine.h"
+#include "compiler/faults/wrong_aliasing.h"
 
 namespace fuseproof {
 namespace {
@@ -74,18 +75,12 @@ class RegionFinder {
         call(node);
       } else if (node.op == Op::Either) {
         for (const char* side : {"then", "other"}) flow(node.arg(side).value(), node.results[0]);
-      } else if ((node.in_place || is_view(node, graph_.types)) && !is_mistaken_for_a_copy(node)) {
+      } else if ((node.in_place || is_view(node, graph_.types)) && !faults::mistakes_for_a_copy(node, graph_.types)) {
         views(node);
       } else {
         for (ValueId result : node.results) place_exactly(result, {storage_born_as(result, node, &node), 0});
       }
     }
-  }
-
-  bool is_mistaken_for_a_copy(const Node& node) const {
-    const TensorType& self = graph_.types[node.self()];
-    return db_.fault == Fault::MissedAlias && is_contiguous(self.shape, self.strides) &&
-           (node.op == Op::Reshape || node.op == Op::Contiguous || node.op == Op::To || node.op == Op::Detach);
   }
 
   void branch(const Node& node) {

@@ -7,6 +7,7 @@
 
 #include "compiler/fusion/self_races.h"
 #include "compiler/fusion/walk.h"
+#include "compiler/faults/wrong_kernels.h"
 
 namespace fuseproof {
 namespace {
@@ -23,8 +24,8 @@ int64_t kept_count(const Node& anchor, const TypeTable& types) {
 /// Adds the stores of a group to a walk.
 class Stores {
  public:
-  Stores(Walk& walk, const TypedGraph& graph, const AliasDb& storages, const Cut& cut, Fault fault)
-      : walk_(walk), fusion_(walk.fusion()), types_(graph.types), storages_(storages), cut_(cut), fault_(fault) {}
+  Stores(Walk& walk, const TypedGraph& graph, const AliasDb& storages, const Cut& cut)
+      : walk_(walk), fusion_(walk.fusion()), types_(graph.types), storages_(storages), cut_(cut) {}
 
   void add_anchor(const Node& node) {
     if (is_scatter(node)) {
@@ -52,7 +53,8 @@ class Stores {
     const int64_t count = element_count(types_[target_of(node)].shape);
     const bool is_by_row = count == fusion_.rows();
     if (!is_by_row && count != element_count(fusion_.domain)) {
-      if (fault_ != Fault::BroadcastUpdate || node.op != Op::Copy || !add_broadcast(node)) walk_.fail();
+      if (const auto at = faults::broadcast_store(node, walk_, storages_)) return add_at(node, *at, false);
+      walk_.fail();
       return;
     }
     for (const auto& [key, term] : walk_.instances()) {
@@ -115,25 +117,11 @@ class Stores {
     write.adds = accumulates(node);
   }
 
-  /// The planted fault: every thread that uses an element of the source also stores it.
-  bool add_broadcast(const Node& copy) {
-    const ValueId source = copy.args[1].value();
-    const StorageId storage = storages_.locations[source].storage;
-    const auto instance = walk_.instances().lower_bound({storage, Affine()});
-    if (instance == walk_.instances().end() || instance->first.first != storage || !storages_.is_whole(source) ||
-        types_[source].shape != types_[copy.self()].shape || fusion_.reduced_axes > 0) {
-      return false;
-    }
-    add_at(copy, instance->first.second, false);
-    return true;
-  }
-
   Walk& walk_;
   Fusion& fusion_;
   const TypeTable& types_;
   const AliasDb& storages_;
   const Cut& cut_;
-  Fault fault_;
 };
 
 }  // namespace
@@ -147,7 +135,7 @@ std::optional<Fusion> fuse_group(const Group& group, const TypedGraph& graph, co
                                  const Options& options) {
   for (Cut cut{as_axes(kept_count(*group.stored.front(), graph.types))};;) {
     Walk walk(group, graph, storages, options, cut);
-    Stores stores(walk, graph, storages, cut, options.fault);
+    Stores stores(walk, graph, storages, cut);
     stores.add_anchor(*group.stored.front());
     for (size_t i = 1; i < group.stored.size() && !walk.stopped(); ++i) stores.add_other(*group.stored[i]);
     if (const std::optional<Cut>& better = walk.better_cut()) {
@@ -157,7 +145,7 @@ std::optional<Fusion> fuse_group(const Group& group, const TypedGraph& graph, co
     Fusion& fusion = walk.fusion();
     // Alone, a write may read its own storage anywhere: `separate_sources` has seen that they are apart.
     const bool is_alone = group.computed.empty() && group.stored.size() == 1;
-    if (walk.failed() || (!is_alone && races_with_itself(fusion, options.fault))) return std::nullopt;
+    if (walk.failed() || (!is_alone && races_with_itself(fusion))) return std::nullopt;
     std::ranges::sort(fusion.lines);
     fusion.lines.erase(std::ranges::unique(fusion.lines).begin(), fusion.lines.end());
     return std::move(fusion);

@@ -1,6 +1,6 @@
 #include "compiler/fusion/operand_layouts.h"
 
-#include "compiler/ir/axes.h"
+#include "compiler/types/axes.h"
 
 namespace fuseproof {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "compiler/ir/infer.h"
+#include "compiler/types/infer.h"
 
 namespace fuseproof {
 

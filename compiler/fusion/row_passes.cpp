@@ -15,7 +15,8 @@ AxisSet axes_of(const Affine& index) {
 }
 
 bool is_costly(ScalarOp op) {
-  return (op >= ScalarOp::Sqrt && op <= ScalarOp::Erf) || (op >= ScalarOp::Div && op <= ScalarOp::Pow);
+  using enum ScalarOp;
+  return std::ranges::count(std::array{Sqrt, Rsqrt, Exp, Log, Sin, Cos, Tanh, Erf, Div, FloorDiv, Remainder, Pow}, op) > 0;
 }
 
 /// The first pass in which each term can be computed.

@@ -62,14 +62,14 @@ std::vector<size_t> axis_order(const Fusion& fusion, ScheduleKind kind, const Re
 
 /// Enough lanes for the narrowest dense access to fill a vector. They divide the axis, unless a tail is allowed and
 /// every row of vectors would still start aligned.
-int64_t choose_lanes(const Fusion& fusion, VarId axis, bool may_have_tail, const Target& target) {
+int64_t choose_lanes(const Fusion& fusion, VarId axis, bool may_have_tail, const DeviceLimits& device) {
   int64_t wanted = 1;
   int64_t widest = 1;
   int64_t alignment = 0;
   const auto consider = [&](const Affine& index, DType dtype) {
     if (index.stride(axis) != 0) widest = std::max(widest, size_of(dtype));
     if (index.stride(axis) != 1) return;
-    wanted = std::max(wanted, target.vector_bytes / size_of(dtype));
+    wanted = std::max(wanted, device.vector_bytes / size_of(dtype));
     alignment = std::gcd(alignment, index.offset());
     for (VarId other : index.variables()) alignment = std::gcd(alignment, other == axis ? 0 : index.stride(other));
   };
@@ -84,13 +84,13 @@ int64_t choose_lanes(const Fusion& fusion, VarId axis, bool may_have_tail, const
   return std::max(std::gcd(wanted, extent), has_tail ? std::gcd(wanted, alignment) : 1);
 }
 
-void vectorise(Schedule& schedule, const Target& target) {
+void vectorise(Schedule& schedule, const DeviceLimits& device) {
   const Fusion& fusion = schedule.fusion;
   if ((schedule.is_inner() ? fusion.reduced_axes : fusion.kept_axes()) == 0) return;
   schedule.vector_axis = static_cast<VarId>((schedule.is_inner() ? fusion.domain.size() : fusion.kept_axes()) - 1);
   const bool may_have_tail = schedule.kind == ScheduleKind::Pointwise ||
                              (schedule.kind == ScheduleKind::InnerReduction && schedule.passes.size() == 1);
-  schedule.lanes = choose_lanes(fusion, schedule.vector_axis, may_have_tail, target);
+  schedule.lanes = choose_lanes(fusion, schedule.vector_axis, may_have_tail, device);
 }
 
 }  // namespace
@@ -114,7 +114,7 @@ std::optional<Schedule> schedule(Fusion fusion, const Options& options) {
     result.matmul = *tiles;
   }
   if (!result.fusion.reductions.empty()) result.passes = passes_over_rows(result.fusion);
-  vectorise(result, options.target);
+  vectorise(result, options.device);
   if (kind == ScheduleKind::Pointwise) tile_transposes(result, options);
   if (result.kind == ScheduleKind::Matmul || result.kind == ScheduleKind::Transpose) return result;
   return size_rows(result, options) ? std::optional(std::move(result)) : std::nullopt;

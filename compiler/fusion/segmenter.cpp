@@ -20,6 +20,7 @@
 #include "compiler/fusion/fuse_group.h"
 #include "compiler/fusion/scheduler.h"
 #include "compiler/fusion/tiles.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -102,7 +103,7 @@ class BlockSegmenter {
 
   bool needs_kernel(const Node& node) const {
     if (node.in_place) return element_count(graph_.types[node.self()].shape) > 0;
-    if (node.results.empty() || node.info().family == Family::Lowered) return false;
+    if (node.results.empty() || node.info().family == Family::Internal) return false;
     const Storage& result = storages_.of(node.results[0]);
     return result.producer == &node && result.elements() > 0 &&
            (!is_always_inlined(result) || must_reach_memory(result));
@@ -160,7 +161,7 @@ class BlockSegmenter {
     const Effects& effects = slots_[member].effects;
     std::vector<const std::set<size_t>*> suspects;
     for (const Region& region : effects.reads) {
-      if (!context_.has(Fault::DelayedRead)) suspects.push_back(&writers_[region.storage]);
+      if (!planted(Fault::DelayedRead)) suspects.push_back(&writers_[region.storage]);
     }
     for (const Region& region : effects.writes)
       suspects.insert(suspects.end(), {&readers_[region.storage], &writers_[region.storage]});

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "compiler/faults.h"
 #include "compiler/fusion/fusion.h"
 
 namespace fuseproof {
 
 /// Whether one point of the domain may write bytes that another reads.
-bool races_with_itself(const Fusion& fusion, Fault fault);
+bool races_with_itself(const Fusion& fusion);
 
 }  // namespace fuseproof

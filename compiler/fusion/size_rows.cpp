@@ -37,9 +37,9 @@ int64_t scratch_bytes(const Schedule& s) {
 }
 
 /// Shuffles need whole warps, even where there are too few rows to fill one.
-void set_inner_peers(Schedule& s, int64_t peers, const Target& target) {
+void set_inner_peers(Schedule& s, int64_t peers, const DeviceLimits& device) {
   s.peers = peers <= kWarpSize ? power_of_two_from(peers) : round_up(peers, kWarpSize);
-  const int64_t threads = std::clamp(power_of_two_from(s.row_vectors()) * s.peers, kWarpSize, usual_threads(target));
+  const int64_t threads = std::clamp(power_of_two_from(s.row_vectors()) * s.peers, kWarpSize, usual_threads(device));
   s.row_threads = std::max<int64_t>(threads / s.peers, 1);
 }
 
@@ -48,27 +48,27 @@ void set_outer_peers(Schedule& s, int64_t across, int64_t peers) {
   s.peers = std::max(peers, kWarpSize / across);
 }
 
-void size_inner_reduction(Schedule& s, const Target& target) {
+void size_inner_reduction(Schedule& s, const DeviceLimits& device) {
   const int64_t length = s.column_vectors();
-  const bool has_enough_rows = s.row_vectors() * s.fusion.parts >= target.multiprocessors;
+  const bool has_enough_rows = s.row_vectors() * s.fusion.parts >= device.multiprocessors;
   int64_t peers = has_enough_rows
-                      ? std::min(power_of_two_from(ceil_div(length, kTripsPerThread)), usual_threads(target))
-                      : std::min(power_of_two_from(length), target.max_threads);
-  for (set_inner_peers(s, peers, target); scratch_bytes(s) > target.shared_bytes; set_inner_peers(s, peers, target))
+                      ? std::min(power_of_two_from(ceil_div(length, kTripsPerThread)), usual_threads(device))
+                      : std::min(power_of_two_from(length), device.max_threads);
+  for (set_inner_peers(s, peers, device); scratch_bytes(s) > device.shared_bytes; set_inner_peers(s, peers, device))
     peers /= 2;
 }
 
-void size_outer_reduction(Schedule& s, const Target& target) {
+void size_outer_reduction(Schedule& s, const DeviceLimits& device) {
   const int64_t rows = s.row_vectors();
   const int64_t length = s.column_vectors();
-  if (length <= kTripsPerThread || rows >= target.multiprocessors * kBlocksPerMultiprocessor * kUsualBlockThreads)
+  if (length <= kTripsPerThread || rows >= device.multiprocessors * kBlocksPerMultiprocessor * kUsualBlockThreads)
     return;
   // Narrower blocks make more of them, where the rows are too short to be cut into parts.
   int64_t across = std::min(power_of_two_from(rows), kWarpSize);
-  const bool is_long = length >= 2 * kTripsPerPart * usual_threads(target) / across;
-  while (!is_long && across > 4 && rows / across < target.multiprocessors) across /= 2;
-  int64_t peers = std::min(power_of_two_from(ceil_div(length, kTripsPerThread)), usual_threads(target) / across);
-  for (set_outer_peers(s, across, peers); scratch_bytes(s) > target.shared_bytes; set_outer_peers(s, across, peers))
+  const bool is_long = length >= 2 * kTripsPerPart * usual_threads(device) / across;
+  while (!is_long && across > 4 && rows / across < device.multiprocessors) across /= 2;
+  int64_t peers = std::min(power_of_two_from(ceil_div(length, kTripsPerThread)), usual_threads(device) / across);
+  for (set_outer_peers(s, across, peers); scratch_bytes(s) > device.shared_bytes; set_outer_peers(s, across, peers))
     peers /= 2;
 }
 
@@ -78,13 +78,13 @@ int64_t register_bytes(const Schedule& s, TermId term, int64_t elements) {
 }
 
 /// Gives each saved term a home, in registers while they last.
-bool find_homes(Schedule& s, bool may_use_shared, const Target& target) {
+bool find_homes(Schedule& s, bool may_use_shared, const DeviceLimits& device) {
   const int64_t elements = trips_of(s) * s.lanes;
   int64_t registers = 0;
   int64_t shared = scratch_bytes(s);
   for (const RowPass& pass : s.passes) {
     for (TermId term : pass.saved) {
-      const bool fits_registers = registers + register_bytes(s, term, elements) <= target.register_bytes;
+      const bool fits_registers = registers + register_bytes(s, term, elements) <= device.register_bytes;
       if (!fits_registers && !may_use_shared) return false;
       s.homes[term] = fits_registers ? BufferKind::Local : BufferKind::Shared;
       const int64_t bytes = elements * s.peers * s.row_threads * size_of(s.fusion.terms[term].dtype);
@@ -92,31 +92,31 @@ bool find_homes(Schedule& s, bool may_use_shared, const Target& target) {
       shared += fits_registers ? 0 : round_up(bytes, kernel::kMaxVectorBytes);
     }
   }
-  return shared <= target.shared_bytes;
+  return shared <= device.shared_bytes;
 }
 
 /// Tries ever more threads for a row, until it fits.
 bool fit_inner_rows(Schedule& s, bool may_use_shared, const Options& options) {
-  const Target& target = options.target;
+  const DeviceLimits& device = options.device;
   const bool is_forced = options.scheduler == ReductionScheduler::Tiled;
   const auto fits_with_fewest_rows = [&] {
     s.row_threads = s.peers == 1 ? 1 : std::max<int64_t>(kWarpSize / s.peers, 1);
-    return find_homes(s, may_use_shared, target);
+    return find_homes(s, may_use_shared, device);
   };
   const int64_t length = s.column_vectors();
-  const bool has_enough_rows = is_forced || s.row_vectors() >= target.multiprocessors;
+  const bool has_enough_rows = is_forced || s.row_vectors() >= device.multiprocessors;
   const int64_t trips = has_enough_rows ? std::max<int64_t>(kElementsPerThread / s.lanes, 1) : 1;
   for (int64_t peers = ceil_div(length, trips);; peers *= 2) {
-    set_inner_peers(s, std::min({peers, length, target.max_threads}), target);
-    if (is_forced ? fits_with_fewest_rows() : find_homes(s, may_use_shared, target)) return true;
+    set_inner_peers(s, std::min({peers, length, device.max_threads}), device);
+    if (is_forced ? fits_with_fewest_rows() : find_homes(s, may_use_shared, device)) return true;
     // Short rows have several to a block, and fewer of them may fit.
-    if (peers >= std::min(length, target.max_threads)) return fits_with_fewest_rows();
+    if (peers >= std::min(length, device.max_threads)) return fits_with_fewest_rows();
   }
 }
 
 /// Tries ever narrower blocks, down to those that still use whole sectors, and then fewer lanes.
 bool fit_outer_rows(Schedule& s, bool may_use_shared, const Options& options) {
-  const Target& target = options.target;
+  const DeviceLimits& device = options.device;
   int64_t narrowest = kSectorBytes;
   for (const Fusion::Read& read : s.fusion.reads) narrowest = std::min(narrowest, size_of(read.dtype));
   const int64_t most_lanes = s.lanes;
@@ -125,8 +125,8 @@ bool fit_outer_rows(Schedule& s, bool may_use_shared, const Options& options) {
     const int64_t least = std::clamp<int64_t>(kSectorBytes / (narrowest * s.lanes), 1, widest);
     for (int64_t across = widest; across >= least; across /= 2) {
       const int64_t wanted = power_of_two_from(ceil_div(s.column_vectors() * s.lanes, kElementsPerThread));
-      set_outer_peers(s, across, std::min(wanted, target.max_threads / across));
-      if (find_homes(s, may_use_shared, target)) return true;
+      set_outer_peers(s, across, std::min(wanted, device.max_threads / across));
+      if (find_homes(s, may_use_shared, device)) return true;
     }
   }
   s.lanes = most_lanes;
@@ -135,10 +135,10 @@ bool fit_outer_rows(Schedule& s, bool may_use_shared, const Options& options) {
 
 /// Where there are blocks to spare, each takes several rows, and loads the operands that are broadcast only once.
 void preload_broadcasts(Schedule& s, const Options& options) {
-  const Target& target = options.target;
+  const DeviceLimits& device = options.device;
   const int64_t blocks_to_keep = options.scheduler == ReductionScheduler::Tiled
                                      ? 0
-                                     : kSerialRows * kBlocksPerMultiprocessor * target.multiprocessors;
+                                     : kSerialRows * kBlocksPerMultiprocessor * device.multiprocessors;
   if (!s.is_inner() || blocks_of(s) < blocks_to_keep || s.row_vectors() == 1) return;
   const int64_t elements = trips_of(s) * s.lanes;
   int64_t registers = 0;
@@ -153,7 +153,7 @@ void preload_broadcasts(Schedule& s, const Options& options) {
     const bool is_by_column = (axes[id] & ~kept) != 0;
     if (term.kind != Term::Kind::Load || !term.operands.empty() || is_by_row == is_by_column) continue;
     const int64_t bytes = register_bytes(s, id, is_by_row ? kSerialRows : elements);
-    if (registers + bytes > target.register_bytes) continue;
+    if (registers + bytes > device.register_bytes) continue;
     registers += bytes;
     s.preloaded.push_back(id);
     s.serial_rows = kSerialRows;
@@ -175,27 +175,27 @@ bool size_persistent(Schedule& s, const Options& options) {
 
 }  // namespace
 
-int64_t usual_threads(const Target& target) { return std::min(kUsualBlockThreads, target.max_threads); }
+int64_t usual_threads(const DeviceLimits& device) { return std::min(kUsualBlockThreads, device.max_threads); }
 
 int64_t power_of_two_from(int64_t count) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count))); }
 
 bool size_rows(Schedule& schedule, const Options& options) {
-  const Target& target = options.target;
-  schedule.row_threads = std::min(round_up(schedule.row_vectors(), kWarpSize), usual_threads(target));
+  const DeviceLimits& device = options.device;
+  schedule.row_threads = std::min(round_up(schedule.row_vectors(), kWarpSize), usual_threads(device));
   if (schedule.passes.size() > 1 && !schedule.fusion.is_scan()) return size_persistent(schedule, options);
-  if (schedule.is_inner()) size_inner_reduction(schedule, target);
-  if (schedule.kind == ScheduleKind::OuterReduction) size_outer_reduction(schedule, target);
+  if (schedule.is_inner()) size_inner_reduction(schedule, device);
+  if (schedule.kind == ScheduleKind::OuterReduction) size_outer_reduction(schedule, device);
   return true;
 }
 
 int64_t parts_for(const Schedule& schedule, const Options& options) {
-  const Target& target = options.target;
-  const int64_t peers = std::min(schedule.peers, usual_threads(target));
+  const DeviceLimits& device = options.device;
+  const int64_t peers = std::min(schedule.peers, usual_threads(device));
   const int64_t trips = ceil_div(schedule.column_vectors(), peers);
   if (options.scheduler == ReductionScheduler::Grid)
     return std::min(schedule.column_vectors(), std::max<int64_t>(trips / 2, 2));
-  const int64_t wanted = 2 * kBlocksPerMultiprocessor * target.multiprocessors / blocks_of(schedule);
-  const bool is_busy = blocks_of(schedule) >= kBlocksPerMultiprocessor * target.multiprocessors / 2;
+  const int64_t wanted = 2 * kBlocksPerMultiprocessor * device.multiprocessors / blocks_of(schedule);
+  const bool is_busy = blocks_of(schedule) >= kBlocksPerMultiprocessor * device.multiprocessors / 2;
   return is_busy ? 1 : std::max<int64_t>(std::min(wanted, trips / kTripsPerPart), 1);
 }
 

@@ -12,7 +12,7 @@ bool size_rows(Schedule& schedule, const Options& options);
 int64_t parts_for(const Schedule& schedule, const Options& options);
 
 /// In a block, where nothing calls for more or fewer.
-int64_t usual_threads(const Target& target);
+int64_t usual_threads(const DeviceLimits& device);
 
 int64_t power_of_two_from(int64_t count);
 

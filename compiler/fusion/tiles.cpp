@@ -63,11 +63,11 @@ std::optional<MatmulTiles> find_matmul_tiles(const Fusion& fusion, const Options
   const int64_t side = std::min(count_along(fusion, tiles.own_axes[0]), count_along(fusion, tiles.own_axes[1]));
   if (std::min(side, 2 * fusion.row_length()) < shortest_side(options)) return std::nullopt;
 
-  const Target& target = options.target;
+  const DeviceLimits& device = options.device;
   int64_t& across = tiles.threads_across;
   across = std::clamp<int64_t>(power_of_two_from(side / 2), 2, kMostThreadsAcross);
-  while (across * across > target.max_threads ||
-         2 * across * tiles.pitch() * size_of(product.dtype) > target.shared_bytes)
+  while (across * across > device.max_threads ||
+         2 * across * tiles.pitch() * size_of(product.dtype) > device.shared_bytes)
     across /= 2;
   return tiles;
 }
@@ -84,7 +84,7 @@ void tile_transposes(Schedule& schedule, const Options& options) {
     int64_t bytes = 0;
     for (TermId load : tiles.staged)
       bytes += round_up(side * (side + 1) * size_of(fusion.terms[load].dtype), kernel::kMaxVectorBytes);
-    return bytes <= options.target.shared_bytes && side / lanes <= options.target.max_threads;
+    return bytes <= options.device.shared_bytes && side / lanes <= options.device.max_threads;
   };
   tiles.side =
       std::clamp(power_of_two_from(std::min(across, fusion.domain.back())), kNarrowestTranspose, kWidestTranspose);
@@ -93,7 +93,7 @@ void tile_transposes(Schedule& schedule, const Options& options) {
 
   schedule.kind = ScheduleKind::Transpose;
   schedule.lanes = std::min(lanes, tiles.side);
-  schedule.row_threads = usual_threads(options.target);
+  schedule.row_threads = usual_threads(options.device);
   schedule.transpose = std::move(tiles);
 }
 

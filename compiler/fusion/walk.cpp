@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "compiler/fusion/lower_pointwise.h"
-#include "compiler/ir/axes.h"
-#include "compiler/ir/promotion.h"
+#include "compiler/types/axes.h"
+#include "compiler/types/promotion.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -24,7 +25,10 @@ Combiner combiner_of(Op op) {
     case Op::All: return Combiner::Min;
     case Op::Argmax: return Combiner::Argmax;
     case Op::Argmin: return Combiner::Argmin;
-    default: return Combiner::Sum;
+    case Op::Sum:
+    case Op::Cumsum:
+    case Op::Matmul: return Combiner::Sum;
+    default: internal_error("{} has no lowering as a reduction", info_of(op).name);
   }
 }
 
@@ -50,7 +54,6 @@ Walk::Walk(const Group& group, const TypedGraph& graph, const AliasDb& storages,
       types_(graph.types),
       storages_(storages),
       keep_f32_(options.keep_f32),
-      fault_(options.fault),
       broadcast_position_(cut.broadcast_position),
       knows_row_length_(cut.reduced_axes > 0) {
   fusion_.domain = cut.domain;
@@ -159,7 +162,7 @@ TermId Walk::compute(const Node& node, const Affine& position) {
     case Op::Contiguous:
       return explicitly_cast(element(node.self(), broadcast_index(node.self(), position, type.shape)),
                              types_[node.self()].dtype,
-                             fault_ == Fault::DroppedCast ? arithmetic_dtype(type.dtype) : type.dtype);
+                             planted(Fault::DroppedCast) ? arithmetic_dtype(type.dtype) : type.dtype);
     case Op::Flip: {
       const auto [layout, shift] = flipped(node, types_[node.self()]);
       return element(node.self(), through(position, layout) + (storages_.locations[node.self()].offset + shift));

@@ -8,7 +8,7 @@
 #include "compiler/fusion/compose.h"
 #include "compiler/fusion/fuse_group.h"
 #include "compiler/fusion/operand_layouts.h"
-#include "compiler/ir/indexing.h"
+#include "compiler/types/indexing.h"
 
 namespace fuseproof {
 
@@ -75,7 +75,6 @@ class Walk {
   const TypeTable& types_;
   const AliasDb& storages_;
   bool keep_f32_;
-  Fault fault_;
   std::optional<Affine> broadcast_position_;
   Fusion fusion_;
   Instances instances_;

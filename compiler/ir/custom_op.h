@@ -42,12 +42,6 @@ struct CustomOp {
 
 using CustomOps = std::vector<std::shared_ptr<const CustomOp>>;
 
-/// The body that a call runs: the callee's, with the call's numbers in place of the parameters.
-Function body_of(const Node& call);
-
-/// Replaces every call by its body. Existing values keep their ids. Returns false if there was no call.
-bool inline_calls(Function& function);
-
 /// Adds the custom operators that the function needs, each once and after those that it calls.
 void collect_callees(const Function& function, CustomOps& found);
 

@@ -65,6 +65,9 @@ struct Function {
   std::string name_of(ValueId value) const { return "%" + values[value].name; }
 };
 
+/// The type of each value of a function, for one call.
+using TypeTable = IdVector<ValueId, TensorType>;
+
 struct Program {
   std::vector<Function> calls;  ///< The `inputs` blocks.
   Function graph;

@@ -6,7 +6,7 @@ namespace fuseproof {
 namespace {
 
 bool can_be_named(const OpInfo& info, bool allows_lowered) {
-  return info.family != Family::Control && info.op != Op::Call && (allows_lowered || !is_lowered(info.op));
+  return info.family != Family::Control && info.op != Op::Call && (allows_lowered || !is_internal(info.op));
 }
 
 /// What PyTorch writes round a name, as in torch.ops.aten.add.Tensor, is left out.

@@ -60,8 +60,8 @@ std::optional<size_t> OpInfo::position_of(std::string_view param) const {
 
 std::span<const OpInfo> all_ops() {
   static const std::vector<OpInfo> table = {
-#define FUSEPROOF_OP(id, name, family, result, accepts, in_place, params) \
-  {Op::id, name, Family::family, ResultRule::result, Accepts::accepts, in_place, parse_params(params)},
+#define FUSEPROOF_OP(id, name, support, family, result, accepts, in_place, params) \
+  {Op::id, name, Support::support, Family::family, ResultRule::result, Accepts::accepts, in_place, parse_params(params)},
 #include "compiler/ir/ops.def"
 #undef FUSEPROOF_OP
   };

@@ -17,6 +17,14 @@ enum class Op : uint8_t {
 #undef FUSEPROOF_OP
 };
 
+/// Which compilers are given an operator.
+enum class Support : uint8_t {
+  Core,       ///< Ours, and every worker that does not list its operators. Workers rely on this set never growing.
+  Lowered,    ///< Ours, and the workers that list it.
+  Unlowered,  ///< Only the workers that list it.
+  Internal,   ///< None: only a compiler writes it, in a graph that it has lowered.
+};
+
 enum class Family : uint8_t {
   Create,
   Pointwise,
@@ -30,7 +38,7 @@ enum class Family : uint8_t {
   Effect,
   Control,
   Custom,
-  Lowered
+  Internal
 };
 
 /// How the result's dtype follows from the operands. A `dtype=` argument overrides it.
@@ -74,6 +82,7 @@ struct Param {
 struct OpInfo {
   Op op;
   std::string_view name;
+  Support support;
   Family family;
   ResultRule result;
   Accepts accepts;
@@ -87,6 +96,6 @@ std::span<const OpInfo> all_ops();
 const OpInfo& info_of(Op op);
 
 /// Whether only a compiler may write it.
-constexpr bool is_lowered(Op op) { return op >= Op::Empty; }
+inline bool is_internal(Op op) { return info_of(op).support == Support::Internal; }
 
 }  // namespace fuseproof

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "compiler/ir/graph.h"
-#include "compiler/ir/infer.h"
 
 namespace fuseproof {
 

@@ -52,4 +52,14 @@ std::string to_string(const TensorType& type) {
   return fmt::format("{}{}", name_of(type.dtype), to_string(type.shape));
 }
 
+void require_valid_shape(const Shape& shape) {
+  if (shape.size() > kMaxRank) bad_input({}, "a tensor may have at most {} axes", kMaxRank);
+  int64_t count = 1;
+  for (int64_t size : shape) {
+    if (size < 0) bad_input({}, "the shape {} has a negative size", to_string(shape));
+    if (size > kMaxElements / count) bad_input({}, "the shape {} is past the limit of 2^38 elements", to_string(shape));
+    count *= std::max<int64_t>(size, 1);
+  }
+}
+
 }  // namespace fuseproof

@@ -21,6 +21,9 @@ int64_t checked_mul(int64_t a, int64_t b);
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a / b) + (a % b > 0 ? 1 : 0); }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
+/// Reports a shape with a negative size, or one past the limits on rank and elements.
+void require_valid_shape(const Shape& shape);
+
 int64_t element_count(const Shape& shape);
 Strides contiguous_strides(const Shape& shape);
 /// Row-major and dense. The stride of an axis of size 1 plays no part, and an empty tensor is contiguous.

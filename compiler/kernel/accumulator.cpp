@@ -1,6 +1,8 @@
 #include "compiler/kernel/accumulator.h"
 
 #include <limits>
+#include "compiler/faults/wrong_kernels.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -55,18 +57,13 @@ void Accumulator::combine(const Partial& total, const Partial& other) const {
     return;
   }
   builder_.add({kernel::Compute{total[0], scalar_op(), {total[0], other[0]}}});
-  if (fault_ == Fault::F16Accumulation) narrow(total);
+  if (planted(Fault::F16Accumulation)) faults::round_total(builder_, *this, total[0]);
 }
 
 void Accumulator::combine_if(RegId condition, const Partial& total, const Partial& other) const {
   Partial chosen = identity();
   for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = builder_.compute(Select, {condition, other[i], chosen[i]});
   combine(total, chosen);
-}
-
-void Accumulator::narrow(const Partial& total) const {
-  if (is_half(reduction_.declared_dtype))
-    builder_.assign(total[0], builder_.cast(builder_.cast(total[0], reduction_.declared_dtype), dtype_));
 }
 
 }  // namespace fuseproof

@@ -12,11 +12,10 @@ using Partial = std::vector<kernel::RegId>;
 /// Emits the arithmetic of one reduction.
 class Accumulator {
  public:
-  Accumulator(KernelBuilder& builder, const Fusion& fusion, size_t number, Fault fault)
+  Accumulator(KernelBuilder& builder, const Fusion& fusion, size_t number)
       : builder_(builder),
         reduction_(fusion.reductions[number]),
-        dtype_(fusion.terms[reduction_.inputs[0]].dtype),
-        fault_(fault) {}
+        dtype_(fusion.terms[reduction_.inputs[0]].dtype) {}
 
   /// Fresh registers that hold the result of reducing nothing.
   Partial identity() const;
@@ -25,8 +24,8 @@ class Accumulator {
 
   /// Likewise, in the threads where `condition` holds.
   void combine_if(kernel::RegId condition, const Partial& total, const Partial& other) const;
-  /// Rounds `total` to the dtype that the program declares, if that has 16 bits. Only planted faults do this.
-  void narrow(const Partial& total) const;
+  /// The dtype that the program declares for the result.
+  DType declared_dtype() const { return reduction_.declared_dtype; }
 
  private:
   bool wants_largest() const { return reduction_.combiner == Combiner::Max || reduction_.combiner == Combiner::Argmax; }
@@ -36,7 +35,6 @@ class Accumulator {
   KernelBuilder& builder_;
   const Fusion::Reduction& reduction_;
   DType dtype_;
-  Fault fault_;
 };
 
 }  // namespace fuseproof

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/error.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -86,18 +87,18 @@ Line start_apart_from(const ChipAccess& access, const ChipAccess& other) {
 }
 
 /// As late as can be, so that it serves the most other conflicts, but outside the loops that it need not be in.
-Line place_for(const Reason& need, Fault fault) {
+Line place_for(const Reason& need) {
   if (!BarrierPlanner::can_be_ordered(*need.earlier, *need.later))
     internal_error("two threads meet in {} inside a split", name_of(need.later->buffer));
   if (need.is_across_trips) return common_scopes(*need.earlier, *need.later).back().lines.last;
-  if (fault == Fault::HoistedBarrier && need.earlier->is_store) return start_apart_from(*need.earlier, *need.later);
+  if (planted(Fault::HoistedBarrier) && need.earlier->is_store) return start_apart_from(*need.earlier, *need.later);
   return start_apart_from(*need.later, *need.earlier);
 }
 
-bool is_overlooked(const Reason& need, Fault fault) {
-  return (fault == Fault::MissingBarrier && need.earlier->is_store && !need.later->is_store) ||
-         (fault == Fault::NoBarrierAfterRead && !need.earlier->is_store) ||
-         (fault == Fault::BarrierByName && need.earlier->buffer != need.later->buffer);
+bool is_overlooked(const Reason& need) {
+  return (planted(Fault::MissingBarrier) && need.earlier->is_store && !need.later->is_store) ||
+         (planted(Fault::NoBarrierAfterRead) && !need.earlier->is_store) ||
+         (planted(Fault::BarrierByName) && need.earlier->buffer != need.later->buffer);
 }
 
 void insert(kernel::Body& body, Line& line, const Barriers& barriers) {
@@ -113,8 +114,8 @@ void insert(kernel::Body& body, Line& line, const Barriers& barriers) {
 
 }  // namespace
 
-BarrierPlanner::BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map, Fault fault)
-    : kernel_(kernel), fault_(fault) {
+BarrierPlanner::BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map)
+    : kernel_(kernel) {
   for (const ChipAccess& access : map.accesses()) {
     if (access.buffer.kind == kernel::BufferKind::Shared) touchers_[&access] = TouchFinder(kernel, access).run();
   }
@@ -159,7 +160,7 @@ std::vector<Reason> BarrierPlanner::conflicts() const {
     }
   }
   all.insert(all.end(), across_trips.begin(), across_trips.end());
-  std::erase_if(all, [&](const Reason& need) { return is_overlooked(need, fault_); });
+  std::erase_if(all, [&](const Reason& need) { return is_overlooked(need); });
   return all;
 }
 
@@ -167,7 +168,7 @@ Barriers BarrierPlanner::plan() const {
   const std::vector<Reason> needs = conflicts();
   Barriers barriers;
   for (const Reason& need : needs) {
-    if (!is_met(need, barriers)) barriers.emplace(place_for(need, fault_), need);
+    if (!is_met(need, barriers)) barriers.emplace(place_for(need), need);
   }
   // One that was placed early may have been made needless by a later one in an inner loop.
   for (const auto& [line, reason] : Barriers(barriers)) {

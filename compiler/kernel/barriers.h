@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "compiler/faults.h"
 #include "compiler/kernel/scope_map.h"
 
 namespace fuseproof {
@@ -29,7 +28,7 @@ class BarrierPlanner {
   using Barriers = std::map<Line, Reason>;
 
   /// Buffers may move between calls.
-  BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map, Fault fault);
+  BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map);
 
   /// Enough to order every conflict, and none that could be left out.
   Barriers plan() const;
@@ -45,7 +44,6 @@ class BarrierPlanner {
   std::vector<Reason> conflicts() const;
 
   const kernel::Kernel& kernel_;
-  Fault fault_;
   /// For each access to shared memory, the thread that touches each element of its buffer.
   std::map<const ChipAccess*, std::vector<int16_t>> touchers_;
 };

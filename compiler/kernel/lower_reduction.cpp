@@ -21,6 +21,8 @@
 #include <algorithm>
 
 #include "compiler/kernel/lowering.h"
+#include "compiler/faults/wrong_kernels.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -181,7 +183,7 @@ class ReductionLowering {
         for (RegId field : total) other.push_back(builder_.shuffle(field, mask * lane_distance));
         accumulator.combine(total, other);
       }
-      if (l_.fault == Fault::RoundedPartials && schedule_.sharers() * fusion_.parts > 1) accumulator.narrow(total);
+      if (planted(Fault::RoundedPartials) && schedule_.sharers() * fusion_.parts > 1) faults::round_total(builder_, accumulator, total[0]);
     }
     if (schedule_.sharers() == 1) return;
 
@@ -219,7 +221,7 @@ class ReductionLowering {
     std::vector<size_t> unbound;
     for (size_t write : l_.writes_for_each_row()) {
       const bool is_cast = !fusion_.writes[write].is_partial && fusion_.writes[write].node->op == Op::To;
-      (l_.fault == Fault::UnboundCast && is_cast ? unbound : bound).push_back(write);
+      (planted(Fault::UnboundCast) && is_cast ? unbound : bound).push_back(write);
     }
     if (!unbound.empty()) {
       builder_.loop("unbound", l_.count(rows_), [&](const Affine& row) {

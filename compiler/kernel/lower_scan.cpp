@@ -1,6 +1,8 @@
 // Running totals along a row: by one thread for each row, or by a block.
 
 #include "compiler/kernel/lowering.h"
+#include "compiler/faults/wrong_kernels.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -134,7 +136,7 @@ void lower_block_scan(Lowering& l) {
     for (RegId lane : totals) accumulator.combine({lane}, {before});
     nest.in_row([&] { nest.at_point([&] { nest.write_totals(totals); }); });
     accumulator.combine({carry}, {total});
-    if (l.fault == Fault::NarrowCarry) accumulator.narrow({carry});
+    if (planted(Fault::NarrowCarry)) faults::round_total(l.builder, accumulator, carry);
   });
   nest.finish();
 }

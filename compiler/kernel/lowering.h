@@ -24,11 +24,10 @@ struct RowThreads {
 /// What each scheduler's lowering starts from.
 struct Lowering {
   Lowering(const Schedule& its_schedule, const Options& options)
-      : schedule(its_schedule), fusion(schedule.fusion), fault(options.fault), builder(options.target.vector_bytes) {}
+      : schedule(its_schedule), fusion(schedule.fusion), builder(options.device.vector_bytes) {}
 
   const Schedule& schedule;
   const Fusion& fusion;
-  Fault fault;
   KernelBuilder builder;
 
   /// The start of the domain, with the schedule's lanes.

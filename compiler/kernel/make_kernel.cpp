@@ -79,7 +79,7 @@ struct NoteWriter {
 kernel::Kernel finish_kernel(KernelDraft draft, const Options& options, std::vector<std::string>& notes) {
   if (draft.roles.empty()) return std::move(draft.kernel);
   const ScopeMap map(draft);
-  const BarrierPlanner planner(draft.kernel, map, options.fault);
+  const BarrierPlanner planner(draft.kernel, map);
   const std::vector<Loan> loans = place_buffers(draft, map, planner, options);
   const BarrierPlanner::Barriers barriers = planner.plan();
 
@@ -106,7 +106,7 @@ kernel::Kernel make_kernel(const Fusion& fusion, const Options& options, std::ve
   kernel::Kernel kernel = finish_kernel(std::move(lowering.builder).finish(), options, notes);
   if (kernel.blocks() > kernel::kMaxGridBlocks)
     unsupported({fusion.lines.back(), 1}, "the kernel would need more than 2^31 blocks");
-  if (kernel.shared.bytes > options.target.shared_bytes || kernel.threads() > options.target.max_threads)
+  if (kernel.shared.bytes > options.device.shared_bytes || kernel.threads() > options.device.max_threads)
     internal_error("the {} kernel of line {} does not fit the target", kernel.scheduler, fusion.lines.back());
   return kernel;
 }

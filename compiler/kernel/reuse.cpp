@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -26,8 +27,8 @@ constexpr int64_t kWorthABarrier = 8;
 
 class Lender {
  public:
-  Lender(const KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& planner, Fault fault)
-      : draft_(draft), map_(map), planner_(planner), barriers_(planner.plan()), fault_(fault) {}
+  Lender(const KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& planner)
+      : draft_(draft), map_(map), planner_(planner), barriers_(planner.plan()) {}
 
   Loan consider(BufferRef lender, BufferRef borrower) const {
     const Liveness& old = map_.buffers().at(lender);
@@ -36,7 +37,7 @@ class Lender {
     const DType to = draft_.kernel.buffer(borrower).dtype;
     const bool is_local = lender.kind == BufferKind::Local;
     const bool is_after_last_line = old.inner.last < fresh.inner.first;
-    const bool are_apart = old.outer.last < fresh.outer.first || (fault_ == Fault::ReuseByLines && is_after_last_line);
+    const bool are_apart = old.outer.last < fresh.outer.first || (planted(Fault::ReuseByLines) && is_after_last_line);
     const auto loan = [&](Sharing sharing, std::string objection = "") {
       return Loan{lender, borrower, sharing, std::move(objection)};
     };
@@ -87,7 +88,7 @@ class Lender {
     }
     // Neither buffer outlives a trip of the loops that both are declared in.
     size_t level = std::min(draft_.roles.at(use.buffer).depth, draft_.roles.at(store.buffer).depth);
-    if (fault_ == Fault::ReuseInInnerLoop && !loops.empty()) level = loops.size() - 1;
+    if (planted(Fault::ReuseInInnerLoop) && !loops.empty()) level = loops.size() - 1;
 
     Affine used = use.element;
     Affine stored = store.element;
@@ -96,7 +97,7 @@ class Lender {
       const std::string& name = draft_.kernel.variables[loop].name;
       const int64_t stride = used.stride(loop);
       if (stride == 0) return fmt::format("the next trip of '{}' uses the same elements again", name);
-      if (fault_ == Fault::ReuseAtOtherIndex) continue;
+      if (planted(Fault::ReuseAtOtherIndex)) continue;
       used = used - Affine::of(loop, stride);
       stored = stored - Affine::of(loop, stride);
       const int64_t spread = std::max(used.highest(use.extents) - stored.lowest(store.extents),
@@ -111,7 +112,6 @@ class Lender {
   const ScopeMap& map_;
   const BarrierPlanner& planner_;
   BarrierPlanner::Barriers barriers_;  ///< Those that are there anyway.
-  Fault fault_;
 };
 
 /// Places the largest buffer first, each at the lowest address at which every buffer under it allows it. So a buffer is
@@ -160,7 +160,7 @@ std::vector<Loan> place_buffers(KernelDraft& draft, const ScopeMap& map, const B
   for (BufferKind kind : kernel::kChipKinds) kernel.memory(kind) = pack(kernel.memory(kind), kind, {}, false);
   if (!options.runs(Pass::ChipReuse) || map.buffers().size() < 2) return {};
 
-  const Lender lender(draft, map, barriers, options.fault);
+  const Lender lender(draft, map, barriers);
   std::vector<Loan> loans;
   for (const auto& [borrower, fresh] : map.buffers()) {
     for (const auto& [candidate, old] : map.buffers()) {
@@ -171,7 +171,7 @@ std::vector<Loan> place_buffers(KernelDraft& draft, const ScopeMap& map, const B
   for (BufferKind kind : kernel::kChipKinds) {
     const kernel::ChipMemory for_free = pack(kernel.memory(kind), kind, loans, false);
     const kernel::ChipMemory at_a_price = pack(kernel.memory(kind), kind, loans, true);
-    const bool is_worth_it = (for_free.bytes - at_a_price.bytes) * kWorthABarrier >= options.target.shared_bytes;
+    const bool is_worth_it = (for_free.bytes - at_a_price.bytes) * kWorthABarrier >= options.device.shared_bytes;
     kernel.memory(kind) = is_worth_it ? at_a_price : for_free;
   }
   return loans;

@@ -1,13 +1,14 @@
 #include "compiler/memory/lifetimes.h"
 
 #include <algorithm>
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
 
 class LifetimeFinder {
  public:
-  LifetimeFinder(const AliasDb& storages, Fault fault) : storages_(storages), fault_(fault) {
+  explicit LifetimeFinder(const AliasDb& storages) : storages_(storages) {
     timeline_.lifetimes.resize(storages.storages.size());
     timeline_.uses.resize(storages.storages.size());
   }
@@ -31,7 +32,7 @@ class LifetimeFinder {
     if (storages_.storages[storage].is_input) return;
     std::optional<Lifetime>& lifetime = timeline_.lifetimes[storage];
     if (!lifetime) lifetime = {now, now};
-    if (fault_ == Fault::EarlyFree && lifetime->last > lifetime->first) return;
+    if (planted(Fault::EarlyFree) && lifetime->last > lifetime->first) return;
     lifetime->last = now;
     std::vector<size_t>& uses = timeline_.uses[storage];
     if (!uses.empty() && uses.back() == now) return;
@@ -55,7 +56,7 @@ class LifetimeFinder {
       const auto names_it = [&](const Node* node) {
         return std::ranges::count(node->operands(), storages_.storages[read.storage].root) > 0;
       };
-      if (fault_ == Fault::IgnoredViews && std::ranges::none_of(statements, names_it)) continue;
+      if (planted(Fault::IgnoredViews) && std::ranges::none_of(statements, names_it)) continue;
       if (!read.is_literal) touch(read.storage, now);
     }
     for (const Fusion::Write& write : fusion.writes) touch(write.storage, now);
@@ -67,7 +68,7 @@ class LifetimeFinder {
     const size_t touched_before = touched_.size();
     touch(storages_.locations[node.op == Op::For ? node.blocks[0].params[0] : node.self()].storage, start);
     for (const std::vector<Segment>& block : control.blocks) walk(block);
-    if (node.op != Op::For || fault_ == Fault::ReuseInLoop) return;
+    if (node.op != Op::For || planted(Fault::ReuseInLoop)) return;
     // What the body uses from before the loop, the next trip uses again.
     const size_t end = tick(nullptr);
     for (size_t i = touched_.size(); i-- > touched_before;) {
@@ -78,15 +79,14 @@ class LifetimeFinder {
   }
 
   const AliasDb& storages_;
-  Fault fault_;
   Timeline timeline_;
   std::vector<StorageId> touched_;  ///< Each use so far.
 };
 
 }  // namespace
 
-Timeline find_lifetimes(const Block& body, const std::vector<Segment>& segments, const AliasDb& storages, Fault fault) {
-  return LifetimeFinder(storages, fault).run(segments, body);
+Timeline find_lifetimes(const Block& body, const std::vector<Segment>& segments, const AliasDb& storages) {
+  return LifetimeFinder(storages).run(segments, body);
 }
 
 }  // namespace fuseproof

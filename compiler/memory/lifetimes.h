@@ -17,6 +17,6 @@ struct Timeline {
   IdVector<StorageId, std::vector<size_t>> uses;           ///< The ticks that make up each lifetime, ascending.
 };
 
-Timeline find_lifetimes(const Block& body, const std::vector<Segment>& segments, const AliasDb& storages, Fault fault);
+Timeline find_lifetimes(const Block& body, const std::vector<Segment>& segments, const AliasDb& storages);
 
 }  // namespace fuseproof

@@ -5,6 +5,8 @@
 #include "compiler/fusion/grid_split.h"
 #include "compiler/memory/arena.h"
 #include "compiler/memory/lifetimes.h"
+#include "compiler/faults/wrong_kernels.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -20,7 +22,7 @@ class Placer {
         in_l1_(in_l1),
         context_(context),
         options_(context.options),
-        timeline_(find_lifetimes(graph.body, segments, storages, options_.fault)),
+        timeline_(find_lifetimes(graph.body, segments, storages)),
 
         heirs_(storages_.size()) {}
 
@@ -38,7 +40,7 @@ class Placer {
       const auto storage = static_cast<StorageId>(i);
       if (const std::optional<StorageId>& heir = heirs_[storage]) placement.homes[storage] = placement.homes[*heir];
     }
-    if (context_.has(Fault::SharedResults)) give_siblings_one_home(placement);
+    if (planted(Fault::SharedResults)) faults::share_between_siblings(timeline_, storages_, placement);
     return placement;
   }
 
@@ -49,7 +51,7 @@ class Placer {
     const std::optional<Lifetime>& lifetime = timeline_.lifetimes[operand];
     if (from.is_input) return "it is an input";
     if (in_l1_.contains(operand) || in_l1_.contains(write.storage)) return "one of them is in L1";
-    const bool seems_to_fit = context_.has(Fault::SmallBuffer) && from.bytes() < storages_[write.storage].bytes();
+    const bool seems_to_fit = planted(Fault::SmallBuffer) && from.bytes() < storages_[write.storage].bytes();
     // The CUDA compiler may reorder a load and a store of different types, so equal sizes are not enough.
     if (from.type.dtype != storages_[write.storage].type.dtype && !seems_to_fit) return "the dtype changes";
     if (!lifetime || lifetime->last != now || from.escapes || operand > write.storage)
@@ -60,7 +62,7 @@ class Placer {
       return read.storage == operand &&
              (read.index != write.index || !read.lookups.empty() || read.dtype != from.type.dtype);
     });
-    return is_read_elsewhere && !context_.has(Fault::InPlaceTransposed) ? "it is read in another order" : "";
+    return is_read_elsewhere && !planted(Fault::InPlaceTransposed) ? "it is read in another order" : "";
   }
 
   bool can_give_way(const Fusion::Read& read, const Fusion& kernel, const Fusion::Write& write, size_t now) {
@@ -72,17 +74,6 @@ class Placer {
     if (!why.empty())
       context_.refused(Pass::InPlace, write.node->loc.line, "{} is not written over {}: {}", result, operand, why);
     return why.empty();
-  }
-
-  void give_siblings_one_home(Placement& placement) const {
-    for (const Fusion* kernel : timeline_.kernels) {
-      if (kernel == nullptr || kernel->writes.size() < 2) continue;
-      const Fusion::Write& first = kernel->writes[0];
-      const Fusion::Write& second = kernel->writes[1];
-      if (!first.node->in_place && !second.node->in_place &&
-          storages_[first.storage].bytes() == storages_[second.storage].bytes())
-        placement.homes[second.storage] = placement.homes[first.storage];
-    }
   }
 
   // In a reduction, several threads may read what one of them writes.
@@ -134,7 +125,7 @@ class Placer {
       const std::optional<Lifetime>& lifetime = timeline_.lifetimes[id];
       if (!lifetime || storages_[id].escapes || heirs_[id] || in_l1_.contains(id)) continue;
       residents.push_back(id);
-      const bool is_released_early = context_.has(Fault::EarlyRelease) && lifetime->last > lifetime->first;
+      const bool is_released_early = planted(Fault::EarlyRelease) && lifetime->last > lifetime->first;
       allocations.push_back(
           allocation(storages_[id].bytes(), lifetime->first, lifetime->last - (is_released_early ? 1 : 0)));
     }

@@ -12,7 +12,7 @@ void elide_clones(TypedGraph& graph, Context& context, Pass pass, bool (*is_conc
   // What is known of a copy is outdated once it is gone, so its own clones wait for the next round. That halves a
   // chain.
   for (bool is_waiting = true; std::exchange(is_waiting, false);) {
-    const AliasDb aliases = analyse_aliases(graph, context.options.fault);
+    const AliasDb aliases = analyse_aliases_for_rewrites(graph);
     std::set<StorageId> joined;
     std::vector<Remark> refusals;
     std::set<const Node*> removed;

@@ -6,6 +6,7 @@
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/printer.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -22,7 +23,7 @@ bool has_control_flow(const Function& body) {
 class Merger {
  public:
   Merger(TypedGraph& graph, Context& context)
-      : graph_(graph), context_(context), aliases_(analyse_aliases(graph, context.options.fault)), rewriter_(graph) {}
+      : graph_(graph), context_(context), aliases_(analyse_aliases_for_rewrites(graph)), rewriter_(graph) {}
 
   void rewrite(Block& block) {
     std::vector<std::string> added;
@@ -60,7 +61,7 @@ class Merger {
       if (const Storage::Write* write = aliases_.write_between(region, earlier.position, horizon))
         return fmt::format("line {} writes an operand", write->line);
     }
-    for (size_t i = 0; i < node.results.size() && !context_.has(Fault::MergedWritten); ++i) {
+    for (size_t i = 0; i < node.results.size() && !planted(Fault::MergedWritten); ++i) {
       const Storage& kept = storage_of(earlier.results[i]);
       const Storage& dropped = storage_of(node.results[i]);
       if (kept.is_written() || dropped.is_written()) return "one of them is written";

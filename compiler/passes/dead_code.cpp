@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/alias/alias_db.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -58,7 +59,7 @@ void keep_only(std::vector<T>& items, size_t first, const std::vector<bool>& kep
 class Liveness {
  public:
   Liveness(const TypedGraph& graph, Context& context)
-      : context_(context), aliases_(analyse_aliases(graph, context.options.fault)) {
+      : context_(context), aliases_(analyse_aliases_for_rewrites(graph)) {
     const Block& body = graph.function.body;
     Futures futures;
     for (const auto* values : {&body.params, &body.results}) {
@@ -121,7 +122,7 @@ class Liveness {
     if (node.op == Op::Copy && aliases_.is_exact[node.self()] &&
         (aliases_.of(node.self()).is_input || !aliases_.of(node.self()).is_captured)) {
       const Region& target = effects.writes.front();
-      const bool is_all = aliases_.is_whole(node.self()) || context_.has(Fault::PartialAsFull);
+      const bool is_all = aliases_.is_whole(node.self()) || planted(Fault::PartialAsFull);
       futures[target.storage].add_overwrite(is_all ? Region{target.storage} : target);
     }
     for (const Region& region : effects.reads) futures[region.storage].add_read(region);

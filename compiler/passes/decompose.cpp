@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/ir/axes.h"
+#include "compiler/types/axes.h"
 #include "compiler/passes/rewriter.h"
 
 namespace fuseproof {

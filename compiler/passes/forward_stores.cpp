@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/ir/axes.h"
+#include "compiler/types/axes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -15,7 +16,7 @@ constexpr size_t kMaxStores = 32;
 class Forwarder {
  public:
   Forwarder(TypedGraph& graph, Context& context)
-      : graph_(graph), context_(context), aliases_(analyse_aliases(graph, context.options.fault)), rewriter_(graph) {}
+      : graph_(graph), context_(context), aliases_(analyse_aliases_for_rewrites(graph)), rewriter_(graph) {}
 
   // A store is not followed into a block, since no kernel spans two.
   void rewrite(Block& block) {
@@ -75,7 +76,7 @@ class Forwarder {
       if (!part || !part->offset) continue;
       context_.made(Pass::ForwardStores, reader.loc.line, "{} is read from {}, which was copied to it",
                     rewriter_.name_of(operand), rewriter_.name_of(store.source));
-      operand = rewriter_.view_at(source, offset, context_.has(Fault::DroppedOffset) ? 0 : *part->offset, part->type);
+      operand = rewriter_.view_at(source, offset, planted(Fault::DroppedOffset) ? 0 : *part->offset, part->type);
       return;
     }
   }

@@ -4,6 +4,7 @@
 
 #include "compiler/alias/alias_db.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 class Functionaliser {
  public:
   Functionaliser(TypedGraph& graph, Context& context)
-      : graph_(graph), context_(context), aliases_(analyse_aliases(graph, context.options.fault)), rewriter_(graph) {}
+      : graph_(graph), context_(context), aliases_(analyse_aliases_for_rewrites(graph)), rewriter_(graph) {}
 
   void run() {
     survey(graph_.function.body);
@@ -66,7 +67,7 @@ class Functionaliser {
     for (size_t i = 0; i < overwrite.values; ++i) {
       const ValueId value = values_[overwrite.storage][i];
       if (last_use_[value] <= aliases_.positions.at(&copy)) continue;
-      const int64_t offset = context_.has(Fault::DroppedOffset) ? 0 : aliases_.locations[value].offset;
+      const int64_t offset = planted(Fault::DroppedOffset) ? 0 : aliases_.locations[value].offset;
       rewriter_.replace(value, rewriter_.view_at(content, 0, offset, rewriter_.type_of(value)));
     }
     context_.made(Pass::Functionalise, copy.loc.line, "the write to {} makes a new value",

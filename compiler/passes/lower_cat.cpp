@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/ir/axes.h"
+#include "compiler/types/axes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -77,7 +78,7 @@ class CatLowering {
   std::string_view objection(ValueId operand, const Part& part) const {
     const Storage& storage = aliases_.of(operand);
     const TensorType& whole = graph_.types[part.result];
-    if (aliases_.of(part.result).is_written() && !context_.has(Fault::WrittenCat)) return "the result is written";
+    if (aliases_.of(part.result).is_written() && !planted(Fault::WrittenCat)) return "the result is written";
     if (storage.is_written()) return "it is written";
     if (storage.escapes || storage.is_captured) return "it is returned, or goes to a branch or loop";
     if (storage.type.dtype != whole.dtype) return "its dtype is promoted";

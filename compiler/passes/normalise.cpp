@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/ir/axes.h"
-#include "compiler/ir/indexing.h"
+#include "compiler/types/axes.h"
+#include "compiler/types/indexing.h"
 #include "compiler/passes/rewriter.h"
 
 namespace fuseproof {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/passes/clone_elision.h"
+#include "compiler/faults/wrong_aliasing.h"
 
 namespace fuseproof {
 namespace {
@@ -24,21 +25,14 @@ std::optional<ValueId> unchanged_operand(const Node& node, const TypeTable& type
 }
 
 std::string objection(const Node& clone, const AliasDb& aliases) {
-  const Storage& copy = aliases.of(clone.results[0]);
+  const Storage copy = faults::as_seen_by_copy_removal(clone, aliases);
   const Region& source = aliases.regions[clone.self()].front();
-  const bool returns_input = aliases.fault == Fault::ReturnedInput && aliases.of(clone.self()).is_input;
-  if (copy.escapes && !returns_input) return "it is returned";
+  if (copy.escapes) return "it is returned";
   if (copy.is_captured) return "it goes to a branch, loop or custom operator";
-  const bool risks_layout =
-      aliases.fault == Fault::ChangedLayout && !copy.has_views && aliases.of(clone.self()).bytes() == copy.bytes();
-  if ((copy.is_addressed && !risks_layout) ||
-      (copy.has_views && !is_contiguous(source.type.shape, source.type.strides)))
+  if (copy.is_addressed || (copy.has_views && !is_contiguous(source.type.shape, source.type.strides)))
     return "a view depends on its layout";
   const Storage::Write* write = aliases.write_between(source, aliases.positions.at(&clone), copy.last_use);
-  if (write == nullptr || aliases.fault == Fault::StaleClone ||
-      (aliases.fault == Fault::OverlappingSource && write->position == copy.last_use)) {
-    return "";
-  }
+  if (write == nullptr || faults::overlooks(*write, copy)) return "";
   return fmt::format("line {} writes its source while it is needed", write->line);
 }
 

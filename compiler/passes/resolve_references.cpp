@@ -8,6 +8,7 @@
 #include "compiler/alias/accumulators.h"
 #include "compiler/alias/alias_db.h"
 #include "compiler/passes/handover.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -173,7 +174,7 @@ class Resolver {
         if (!is_view(node, graph_.types)) made_here.insert(node.results.begin(), node.results.end());
       }
       for (auto& [target, source] : copies) {
-        if (is_loop && !made_here.contains(source) && !context_.has(Fault::SequentialCopies))
+        if (is_loop && !made_here.contains(source) && !planted(Fault::SequentialCopies))
           source = rewriter_.emit(Op::Clone, {{source}});
       }
       for (const auto& [target, source] : copies) rewriter_.emit_in_place(Op::Copy, {{target}, {source}});

@@ -2,11 +2,12 @@
 
 #include "compiler/alias/alias_db.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 
 void separate_sources(TypedGraph& graph, Context& context) {
-  if (context.has(Fault::OverlappingSource)) return;
+  if (planted(Fault::OverlappingSource)) return;
   const AliasDb aliases = analyse_aliases(graph);
   Rewriter rewriter(graph);
   rewriter.rewrite_all([&](Node& node) {

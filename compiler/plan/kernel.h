@@ -44,7 +44,13 @@ inline constexpr size_t kScalarOpCount = static_cast<size_t>(ScalarOp::Select) +
 
 std::string_view name_of(ScalarOp op);
 size_t arity_of(ScalarOp op);
-constexpr bool is_comparison(ScalarOp op) { return op >= ScalarOp::Eq && op <= ScalarOp::Le; }
+constexpr bool is_comparison(ScalarOp op) {
+  return op == ScalarOp::Eq || op == ScalarOp::Ne || op == ScalarOp::Lt || op == ScalarOp::Le;
+}
+
+/// The dtypes that an operation takes. `Numbers` are all but bool, f16 and bf16, and `Ordered` is those and bool.
+enum class Operands : uint8_t { Any, Bits, WideFloats, Numbers, Ordered };
+Operands operands_of(ScalarOp op);
 
 /// A block has its own shared buffers. Local buffers are arrays of registers, so each thread has its own.
 enum class BufferKind : uint8_t { Read, Write, Shared, Local };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/ir/axes.h"
 #include "compiler/ir/error.h"
 
 namespace fuseproof::plan {
@@ -24,10 +23,14 @@ bool is_modest(const Affine& index, const Shape& extents) {
 }
 
 bool accepts(ScalarOp op, DType dtype) {
-  if (op == ScalarOp::Move || op == ScalarOp::Cast || op == ScalarOp::Select) return true;
-  if (op == ScalarOp::Not || (op >= ScalarOp::And && op <= ScalarOp::Xor)) return !is_float(dtype);
-  if (op >= ScalarOp::Sqrt && op <= ScalarOp::Trunc) return dtype == DType::F32 || dtype == DType::F64;
-  return !is_half(dtype) && (dtype != DType::Bool || is_comparison(op) || op == ScalarOp::Max || op == ScalarOp::Min);
+  switch (operands_of(op)) {
+    case kernel::Operands::Any: return true;
+    case kernel::Operands::Bits: return !is_float(dtype);
+    case kernel::Operands::WideFloats: return is_float(dtype) && !is_half(dtype);
+    case kernel::Operands::Numbers: return !is_half(dtype) && dtype != DType::Bool;
+    case kernel::Operands::Ordered: return !is_half(dtype);
+  }
+  return false;
 }
 
 class KernelValidator {

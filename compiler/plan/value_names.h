@@ -22,7 +22,6 @@ inline std::string name_of_literal(const std::string& storage) { return storage 
 inline std::string name_of_partials(const std::string& step, size_t number) {
   return step + ":partials" + std::to_string(number);
 }
-inline bool names_partials(const std::string& name) { return name.find(":partials") != std::string::npos; }
 
 inline std::string name_of_control(size_t statement) { return "@" + std::to_string(statement); }
 

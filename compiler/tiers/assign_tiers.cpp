@@ -73,7 +73,7 @@ void reorder(std::vector<Segment>& segments, const std::map<const Fusion*, size_
 L1Offsets assign_tiers(const Function& graph, std::vector<Segment>& segments, const AliasDb& storages,
                        Context& context) {
   const Policy policy = context.options.runs(Pass::Place) ? context.options.policy : Policy::Dram;
-  if (context.pins.empty() && (policy == Policy::Dram || context.options.target.l1_bytes == 0)) return {};
+  if (context.pins.empty() && (policy == Policy::Dram || context.options.device.l1_bytes == 0)) return {};
   const DescribedProblem described = describe_problem(graph, segments, storages, context);
   const std::optional<TierChoice> choice = choose(described.problem, policy);
   if (!choice) explain_pins(graph, storages, described, policy);

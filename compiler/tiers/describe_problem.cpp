@@ -7,6 +7,7 @@
 #include "compiler/memory/lifetimes.h"
 #include "compiler/memory/placement.h"
 #include "compiler/memory/traffic.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -19,11 +20,10 @@ class Describer {
         segments_(segments),
         storages_(storages),
         context_(context),
-        timeline_(find_lifetimes(graph.body, segments, storages, context.options.fault)) {}
+        timeline_(find_lifetimes(graph.body, segments, storages)) {}
 
   DescribedProblem run() && {
-    problem_.budget = context_.options.target.l1_bytes;
-    problem_.fault = context_.options.fault;
+    problem_.budget = context_.options.device.l1_bytes;
     problem_.ticks.resize(timeline_.kernels.size());
     for (size_t tick = 0; tick < timeline_.kernels.size(); ++tick) ticks_[timeline_.kernels[tick]] = tick;
     add_buffers();
@@ -50,7 +50,7 @@ class Describer {
       const Storage& storage = storages_.storages[id];
       std::vector<size_t> uses = timeline_.uses[id];
       if (uses.empty() || storage.escapes || storage.bytes() == 0) continue;
-      if (context_.has(Fault::EvictedFork) && uses.size() > 2) uses.resize(2);
+      if (planted(Fault::EvictedFork) && uses.size() > 2) uses.resize(2);
       buffers_[id] = residents_.size();
       residents_.push_back(id);
       problem_.buffers.push_back({round_up(storage.bytes(), kArenaAlignment), std::move(uses),

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/shape.h"
 #include "compiler/memory/arena.h"
+#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -42,7 +43,7 @@ std::vector<size_t> admit(const TierProblem& problem, const Wish& wish) {
   const auto offer = [&](size_t b) {
     const auto [first, last] = lives[b];
     const auto during =
-        std::span(loads).subspan(first, last - first + (problem.fault == Fault::L1Overflow && last > first ? 0 : 1));
+        std::span(loads).subspan(first, last - first + (planted(Fault::L1Overflow) && last > first ? 0 : 1));
     if (std::ranges::max(during) > problem.budget - problem.buffers[b].bytes) return;
     for (int64_t& load : during) load += problem.buffers[b].bytes;
     admitted.push_back(b);
@@ -67,7 +68,7 @@ std::optional<TierChoice> grant(const TierProblem& problem, const Wish& wish) {
     allocations.push_back(Allocation::whole(problem.buffers[b].bytes, 1, lives[b].first, lives[b].second));
 
   Packing packing = pack_arena(allocations, problem.budget, {kPackingWork});
-  if (packing.bytes > problem.budget && problem.fault != Fault::L1Overflow) {
+  if (packing.bytes > problem.budget && !planted(Fault::L1Overflow)) {
     packing = pack_arena(std::span(allocations).first(pins), problem.budget, {kPackingWork});
     if (packing.bytes > problem.budget) return std::nullopt;
   }

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "compiler/faults.h"
 #include "compiler/plan/tier.h"
 
 namespace fuseproof {
@@ -39,7 +38,6 @@ struct TierProblem {
   std::vector<Buffer> buffers;
   Traffic traffic;
   int64_t budget = 0;
-  Fault fault = Fault::None;
 };
 
 using TickOrder = std::vector<size_t>;

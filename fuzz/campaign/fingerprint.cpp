@@ -12,7 +12,7 @@
 
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/outside/connection.h"
-#include "fuzz/worker.h"
+#include "fuzz/system/subprocess.h"
 
 namespace fuseproof::fuzz {
 namespace {

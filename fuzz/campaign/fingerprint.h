@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fuzz/child.h"
-#include "fuzz/setup.h"
+#include "fuzz/system/child.h"
+#include "fuzz/cases/setup.h"
 
 namespace fuseproof::fuzz {
 

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "compiler/runtime/image_cache.h"
-#include "fuzz/records.h"
+#include "fuzz/campaign/records.h"
 
 namespace fuseproof::fuzz {
 namespace {

@@ -3,7 +3,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "fuzz/records.h"
+#include "fuzz/campaign/records.h"
 
 namespace fuseproof::fuzz {
 namespace {

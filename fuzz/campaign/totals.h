@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fuzz/generate/generator.h"
-#include "fuzz/harness.h"
+#include "fuzz/harness/harness.h"
 
 namespace fuseproof::fuzz {
 

@@ -1,11 +1,11 @@
 #pragma once
 
-// A corpus is any folder of cases (fuzz/case_file.h). A campaign's folder is one too.
+// A corpus is any folder of cases (fuzz/cases/case_file.h). A campaign's folder is one too.
 
 #include <filesystem>
 #include <optional>
 
-#include "fuzz/case_file.h"
+#include "fuzz/cases/case_file.h"
 
 namespace fuseproof::fuzz {
 

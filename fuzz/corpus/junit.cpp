@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fuzz/markup.h"
+#include "fuzz/system/markup.h"
 
 namespace fuseproof::fuzz {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/sandbox.h"
+#include "fuzz/harness/sandbox.h"
 
 namespace fuseproof::fuzz {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "compiler/alias/region.h"
-#include "compiler/ir/infer.h"
+#include "compiler/types/infer.h"
 #include "fuzz/generate/swarm.h"
 
 namespace fuseproof::fuzz {

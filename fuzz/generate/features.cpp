@@ -4,6 +4,7 @@
 
 #include "compiler/alias/alias_db.h"
 #include "compiler/ir/custom_op.h"
+#include "compiler/passes/inline_calls.h"
 
 namespace fuseproof::fuzz {
 

@@ -4,9 +4,9 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "fuzz/generate/proposals.h"
-#include "fuzz/outcome.h"
+#include "fuzz/check/outcome.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -27,7 +27,7 @@ std::vector<ValueId> draw_results(Draft& graph) {
 /// Nothing if the data make the program an error, or leave its course undecided.
 std::optional<std::vector<reference::Call>> decided_results(const Program& program) {
   try {
-    std::vector<reference::Call> calls = expected_results(program);
+    std::vector<reference::Call> calls = reference::expected_results(program);
     const auto is_undecided = [](const reference::Call& call) { return call.undecided_because.has_value(); };
     return std::ranges::any_of(calls, is_undecided) ? std::nullopt : std::optional(std::move(calls));
   } catch (const Error& error) {

@@ -94,11 +94,11 @@ Shape draw_shape_of_size(Choices& choices, int64_t elements) {
 
 Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::string_view>& recipes) {
   Options options;
-  if (choices.percent(50)) options.target.max_threads = choices.one_of<int64_t>({32, 64, 64, 128});
-  if (choices.percent(15)) options.target.vector_bytes = choices.one_of<int64_t>({1, 4, 8});
-  if (choices.percent(30)) options.target.shared_bytes = choices.one_of<int64_t>({512, 2048});
-  if (choices.percent(30)) options.target.register_bytes = choices.one_of<int64_t>({0, 0, 0, 16, 512});
-  if (choices.percent(60)) options.target.multiprocessors = choices.one_of<int64_t>({1, 1, 1, 4});
+  if (choices.percent(50)) options.device.max_threads = choices.one_of<int64_t>({32, 64, 64, 128});
+  if (choices.percent(15)) options.device.vector_bytes = choices.one_of<int64_t>({1, 4, 8});
+  if (choices.percent(30)) options.device.shared_bytes = choices.one_of<int64_t>({512, 2048});
+  if (choices.percent(30)) options.device.register_bytes = choices.one_of<int64_t>({0, 0, 0, 16, 512});
+  if (choices.percent(60)) options.device.multiprocessors = choices.one_of<int64_t>({1, 1, 1, 4});
   if (choices.percent(55)) {
     using enum ReductionScheduler;
     options.scheduler = choices.one_of({Inner, Outer, Grid, Tiled, Tiled});
@@ -106,13 +106,13 @@ Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::s
   // Persistent kernels share registers only over serial rows, and shared memory only where it is scarce.
   if (recipes.contains(kNormalisingRecipe) && choices.percent(75)) {
     options.scheduler = ReductionScheduler::Tiled;
-    options.target.register_bytes = choices.one_of<int64_t>({0, 128, 128, 512});
-    options.target.shared_bytes = choices.one_of<int64_t>({512, 2048, 2048, 8192});
+    options.device.register_bytes = choices.one_of<int64_t>({0, 128, 128, 512});
+    options.device.shared_bytes = choices.one_of<int64_t>({512, 2048, 2048, 8192});
   }
   if (choices.percent(50)) {
     // Room for a few of the case's tensors, so that there is something to decide.
     const int64_t tensor = round_up((element_count(swarm.base_shape) * size_of(swarm.dtypes[0])) + 1, 32);
-    options.target.l1_bytes = tensor * choices.one_of<int64_t>({1, 2, 3, 4, 6, 8, 16, 64}) / 2;
+    options.device.l1_bytes = tensor * choices.one_of<int64_t>({1, 2, 3, 4, 6, 8, 16, 64}) / 2;
     options.policy = choices.percent(50) ? Policy::Auto : choices.one_of(kPolicies).value;
   }
   options.keep_f32 = choices.percent(30);

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "fuzz/outside/line_process.h"
+#include "fuzz/system/line_process.h"
 #include "fuzz/outside/protocol.h"
 
 namespace fuseproof::fuzz {

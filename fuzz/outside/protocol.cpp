@@ -9,7 +9,7 @@
 #include "compiler/plan/json.h"
 #include "compiler/plan/json_structure.h"
 #include "fuzz/outside/program_json.h"
-#include "fuzz/script.h"
+#include "fuzz/cases/script.h"
 #include "oracle/reference/compare.h"
 
 namespace fuseproof::fuzz::protocol {

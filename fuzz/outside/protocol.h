@@ -6,7 +6,7 @@
 #include <span>
 
 #include "compiler/plan/plan.h"
-#include "fuzz/outside/spec.h"
+#include "fuzz/cases/target_spec.h"
 #include "oracle/reference/interpreter.h"
 
 namespace fuseproof::fuzz::protocol {

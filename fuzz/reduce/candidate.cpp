@@ -4,7 +4,7 @@
 
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/parser.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz {
 namespace {

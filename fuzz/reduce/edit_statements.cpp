@@ -5,6 +5,7 @@
 
 #include "compiler/ir/custom_op.h"
 #include "fuzz/reduce/edits.h"
+#include "compiler/passes/inline_calls.h"
 
 namespace fuseproof::fuzz {
 namespace {

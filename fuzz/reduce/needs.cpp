@@ -5,7 +5,7 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "fuzz/reduce/complexity.h"
 #include "fuzz/reduce/edits.h"
 

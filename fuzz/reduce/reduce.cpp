@@ -35,9 +35,9 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
     change(plainer.options);
     if (to_flags(plainer) != to_flags(setup)) all.push_back(std::move(plainer));
   };
-  for (const auto field : {&Target::max_threads, &Target::vector_bytes, &Target::shared_bytes, &Target::register_bytes,
-                           &Target::multiprocessors, &Target::l1_bytes})
-    reset([&](Options& options) { options.target.*field = Target{}.*field; });
+  for (const auto field : {&DeviceLimits::max_threads, &DeviceLimits::vector_bytes, &DeviceLimits::shared_bytes, &DeviceLimits::register_bytes,
+                           &DeviceLimits::multiprocessors, &DeviceLimits::l1_bytes})
+    reset([&](Options& options) { options.device.*field = DeviceLimits{}.*field; });
   reset([](Options& options) { options.scheduler = ReductionScheduler::Auto; });
   reset([](Options& options) { options.keep_f32 = false; });
   reset([](Options& options) { options.policy = Policy::Auto; });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fuzz/reduce/traits.h"
-#include "fuzz/sandbox.h"
+#include "fuzz/harness/sandbox.h"
 
 namespace fuseproof::fuzz {
 

@@ -8,23 +8,48 @@
 
 namespace fuseproof::checker {
 
-std::string_view name_of(Verdict verdict) {
-  constexpr std::array kNames = {"safe", "unsafe", "unknown"};
-  return kNames.at(index_of(verdict));
+namespace {
+
+struct Rule {
+  std::string_view hazard;
+  std::string_view obligation;
+};
+
+constexpr Rule rule_of(Hazard hazard) {
+  switch (hazard) {
+    case Hazard::Overwritten: return {"overwritten", "provenance"};
+    case Hazard::Unwritten: return {"unwritten", "provenance"};
+    case Hazard::PartialWrite: return {"partial write", "provenance"};
+    case Hazard::WrongAccess: return {"wrong access", "provenance"};
+    case Hazard::Race: return {"race", "races"};
+    case Hazard::Divergence: return {"divergence", "races"};
+    case Hazard::OutOfBounds: return {"out of bounds", "placement"};
+    case Hazard::Misaligned: return {"misaligned", "placement"};
+    case Hazard::Misplaced: return {"misplaced", "placement"};
+    case Hazard::OverCapacity: return {"over capacity", "placement"};
+    case Hazard::WrongRewrite: return {"wrong rewrite", "rewrites"};
+    case Hazard::BrokenDeclaration: return {"broken declaration", "rewrites"};
+  }
+  return {};
 }
 
-std::string_view name_of(Hazard hazard) {
-  constexpr std::array kNames = {"overwritten", "unwritten",     "partial write", "wrong access",
-                                 "race",        "divergence",    "out of bounds", "misaligned",
-                                 "misplaced",   "over capacity", "wrong rewrite", "broken declaration"};
-  return kNames.at(index_of(hazard));
-}
+/// Where an argument lies, and how large its storage is.
+struct Passed {
+  TensorRef tensor;
+  int64_t storage_bytes;
 
-std::string_view obligation_of(Hazard hazard) {
-  if (hazard >= Hazard::WrongRewrite) return "rewrites";
-  if (hazard <= Hazard::WrongAccess) return "provenance";
-  return hazard <= Hazard::Divergence ? "races" : "placement";
-}
+  bool operator==(const Passed&) const = default;
+
+  std::string describe() const {
+    return fmt::format("{} with strides {} at element {} of storage {}, of {} bytes", to_string(tensor.type),
+                       to_string(tensor.type.strides), tensor.offset, tensor.storage, storage_bytes);
+  }
+};
+
+}  // namespace
+
+std::string_view name_of(Hazard hazard) { return rule_of(hazard).hazard; }
+std::string_view obligation_of(Hazard hazard) { return rule_of(hazard).obligation; }
 
 std::optional<int64_t> Proof::confirmed(const Collision& collision) {
   const std::optional<int64_t> byte = confirm_ ? confirm_(*this, collision) : collision.byte;
@@ -45,28 +70,24 @@ Report check_plan(const plan::Plan& plan, Solver& solver, const Confirm& confirm
     check_dataflow(proof);
     if (!plan.graph.empty()) check_against_graph(proof);
   } catch (const Refutation& refutation) {
-    return {Verdict::Unsafe, refutation.witness(), {}};
+    return {Verdict::Fail, refutation.witness(), {}};
   }
-  return {proof.doubt().empty() ? Verdict::Safe : Verdict::Unknown, std::nullopt, proof.doubt()};
+  return {proof.doubt().empty() ? Verdict::Pass : Verdict::Unknown, std::nullopt, proof.doubt()};
 }
 
 Report check_call(const plan::Plan& plan, const Signature& call) {
   const std::vector<plan::SpaceId> spaces = plan::boundary_spaces(plan);
-  const auto describe = [](const TensorRef& tensor, int64_t bytes) {
-    return fmt::format("{} with strides {} at element {} of storage {}, of {} bytes", to_string(tensor.type),
-                       to_string(tensor.type.strides), tensor.offset, tensor.storage, bytes);
-  };
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const plan::Tensor& argument = plan.arguments.at(i);
     const plan::SpaceId space = plan.values[argument.value].space;
     const auto storage = static_cast<size_t>(std::ranges::find(spaces, space) - spaces.begin());
     const StorageType& type = call.storages[call.inputs[i].storage];
-    const std::string planned = describe({storage, argument.offset, argument.type}, plan.spaces[space].bytes);
-    const std::string given = describe(call.inputs[i], type.elements * size_of(type.dtype));
+    const Passed planned{{storage, argument.offset, argument.type}, plan.spaces[space].bytes};
+    const Passed given{call.inputs[i], type.elements * size_of(type.dtype)};
     if (planned == given) continue;
-    return {Verdict::Unsafe,
+    return {Verdict::Fail,
             Witness{Hazard::Misplaced,
-                    fmt::format("the plan takes argument {} for {}, but the call passes {}", i, planned, given)},
+                    fmt::format("the plan takes argument {} for {}, but the call passes {}", i, planned.describe(), given.describe())},
             {}};
   }
   return {};

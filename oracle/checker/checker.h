@@ -3,7 +3,7 @@
 // The checker proves one plan safe, trusting no lifetime, alias set or label of the compiler that made it.
 //
 // Rewrites. The compiled graph gives the source's outputs, input storages, sharing and printed values, on every path
-//   and trip (rewrites/lockstep.cpp).
+//   and trip (rewrites/rewrites.h).
 // Provenance. Every load of an element of a value finds the bytes that were stored for that element.
 //   - Between steps (dataflow.cpp) the state maps each value to the writes that have hit its bytes since it was
 //     defined. A write defines its value and hits all others; a phi renames; a join takes the union; a loop runs to a
@@ -27,10 +27,9 @@
 #include "compiler/ir/graph.h"
 #include "compiler/plan/plan.h"
 #include "oracle/checker/solver.h"
+#include "oracle/verdict.h"
 
 namespace fuseproof::checker {
-
-enum class Verdict : uint8_t { Safe, Unsafe, Unknown };
 
 /// One for each rule that a plan can break.
 enum class Hazard : uint8_t {
@@ -48,7 +47,6 @@ enum class Hazard : uint8_t {
   BrokenDeclaration,  ///< A custom operator does what the rewrites were told that it would not.
 };
 
-std::string_view name_of(Verdict verdict);
 std::string_view name_of(Hazard hazard);
 /// "rewrites", "provenance", "races" or "placement".
 std::string_view obligation_of(Hazard hazard);
@@ -62,10 +60,11 @@ struct Witness {
   std::string pass = {};    ///< The first that broke a rewrite, where that is known.
   std::string writer = {};  ///< Where two values collide: the one that is written, and the one that is still needed.
   std::string victim = {};
+  std::string counterexample = {};  ///< For a wrong rewrite: data on which the reference shows it.
 };
 
 struct Report {
-  Verdict verdict = Verdict::Safe;
+  Verdict verdict = Verdict::Pass;
   std::optional<Witness> witness;  ///< If unsafe.
   std::string unknown_because;     ///< If unknown.
 };
@@ -88,13 +87,10 @@ class Proof;
 /// plan is not safe, but neither is it unsafe on that account.
 using Confirm = std::function<std::optional<int64_t>(Proof&, const Collision&)>;
 
-/// The plan must have passed `plan::validate`.
+/// The plan must have passed `plan::validate`, and its graph, if it has one, the verifier of the IR.
 Report check_plan(const plan::Plan& plan, Solver& solver, const Confirm& confirm = {});
 
 /// Whether the call is one that the plan was made for: the same layouts, storage sizes and sharing.
 Report check_call(const plan::Plan& plan, const Signature& call);
-
-/// Whether `compiled` means what `source` does, for calls with that signature. Both must have passed the verifier.
-Report check_rewrites(const Function& source, const Function& compiled, const Signature& signature);
 
 }  // namespace fuseproof::checker

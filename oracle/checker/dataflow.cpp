@@ -28,6 +28,7 @@ constexpr int64_t kMaxDeepTrips = 2'000;
 struct Hit {
   Footprint footprint;
   std::string writer;
+  bool is_named_after_value = false;  ///< The witness then need not say that name twice.
 };
 
 struct Status {
@@ -145,7 +146,7 @@ class Dataflow {
       refute({Hazard::Overwritten,
               fmt::format(
                   "{} {}{}, but {} has written {} over it at {}+{}", reader.action, describe(value), path_, hit.writer,
-                  hit.writer.starts_with(name + " (") ? "its result" : describe(plan_.values[written]), space, *byte),
+                  hit.is_named_after_value ? "its result" : describe(plan_.values[written]), space, *byte),
               reader.name,
               space,
               byte,
@@ -181,7 +182,8 @@ class Dataflow {
     }
   }
 
-  void note_write(ValueId written, const Footprint& footprint, const std::string& writer) {
+  void note_write(ValueId written, const Footprint& footprint, const std::string& writer, const plan::Step* step = nullptr) {
+    const bool is_named_after_value = step != nullptr && step->name == plan_.values[written].name;
     if (footprint.is_empty()) return;
     const plan::SpaceId space = plan_.values[written].space;
     const bool skips = proof_.allows_shortcuts();
@@ -197,7 +199,7 @@ class Dataflow {
       } else {
         const Footprint& whole = wholes_[place.value];
         if (place.value != written && !whole.is_empty() && (!skips || ranges_meet(whole, footprint)))
-          status.hits.try_emplace(written, Hit{footprint, writer + path_});
+          status.hits.try_emplace(written, Hit{footprint, writer + path_, is_named_after_value});
         ++next;
       }
     }
@@ -236,7 +238,7 @@ class Dataflow {
       if (write.updates) require_updatable(step, write, *write.updates);
     }
     for (const plan::Access& write : step.writes) state_[places_[write.value]] = status_after(step, write);
-    for (const plan::Access& write : step.writes) note_write(write.value, footprint_of(plan_, step, write), name);
+    for (const plan::Access& write : step.writes) note_write(write.value, footprint_of(plan_, step, write), name, &step);
   }
 
   void transfer(const plan::Print& print) {

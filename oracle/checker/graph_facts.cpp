@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "compiler/plan/value_names.h"
-#include "oracle/reference/dtypes.h"
+#include "oracle/reference/operators.h"
 
 namespace fuseproof::checker {
 namespace {
@@ -32,52 +32,66 @@ class FactFinder {
         const Node& either = *eithers_.at(result);
         choices.push_back(observe(either.args[1].value(), flag_at_exit(either)));
       }
-      choices.push_back(observe(result, {}));
+      choices.push_back(observe(result));
     }
     for (ValueId param : graph_.body.params) facts_.final_inputs.push_back(content_of(param));
+    bind_values(plan);
     return std::move(facts_);
   }
 
  private:
-  const std::string& content_of(ValueId value) const { return current_[facts_.tensors[value].storage]; }
+  VersionId content_of(ValueId value) const { return current_[facts_.tensors[value].storage]; }
 
-  Observed observe(ValueId value, std::string condition) const {
-    return {content_of(value), facts_.tensors[value], std::move(condition)};
+  Observed observe(ValueId value, std::optional<VersionId> flag = {}) const {
+    return {content_of(value), facts_.tensors[value], flag, nesting_};
   }
 
   /// The plan reads flags at exit, so nothing may change one after its `either`.
-  std::string flag_at_exit(const Node& either) const {
+  VersionId flag_at_exit(const Node& either) const {
     if (flags_.at(&either) != content_of(either.self())) unsupported({}, "the flag of an either is written after it");
     return flags_.at(&either);
   }
 
-  void inner_block(const Block& inner, size_t number, std::string_view role) {
-    const std::string outer =
-        std::exchange(path_, fmt::format("{} in {} {}", path_, role, plan::name_of_control(number)));
-    block(inner);
-    path_ = outer;
+  void inner_block(const Node& control, size_t number) {
+    nesting_.emplace_back(&control, number);
+    block(control.blocks[number]);
+    nesting_.pop_back();
   }
 
-  Content content_from(StorageType type, const Node* node) const {
-    Content content{type, node};
-    for (ValueId operand : node != nullptr ? node->operands() : std::vector<ValueId>{})
-      content.operands[operand] = content_of(operand);
-
-    return content;
+  /// A loop's body is walked twice, and the second walk replaces what the first said of each version.
+  VersionId define(Version version) {
+    for (ValueId operand : version.node != nullptr ? version.node->operands() : std::vector<ValueId>{})
+      version.operands[operand] = content_of(operand);
+    const auto [entry, is_new] = by_name_.try_emplace(version.name);
+    if (is_new) entry->second = facts_.versions.add({});
+    facts_.versions[entry->second] = std::move(version);
+    return entry->second;
   }
 
   void add_storage(ValueId root, const TensorType& type, const Node* node) {
-    facts_.contents[graph_.name_of(root)] = content_from({type.dtype, element_count(type.shape)}, node);
+    Version version{.name = graph_.name_of(root), .type = {type.dtype, element_count(type.shape)}, .node = node};
+    if (node != nullptr && node->op == Op::Tensor)
+      version.literal = define({Version::Kind::Literal, plan::name_of_literal(version.name)});
+    current_.push_back(define(std::move(version)));
     facts_.tensors[root] = {roots_.size(), 0, type};
-    roots_.push_back(graph_.name_of(root));
-    root_values_.push_back(root);
-    current_.push_back(roots_.back());
+    roots_.push_back(root);
   }
 
-  const std::string& add_version(size_t storage, const std::string& name, const Node* node) {
-    facts_.contents[name] = content_from(facts_.contents.at(roots_[storage]).type, node);
-    replaced_.emplace_back(storage, std::exchange(current_[storage], name));
-    return current_[storage];
+  VersionId add_version(size_t storage, std::string name, const Node* node) {
+    const VersionId id = define({.name = std::move(name), .type = facts_.versions[current_[storage]].type, .node = node});
+    replaced_.emplace_back(storage, std::exchange(current_[storage], id));
+    return id;
+  }
+
+  VersionId add_version_after(size_t storage, size_t statement, const Node* node) {
+    return add_version(storage, plan::name_after(graph_.name_of(roots_[storage]), statement), node);
+  }
+
+  void bind_values(const plan::Plan& plan) {
+    for (const plan::Value& value : plan.values) {
+      const auto found = by_name_.find(value.name);
+      facts_.of_value.add(found != by_name_.end() ? found->second : define({Version::Kind::Scratch, value.name}));
+    }
   }
 
   /// A point of the walk, for `versions_at`.
@@ -88,8 +102,8 @@ class FactFinder {
   Mark mark() const { return {current_.size(), replaced_.size()}; }
 
   /// The storages from before the mark that have been written since, each with the version that it had then.
-  std::map<size_t, std::string> versions_at(Mark mark) const {
-    std::map<size_t, std::string> versions;
+  std::map<size_t, VersionId> versions_at(Mark mark) const {
+    std::map<size_t, VersionId> versions;
     for (const auto& [storage, version] : std::span(replaced_).subspan(mark.replacements)) {
       if (storage < mark.storages) versions.try_emplace(storage, version);
     }
@@ -102,7 +116,7 @@ class FactFinder {
     const auto misuses_either = [&](const ValueId& operand) {
       return eithers_.contains(operand) && (node.op != Op::Either || &operand != &operands.back());
     };
-    return (!node.in_place || node.op == Op::Copy || node.info().family == Family::Indexed) &&
+    return !node.callee && (!node.in_place || node.op == Op::Copy || reference::operator_of(node).is<reference::Scattering>()) &&
            (node.blocks.empty() || node.blocks[0].results.empty()) && std::ranges::none_of(operands, misuses_either);
   }
 
@@ -124,38 +138,37 @@ class FactFinder {
 
   void statement(const Node& node, size_t number) {
     if (node.op == Op::Print) {
-      facts_.prints.push_back(observe(node.self(), path_));
+      facts_.prints.push_back(observe(node.self()));
     } else if (node.op == Op::Either) {
       for (ValueId result : node.results) eithers_[result] = &node;
       flags_[&node] = content_of(node.self());
     } else if (node.in_place) {
       const reference::Tensor target = facts_.tensors[node.self()];
       if (element_count(target.type.shape) > 0)
-        add_version(target.storage, plan::name_after(roots_[target.storage], number), &node);
+        add_version_after(target.storage, number, &node);
       for (ValueId result : node.results) facts_.tensors[result] = target;
     } else if (const auto views = reference::view_results(node, facts_.tensors)) {
       for (size_t i = 0; i < node.results.size(); ++i) facts_.tensors[node.results[i]] = (*views)[i];
     } else if (!node.results.empty()) {
-      const DType dtype = reference::result_dtype(node, facts_.tensors);
-      add_storage(node.results[0], TensorType::contiguous(dtype, reference::result_shape(node, facts_.tensors)),
-                  node.op == Op::Empty ? nullptr : &node);
+      const std::vector<TensorType> types = reference::result_types(node, facts_.tensors);
+      for (size_t i = 0; i < types.size(); ++i) add_storage(node.results[i], types[i], node.op == Op::Empty ? nullptr : &node);
     }
   }
 
   void branch(const Node& node, size_t number) {
-    ControlFacts control{&node, content_of(node.self()), {}};
+    ControlFacts control{&node, content_of(node.self())};
     const Mark start = mark();
-    inner_block(node.blocks[0], number, "the then of");
-    std::map<size_t, std::string> after_then;
+    inner_block(node, 0);
+    std::map<size_t, VersionId> after_then;
     for (const auto& [storage, before] : versions_at(start))
       after_then[storage] = std::exchange(current_[storage], before);
-    inner_block(node.blocks[1], number, "the else of");
+    inner_block(node, 1);
     after_then.merge(versions_at(start));
     for (const auto& [storage, then_version] : after_then) {
-      const std::string after_else = current_[storage];
+      const VersionId after_else = current_[storage];
       if (then_version == after_else) continue;
       control.phis.push_back(
-          {add_version(storage, plan::name_after(roots_[storage], number), nullptr), then_version, after_else});
+          {add_version_after(storage, number, nullptr), then_version, after_else});
     }
     facts_.controls[plan::name_of_control(number)] = std::move(control);
   }
@@ -167,7 +180,7 @@ class FactFinder {
       facts_.prints.resize(prints_before);
       next_number_ = number + 1;
       add_storage(counter, TensorType::contiguous(DType::I64, {}), nullptr);
-      inner_block(node.blocks[0], number, "the loop");
+      inner_block(node, 0);
     };
     // A first walk finds the storages that the body writes. The second sees them as they are on any trip.
     // In a nest the first walk is made only once, or each level would double the work.
@@ -175,35 +188,37 @@ class FactFinder {
     const auto [known, is_first_visit] = written_by_loop_.try_emplace(&node);
     if (is_first_visit) {
       walk_body();
-      for (const auto& [storage, version] : versions_at(start)) known->second.push_back(root_values_[storage]);
+      for (const auto& [storage, version] : versions_at(start)) known->second.push_back(roots_[storage]);
     }
     std::vector<size_t> written;
     for (ValueId root : known->second) written.push_back(facts_.tensors[root].storage);
-    for (size_t storage : written) add_version(storage, plan::name_in_loop(roots_[storage], number), nullptr);
+    std::map<size_t, VersionId> at_head;
+    for (size_t storage : written)
+      at_head[storage] = add_version(storage, plan::name_in_loop(graph_.name_of(roots_[storage]), number), nullptr);
     if (!is_first_visit || !written.empty()) walk_body();
 
-    ControlFacts control{&node, graph_.name_of(counter), {}};
-    const std::map<size_t, std::string> before = versions_at(start);
+    ControlFacts control{&node, content_of(counter)};
+    const std::map<size_t, VersionId> before = versions_at(start);
     for (size_t storage : written) {
-      const std::string next = current_[storage];
-      control.phis.push_back({add_version(storage, plan::name_after(roots_[storage], number), nullptr),
-                              before.at(storage), next, plan::name_in_loop(roots_[storage], number)});
+      const VersionId next = current_[storage];
+      control.phis.push_back({add_version_after(storage, number, nullptr),
+                              before.at(storage), next, at_head.at(storage)});
     }
     facts_.controls[plan::name_of_control(number)] = std::move(control);
   }
 
   const Function& graph_;
   GraphFacts facts_;
-  std::vector<std::string> roots_;    ///< By storage.
-  std::vector<std::string> current_;  ///< By storage.
-  std::vector<ValueId> root_values_;  ///< By storage.
-  std::vector<std::pair<size_t, std::string>>
-      replaced_;  ///< Each storage that was written, and its version until then.
+  std::map<std::string, VersionId> by_name_;
+  std::vector<ValueId> roots_;      ///< Each storage is named after its first value.
+  std::vector<VersionId> current_;  ///< Each storage has this version now.
+  /// This logs each storage that was written, with its version until then.
+  std::vector<std::pair<size_t, VersionId>> replaced_;
   std::map<const Node*, std::vector<ValueId>> written_by_loop_;
   size_t next_number_ = 0;
   std::map<ValueId, const Node*> eithers_;
-  std::map<const Node*, std::string> flags_;
-  std::string path_;
+  std::map<const Node*, VersionId> flags_;
+  Nesting nesting_;
 };
 
 }  // namespace

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/parser.h"
-#include "compiler/ir/verifier.h"
 #include "compiler/plan/printer.h"
-#include "compiler/plan/value_names.h"
 #include "oracle/checker/obligations.h"
 #include "oracle/checker/operands.h"
 #include "oracle/reference/overlap.h"
@@ -15,34 +13,46 @@ namespace {
 
 [[noreturn]] void disagree(const std::string& what) { refute({Hazard::WrongAccess, what}); }
 
-std::string describe(const Observed& observed) {
-  const reference::Tensor& tensor = observed.tensor;
-  return fmt::format("{} with strides {} at element {} of {}", to_string(tensor.type), to_string(tensor.type.strides),
-                     tensor.offset, observed.content);
-}
-
 class PlanMatcher {
  public:
   PlanMatcher(const plan::Plan& plan, const Function& graph) : plan_(plan), facts_(derive_facts(graph, plan)) {}
 
   void run() {
-    for (const plan::Value& value : plan_.values) match(value);
+    for (plan::ValueId value : plan_.values.ids()) match(value);
     match_entry();
-    match(plan_.body, "");
+    match(plan_.body, {});
     if (prints_ < facts_.prints.size())
       disagree(fmt::format("the plan does not print {}", describe(facts_.prints[prints_])));
     match_exit();
   }
 
  private:
-  const std::string& name(plan::ValueId value) const { return plan_.values[value].name; }
+  VersionId version_of(plan::ValueId value) const { return facts_.of_value[value]; }
+  const std::string& name(VersionId version) const { return facts_.versions[version].name; }
 
-  void match(const plan::Value& value) const {
-    if (plan_.spaces[value.space].kind == plan::SpaceKind::Constant && !facts_.contents.contains(value.name)) return;
-    if (plan::names_partials(value.name) && !facts_.contents.contains(value.name)) return;
-    const auto content = facts_.contents.find(value.name);
-    if (content == facts_.contents.end()) disagree(fmt::format("the graph has no value {}", value.name));
-    const StorageType& type = content->second.type;
+  std::string describe(const Observed& observed) const {
+    const reference::Tensor& tensor = observed.tensor;
+    return fmt::format("{} with strides {} at element {} of {}", to_string(tensor.type), to_string(tensor.type.strides),
+                       tensor.offset, name(observed.version));
+  }
+
+  std::string describe(const Nesting& nesting) const {
+    std::string text;
+    for (const auto& [node, block] : nesting) {
+      const auto control = std::ranges::find(facts_.controls, node, [](const auto& entry) { return entry.second.node; });
+      const char* arm = block == 0 ? "the then of" : "the else of";
+      text += fmt::format(" in {} {}", node->op == Op::For ? "the loop" : arm, control->first);
+    }
+    return text;
+  }
+
+  void match(plan::ValueId id) const {
+    const plan::Value& value = plan_.values[id];
+    const Version& version = facts_.versions[version_of(id)];
+    if (version.kind == Version::Kind::Literal && plan_.spaces[value.space].kind != plan::SpaceKind::Constant)
+      disagree(fmt::format("the numbers {} must lie in a constant space", value.name));
+    if (version.kind != Version::Kind::OfStorage) return;
+    const StorageType& type = version.type;
     if (type == StorageType{value.type.dtype, element_count(value.type.shape)} &&
         is_contiguous(value.type.shape, value.type.strides))
       return;
@@ -52,14 +62,12 @@ class PlanMatcher {
 
   void match_entry() const {
     for (size_t i = 0; i < plan_.arguments.size(); ++i) {
-      if (name(plan_.arguments[i].value) != facts_.arguments[i])
-        disagree(fmt::format("argument {} must be {}", i, facts_.arguments[i]));
+      if (version_of(plan_.arguments[i].value) != facts_.arguments[i])
+        disagree(fmt::format("argument {} must be {}", i, name(facts_.arguments[i])));
     }
     for (plan::ValueId value : plan_.at_entry) {
-      const auto content = facts_.contents.find(name(value));
-      if (content == facts_.contents.end() || content->second.type.elements == 0 ||
-          std::ranges::count(facts_.arguments, name(value)) > 0)
-        continue;
+      const Version& version = facts_.versions[version_of(value)];
+      if (version.type.elements == 0 || std::ranges::count(facts_.arguments, version_of(value)) > 0) continue;
       disagree(fmt::format("{} is said to be in memory at entry, but the graph computes it",
                            plan::describe(plan_.values[value])));
     }
@@ -68,7 +76,7 @@ class PlanMatcher {
   bool is(const plan::Tensor& given, const Observed& wanted) const {
     const reference::Tensor tensor{wanted.tensor.storage, given.offset, given.type};
     const bool is_empty = given.type.shape == wanted.tensor.type.shape && element_count(given.type.shape) == 0;
-    return name(given.value) == wanted.content && given.type.dtype == wanted.tensor.type.dtype &&
+    return version_of(given.value) == wanted.version && given.type.dtype == wanted.tensor.type.dtype &&
            (is_empty || reference::is_same_view(tensor, wanted.tensor));
   }
 
@@ -76,26 +84,26 @@ class PlanMatcher {
     const plan::Result& choices = plan_.results[number];
     for (size_t i = 0; i < facts_.results[number].size(); ++i) {
       const Observed& wanted = facts_.results[number][i];
-      const bool is_input = std::ranges::count(facts_.final_inputs, wanted.content) > 0;
+      const bool is_input = std::ranges::count(facts_.final_inputs, wanted.version) > 0;
       if (i < choices.size()) {
         const auto& [tensor, flag] = choices[i];
-        if (is(tensor, wanted) && (flag ? name(*flag) : "") == wanted.condition &&
+        if (is(tensor, wanted) && (flag ? std::optional(version_of(*flag)) : std::nullopt) == wanted.flag &&
             is_input == (plan_.spaces[plan_.values[tensor.value].space].kind == plan::SpaceKind::Input)) {
           continue;
         }
       }
       disagree(fmt::format("by the graph, result {} is {}, in {} storage{}", number, describe(wanted),
                            is_input ? "the caller's" : "fresh",
-                           wanted.condition.empty() ? "" : ", if " + wanted.condition));
+                           wanted.flag ? ", if " + name(*wanted.flag) : ""));
     }
   }
 
-  void match_print(const plan::Print& print, const std::string& path) {
+  void match_print(const plan::Print& print, const Nesting& nesting) {
     if (prints_ == facts_.prints.size())
       disagree(fmt::format("the graph has no print for that of line {}", print.line));
     const Observed& wanted = facts_.prints[prints_++];
-    if (!is(print.tensor, wanted) || path != wanted.condition)
-      disagree(fmt::format("the print of line {} must show {}{}", print.line, describe(wanted), wanted.condition));
+    if (!is(print.tensor, wanted) || nesting != wanted.nesting)
+      disagree(fmt::format("the print of line {} must show {}{}", print.line, describe(wanted), describe(wanted.nesting)));
   }
 
   void match_exit() const {
@@ -103,55 +111,66 @@ class PlanMatcher {
       disagree(fmt::format("the graph has {} results", facts_.results.size()));
     for (size_t i = 0; i < plan_.results.size(); ++i) match_result(i);
 
-    for (const std::string& input : facts_.final_inputs) {
-      if (std::ranges::any_of(plan_.at_exit, [&](plan::ValueId value) { return name(value) == input; })) continue;
-      disagree(fmt::format("the caller's storage must hold {} at exit, but the plan does not keep it", input));
+    for (VersionId input : facts_.final_inputs) {
+      if (std::ranges::any_of(plan_.at_exit, [&](plan::ValueId value) { return version_of(value) == input; })) continue;
+      disagree(fmt::format("the caller's storage must hold {} at exit, but the plan does not keep it", name(input)));
     }
   }
 
-  void match_control(const std::string& control, Op op, std::optional<plan::ValueId> value, int64_t number,
-                     const std::vector<std::vector<std::string>>& phis) const {
+  /// Returns the graph's statement.
+  const Node* match_control(const std::string& control, Op op, std::optional<plan::ValueId> value, int64_t number,
+                            const std::vector<std::vector<VersionId>>& phis) const {
     const auto found = facts_.controls.find(control);
     if (found == facts_.controls.end() || found->second.node->op != op)
       disagree(fmt::format("the graph has no such statement as {}", control));
-    const auto& [node, value_name, wanted_phis] = found->second;
+    const auto& [node, wanted_value, wanted_phis] = found->second;
+    const std::string& value_name = name(wanted_value);
     const int64_t wanted_number = op == Op::For ? node->args[0].integer() : facts_.tensors[node->self()].offset;
-    if (!value || name(*value) != value_name || number != wanted_number) {
+    if (!value || version_of(*value) != wanted_value || number != wanted_number) {
       disagree(op == Op::For
                    ? fmt::format("the loop {} must count {} trips in {}", control, wanted_number, value_name)
                    : fmt::format("the branch {} must test element {} of {}", control, wanted_number, value_name));
     }
     if (!std::ranges::is_permutation(phis, wanted_phis))
       disagree(fmt::format("{} does not join the values that the graph's {} does", control, node->name()));
+    return node;
   }
 
-  void match(const plan::Sequence& sequence, const std::string& path) {
+  static Nesting inside(Nesting nesting, const Node* control, size_t block) {
+    nesting.emplace_back(control, block);
+    return nesting;
+  }
+
+  void match(const plan::Sequence& sequence, const Nesting& nesting) {
     for (size_t at = 0; at < sequence.size(); ++at) {
       const plan::Item& item = sequence[at];
-      std::vector<std::vector<std::string>> phis;
+      std::vector<std::vector<VersionId>> phis;
       if (const auto* step = std::get_if<plan::Step>(&item.content)) {
-        const auto is_partials = [&](const plan::Access& write) { return plan::names_partials(name(write.value)); };
-        if (std::ranges::none_of(step->writes, is_partials)) {
+        const auto partials = std::ranges::find_if(step->writes, [&](const plan::Access& write) { return facts_.is_scratch(write.value); });
+        if (partials == step->writes.end()) {
           match_step(plan_, facts_, *step);
           continue;
         }
         const auto* second = ++at < sequence.size() ? std::get_if<plan::Step>(&sequence[at].content) : nullptr;
-        if (second == nullptr) disagree(fmt::format("no step combines the partial results of {}", step->name));
+        const auto reads_them = [&](const plan::Access& read) { return read.value == partials->value; };
+        if (second == nullptr || std::ranges::none_of(second->reads, reads_them))
+          disagree(fmt::format("the graph has no value {}, and no step combines the partial results of {}",
+ plan_.values[partials->value].name, step->name));
         match_steps(plan_, facts_, *step, *second);
       } else if (const auto* print = std::get_if<plan::Print>(&item.content)) {
-        match_print(*print, path);
+        match_print(*print, nesting);
       } else if (const auto* branch = std::get_if<plan::Branch>(&item.content)) {
         for (const plan::Phi& phi : branch->phis)
-          phis.push_back({name(phi.result), name(phi.then_value), name(phi.else_value)});
-        match_control(branch->name, Op::If, branch->condition, branch->element, phis);
-        match(branch->then_body, path + " in the then of " + branch->name);
-        match(branch->else_body, path + " in the else of " + branch->name);
+          phis.push_back({version_of(phi.result), version_of(phi.then_value), version_of(phi.else_value)});
+        const Node* node = match_control(branch->name, Op::If, branch->condition, branch->element, phis);
+        match(branch->then_body, inside(nesting, node, 0));
+        match(branch->else_body, inside(nesting, node, 1));
       } else {
         const auto& loop = std::get<plan::Loop>(item.content);
         for (const plan::Carried& c : loop.carried)
-          phis.push_back({name(c.result), name(c.initial), name(c.next), name(c.param)});
-        match_control(loop.name, Op::For, loop.counter, loop.trips, phis);
-        match(loop.body, path + " in the loop " + loop.name);
+          phis.push_back({version_of(c.result), version_of(c.initial), version_of(c.next), version_of(c.param)});
+        const Node* node = match_control(loop.name, Op::For, loop.counter, loop.trips, phis);
+        match(loop.body, inside(nesting, node, 0));
       }
     }
   }
@@ -167,10 +186,6 @@ void check_against_graph(Proof& proof) {
   const plan::Plan& plan = proof.plan();
   try {
     const Function graph = parse_lowered_graph(plan.graph);
-    std::vector<TensorType> types;
-    types.reserve(plan.arguments.size());
-    for (const plan::Tensor& argument : plan.arguments) types.push_back(argument.type);
-    verify_function(graph, types);
     PlanMatcher(plan, graph).run();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported)

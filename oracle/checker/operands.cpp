@@ -9,32 +9,24 @@
 #include <set>
 
 #include "compiler/plan/printer.h"
-#include "compiler/plan/value_names.h"
 #include "oracle/checker/proof.h"
 #include "oracle/reference/rearrange.h"
+#include "oracle/reference/operators.h"
 
 namespace fuseproof::checker {
 namespace {
 
 using reference::Tensor;
 
-/// A content, and the position in it at each point of the domain.
+/// A version of a storage, and the position in it at each point of the domain.
 struct Element {
-  std::string content;
+  VersionId version{};
   Affine position;
   std::optional<DType> foreign_dtype = {};
   std::vector<plan::Lookup> lookups = {};
 
   auto operator<=>(const Element&) const = default;
 };
-
-std::string describe(const Element& element) {
-  std::string position = element.position.to_string([](VarId axis) { return fmt::format("d{}", index_of(axis)); });
-  for (const plan::Lookup& lookup : element.lookups)
-    position += fmt::format(" + {} * (an index below {})", lookup.stride, lookup.extent);
-  return fmt::format("{}[{}]{}", element.content, position,
-                     element.foreign_dtype ? fmt::format(" as {}", name_of(*element.foreign_dtype)) : "");
-}
 
 std::vector<plan::Lookup> lookups_of(const reference::Indexed& indexed) {
   std::vector<plan::Lookup> lookups;
@@ -82,11 +74,20 @@ class StepMatcher {
   }
   [[noreturn]] void fail(const std::string& what) const { fail(step_, what); }
 
-  bool is_partials(const plan::Access& access) const { return plan::names_partials(plan_.values[access.value].name); }
+std::string describe(const Element& element) const {
+  std::string position = element.position.to_string([](VarId axis) { return fmt::format("d{}", index_of(axis)); });
+  for (const plan::Lookup& lookup : element.lookups)
+    position += fmt::format(" + {} * (an index below {})", lookup.stride, lookup.extent);
+  return fmt::format("{}[{}]{}", name(element.version), position,
+                     element.foreign_dtype ? fmt::format(" as {}", name_of(*element.foreign_dtype)) : "");
+}
+
+  const std::string& name(VersionId version) const { return facts_.versions[version].name; }
+  bool is_partials(const plan::Access& access) const { return facts_.is_scratch(access.value); }
 
   void list_reads(const plan::Step& step) {
     for (const plan::Access& read : step.reads) {
-      if (&step == &step_ || !is_partials(read)) loaded_.insert(element_of(read).content);
+      if (&step == &step_ || !is_partials(read)) loaded_.insert(element_of(read).version);
     }
   }
 
@@ -97,7 +98,7 @@ class StepMatcher {
     }
     for (const Element& element : needed) {
       if (listed.contains(element)) continue;
-      const auto other = std::ranges::find(listed, element.content, &Element::content);
+      const auto other = std::ranges::find(listed, element.version, &Element::version);
       fail(step, fmt::format("must read {}, but reads {}", describe(element),
                              other == listed.end() ? "none of it" : describe(*other)));
     }
@@ -146,15 +147,15 @@ class StepMatcher {
     if (!access.index || access.index->size() != 1)
       unsupported({}, "{} must give row-major positions to be matched with the graph", plan::describe(step_));
     const plan::Value& value = plan_.values[access.value];
-    return {value.name, access.index->front().substitute(axes_),
+    return {facts_.of_value[access.value], access.index->front().substitute(axes_),
             access.dtype == value.type.dtype ? std::nullopt : access.dtype, access.lookups};
   }
 
-  /// A position in the storage of an operand of the statement that makes `content`.
-  Element in_operand(const Content& content, ValueId operand, const Affine& position) const {
-    const std::string& name = content.operands.at(operand);
+  /// A position in the storage of an operand of the statement that makes `version`.
+  Element in_operand(const Version& version, ValueId operand, const Affine& position) const {
+    const VersionId seen = version.operands.at(operand);
     const DType dtype = facts_.tensors[operand].type.dtype;
-    return {name, position, dtype == facts_.contents.at(name).type.dtype ? std::nullopt : std::optional(dtype)};
+    return {seen, position, dtype == facts_.versions[seen].type.dtype ? std::nullopt : std::optional(dtype)};
   }
 
   /// Where `tensor` has its element at a row-major `position`.
@@ -188,27 +189,28 @@ class StepMatcher {
 
   void follow_write(const plan::Access& write) {
     const Element written = element_of(write);
-    if (is_partials(write)) fail(fmt::format("cannot write {}, which no step combines", written.content));
-    const Content& content = facts_.contents.at(written.content);
-    if (content.node == nullptr) fail(fmt::format("cannot write {}, which no statement computes", written.content));
-    const Node& node = *content.node;
-    const std::string updated = write.updates ? plan_.values[*write.updates].name : "nothing";
-    const std::string must_update = node.in_place ? content.operands.at(node.self()) : "nothing";
-    if (updated != must_update) fail(fmt::format("must update {}, but updates {}", must_update, updated));
+    if (is_partials(write)) fail(fmt::format("cannot write {}, which no step combines", name(written.version)));
+    const Version& version = facts_.versions[written.version];
+    if (version.node == nullptr) fail(fmt::format("cannot write {}, which no statement computes", name(written.version)));
+    const Node& node = *version.node;
+    const auto updated = write.updates ? std::optional(facts_.of_value[*write.updates]) : std::nullopt;
+    const auto must_update = node.in_place ? std::optional(version.operands.at(node.self())) : std::nullopt;
+    if (updated != must_update)
+      fail(fmt::format("must update {}, but updates {}", must_update ? name(*must_update) : "nothing", updated ? name(*updated) : "nothing"));
     if (!node.in_place) {
-      follow_statement(written, content, node);
+      follow_statement(written, version, node);
       return;
     }
-    Element expected = in_operand(content, node.self(),
-                                  node.op == Op::Copy ? follow_copy(content, node) : follow_scatter(content, node));
-    expected.content = written.content;
+    Element expected = in_operand(version, node.self(),
+                                  node.op == Op::Copy ? follow_copy(version, node) : follow_scatter(version, node));
+    expected.version = written.version;
     if (node.op != Op::Copy)
       expected.lookups = lookups_of(reference::indexed_of(node, facts_.tensors[node.self()], facts_.tensors));
     if (expected != written) fail(fmt::format("must write {}, but writes {}", describe(expected), describe(written)));
   }
 
   /// These two return where the statement writes.
-  Affine follow_copy(const Content& content, const Node& node) {
+  Affine follow_copy(const Version& version, const Node& node) {
     const Tensor& target = facts_.tensors[node.self()];
     const ValueId source = node.args[1].value();
     // It copies one element for each row, or else one for each point of the domain.
@@ -216,25 +218,25 @@ class StepMatcher {
     const Affine position = is_by_row ? kept_ : (kept_ * (reduced_.highest(step_.domain) + 1)) + reduced_;
     require_count(position, target, "kept");
     need(
-        in_operand(content, source, locate(reference::stretched(facts_.tensors[source], target.type.shape), position)));
+        in_operand(version, source, locate(reference::stretched(facts_.tensors[source], target.type.shape), position)));
     return locate(target, position);
   }
 
-  Affine follow_scatter(const Content& content, const Node& node) {
+  Affine follow_scatter(const Version& version, const Node& node) {
     const reference::Indexed indexed = reference::indexed_of(node, facts_.tensors[node.self()], facts_.tensors);
     require_count(kept_, reference::only_axes(indexed.base, indexed.picked_axes, false), "kept");
     for (const reference::Indexed::Pick& pick : indexed.picks)
-      need(in_operand(content, pick.operand, locate_in_row(pick.index, indexed.picked_axes, kept_)));
+      need(in_operand(version, pick.operand, locate_in_row(pick.index, indexed.picked_axes, kept_)));
     if (indexed.source_operand)
-      need(in_operand(content, *indexed.source_operand, locate_in_row(indexed.source, indexed.picked_axes, kept_)));
+      need(in_operand(version, *indexed.source_operand, locate_in_row(indexed.source, indexed.picked_axes, kept_)));
     return locate_in_row(indexed.base, indexed.picked_axes, kept_);
   }
 
-  void follow_gather(const Content& content, const Node& node, const Affine& position) {
+  void follow_gather(const Version& version, const Node& node, const Affine& position) {
     const reference::Indexed indexed = reference::indexed_of(node, facts_.tensors[node.self()], facts_.tensors);
     for (const reference::Indexed::Pick& pick : indexed.picks)
-      need(in_operand(content, pick.operand, locate(pick.index, position)));
-    Element picked = in_operand(content, node.self(), locate(indexed.base, position));
+      need(in_operand(version, pick.operand, locate(pick.index, position)));
+    Element picked = in_operand(version, node.self(), locate(indexed.base, position));
     picked.lookups = lookups_of(indexed);
     needed_.insert(picked);
   }
@@ -258,12 +260,12 @@ class StepMatcher {
   }
 
   void need(const Element& element) {
-    const Content& content = facts_.contents.at(element.content);
-    if (loaded_.contains(element.content) || element.foreign_dtype || content.node == nullptr ||
-        content.node->in_place) {
+    const Version& version = facts_.versions[element.version];
+    if (loaded_.contains(element.version) || element.foreign_dtype || version.node == nullptr ||
+        version.node->in_place) {
       needed_.insert(element);
     } else if (followed_.insert(element).second) {
-      follow_statement(element, content, *content.node);
+      follow_statement(element, version, *version.node);
     }
   }
 
@@ -275,33 +277,35 @@ class StepMatcher {
     return locate(reference::only_axes(tensor, inner, false), row) + locate(along, reduced_);
   }
 
-  void follow_statement(const Element& element, const Content& content, const Node& node) {
+  void follow_statement(const Element& element, const Version& version, const Node& node) {
     const Affine& position = element.position;
-    const Family family = node.info().family;
+    const reference::Operator& entry = reference::operator_of(node);
+    const auto* along_rows = std::get_if<reference::RowMap>(&entry.map);
+    const bool is_scan = along_rows != nullptr && along_rows->is_scan;
     const auto operand = [&](size_t i) { return facts_.tensors[node.args[i].value()]; };
-    if (node.op == Op::Tensor) {
-      needed_.insert({plan::name_of_literal(element.content), position});
+    if (version.literal) {
+      needed_.insert({*version.literal, position});
     } else if (node.op == Op::Flip) {
-      need(in_operand(content, node.self(), locate(flipped(node), position)));
-    } else if (reference::reads_by_index(node)) {
-      follow_gather(content, node, position);
-    } else if (family == Family::Pointwise || family == Family::Scan) {
+      need(in_operand(version, node.self(), locate(flipped(node), position)));
+    } else if (entry.is<reference::Gathering>()) {
+      follow_gather(version, node, position);
+    } else if (entry.is<reference::Arithmetical, reference::Selection>() || is_scan) {
       const Shape& shape = facts_.tensors[node.results[0]].type.shape;
-      if (family == Family::Scan) require_scan_order(node, shape, position);
+      if (is_scan) require_scan_order(node, shape, position);
       for (ValueId value : node.operands())
-        need(in_operand(content, value, locate(reference::stretched(facts_.tensors[value], shape), position)));
-    } else if (family == Family::Reduce) {
+        need(in_operand(version, value, locate(reference::stretched(facts_.tensors[value], shape), position)));
+    } else if (entry.is<reference::Reduction>()) {
       need_reduced(
-          in_operand(content, node.self(),
+          in_operand(version, node.self(),
                      locate_in_row(operand(0), reference::inner_axes(node, operand(0).type.shape.size()), position)));
 
-    } else if (node.op == Op::Matmul) {
+    } else if (entry.is<reference::Contraction>()) {
       const auto [left, right] = reference::matmul_operands(operand(0), operand(1));
       std::vector<bool> contracted(left.type.shape.size());
       contracted.back() = true;
-      need_reduced(in_operand(content, node.self(), locate_in_row(left, contracted, position)));
-      need_reduced(in_operand(content, node.args[1].value(), locate_in_row(right, contracted, position)));
-    } else if (family != Family::Create) {
+      need_reduced(in_operand(version, node.self(), locate_in_row(left, contracted, position)));
+      need_reduced(in_operand(version, node.args[1].value(), locate_in_row(right, contracted, position)));
+    } else if (!entry.is<reference::Creation>()) {
       unsupported({}, "the plan's graph has a {} that the checker cannot match with steps", node.name());
     }
   }
@@ -319,7 +323,7 @@ class StepMatcher {
   std::vector<Affine> axes_;
   Affine kept_;
   Affine reduced_;
-  std::set<std::string> loaded_;
+  std::set<VersionId> loaded_;
   std::set<Element> needed_;
   std::set<Element> followed_;
   bool first_step_reads_ = false;      ///< The walk is in the second of two steps.

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "compiler/ir/custom_op.h"
-#include "oracle/reference/dtypes.h"
+#include "oracle/reference/operators.h"
+#include "oracle/reference/calls.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -14,8 +15,7 @@ namespace {
 /// counts as a storage of its own, so a write to the wrong one is found even where the caller passes one tensor twice.
 class Audit {
  public:
-  Audit(const Node& call, const std::vector<Tensor>& operands) : op_(*call.callee), body_(body_of(call)) {
-    inline_calls(body_);
+  Audit(const Node& call, const std::vector<Tensor>& operands) : op_(*call.callee), body_(with_calls_entered(body_run_by(call))) {
     tensors_.resize(body_.values.size());
     origins_.resize(body_.values.size());
     for (size_t i = 0; i < operands.size(); ++i) define(body_.body.params[i], operands[i], {body_.body.params[i]});
@@ -28,6 +28,7 @@ class Audit {
   }
 
  private:
+  bool promises_aliasing() const { return op_.kind == AliasKind::Schema || op_.kind == AliasKind::Pure; }
   bool is_param(ValueId value) const { return index_of(value) < op_.operands.size(); }
 
   void complain(const std::string& claim, const std::string& fact) {
@@ -81,15 +82,14 @@ class Audit {
     } else if (const auto views = view_results(node, tensors_)) {
       for (size_t i = 0; i < views->size(); ++i) define(node.results[i], (*views)[i], origins_[node.self()]);
     } else {
-      define(node.results[0],
-             {0, 0, TensorType::contiguous(result_dtype(node, tensors_), result_shape(node, tensors_))},
-             {node.results[0]});
+      const std::vector<TensorType> types = result_types(node, tensors_);
+      for (size_t i = 0; i < types.size(); ++i) define(node.results[i], {0, 0, types[i]}, {node.results[i]});
     }
   }
 
   void check_write(const Node& node) {
     for (ValueId origin : origins_[node.self()]) {
-      if (!is_param(origin) || op_.kind < AliasKind::Schema) continue;
+      if (!is_param(origin) || !promises_aliasing()) continue;
       if (op_.kind == AliasKind::Schema && op_.operands[index_of(origin)].is_written) continue;
       complain("it does not write " + body_.name_of(origin),
                fmt::format("{} on line {} does", node.name(), node.loc.line));
@@ -98,7 +98,7 @@ class Audit {
 
   void check_result(size_t r) {
     const AliasMark mark = op_.kind == AliasKind::Schema ? op_.results[r] : AliasMark{};
-    if (op_.kind < AliasKind::Schema || mark.is_wildcard) return;
+    if (!promises_aliasing() || mark.is_wildcard) return;
     const std::string claim =
         fmt::format("result {} {}", r, mark.sets.empty() ? "is fresh" : "aliases only what it is marked with");
     for (ValueId origin : origins_[body_.body.results[r]]) {

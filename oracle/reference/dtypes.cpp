@@ -17,8 +17,23 @@ DType dtype_of_number(const Argument& number) {
   return number.is<bool>() ? DType::Bool : DType::I64;
 }
 
-/// Of the operands in the highest category, those that count most (tensors with axes, then 0-d tensors, then numbers)
-/// decide, and the widest of them wins.
+DType widest_number(const ArgumentList& numbers, DType at_least) {
+  for (const Argument& number : numbers) {
+    if (number.is_number() && category_of(dtype_of_number(number)) > category_of(at_least))
+      at_least = dtype_of_number(number);
+  }
+  return at_least;
+}
+
+}  // namespace
+
+bool is_converted(const Node& node, size_t position) {
+  const ParamKind kind = node.info().params[position].kind;
+  return kind == ParamKind::Tensor || kind == ParamKind::Operand;
+}
+
+// Of the operands in the highest category, those that count most (tensors with axes, then 0-d tensors, then numbers)
+// decide, and the widest of them wins.
 DType promoted(const Node& node, const Tensors& tensors) {
   DType best = DType::Bool;
   std::pair best_claim(Category::Bool, 0);
@@ -38,7 +53,7 @@ DType promoted(const Node& node, const Tensors& tensors) {
   return best;
 }
 
-/// In a `cat`, every operand counts alike.
+// In a `cat`, every operand counts alike.
 DType joined(const Node& node, const Tensors& tensors) {
   DType best = DType::Bool;
   for (ValueId operand : node.operands()) {
@@ -49,60 +64,32 @@ DType joined(const Node& node, const Tensors& tensors) {
   return best;
 }
 
-DType widest_number(const ArgumentList& numbers, DType at_least) {
-  for (const Argument& number : numbers) {
-    if (number.is_number() && category_of(dtype_of_number(number)) > category_of(at_least))
-      at_least = dtype_of_number(number);
-  }
-  return at_least;
-}
-
-bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::find(ops, op) != ops.end(); }
-
-}  // namespace
-
-bool is_converted(const Node& node, size_t position) {
-  const ParamKind kind = node.info().params[position].kind;
-  return kind == ParamKind::Tensor || kind == ParamKind::Operand;
-}
-
-DType computed_dtype(const Node& node, const Tensors& tensors) {
-  if (const Argument& asked = node.arg("dtype"); !asked.is_none()) return asked.as<DType>();
-  switch (node.op) {
-    case Op::Tensor: {
-      const ArgumentList numbers = flat_data(node.args[0]);
-      return numbers.empty() ? DType::F32 : widest_number(numbers, DType::Bool);
-    }
-    case Op::Zeros:
-    case Op::Ones:
-    case Op::Randn: return DType::F32;
-    case Op::Full: return dtype_of_number(node.arg("fill_value"));
-    case Op::Arange: return widest_number(node.args, DType::I64);
-    case Op::Cat: return joined(node, tensors);
-    case Op::Randint: return DType::I64;
-    case Op::LogicalNot:
-    case Op::LogicalAnd:
-    case Op::LogicalOr:
-    case Op::Any:
-    case Op::All: return DType::Bool;
-    default: break;
-  }
-  if (node.info().family != Family::Pointwise || node.op == Op::MaskedFill) {
-    const DType self = tensors[node.self()].type.dtype;
-    return is_one_of(node.op, {Op::Sum, Op::Prod, Op::Cumsum}) && !is_float(self) ? DType::I64 : self;
-  }
+DType promoted_to_float(const Node& node, const Tensors& tensors) {
   const DType common = promoted(node, tensors);
-  const bool needs_float = is_one_of(node.op, {Op::Sqrt, Op::Rsqrt, Op::Reciprocal, Op::Exp, Op::Log, Op::Sin, Op::Cos,
-                                               Op::Tanh, Op::Erf, Op::Sigmoid}) ||
-                           (node.op == Op::Div && node.arg("rounding_mode").is_none());
-  return needs_float && !is_float(common) ? DType::F32 : common;
+  return is_float(common) ? common : DType::F32;
 }
 
-DType result_dtype(const Node& node, const Tensors& tensors) {
-  if (is_one_of(node.op, {Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge})) return DType::Bool;
-  if (is_one_of(node.op, {Op::Argmax, Op::Argmin})) return DType::I64;
-  if (is_one_of(node.op, {Op::Any, Op::All}) && tensors[node.self()].type.dtype == DType::U8) return DType::U8;
-  return computed_dtype(node, tensors);
+DType of_quotient(const Node& node, const Tensors& tensors) {
+  return node.arg("rounding_mode").is_none() ? promoted_to_float(node, tensors) : promoted(node, tensors);
 }
+
+DType of_self(const Node& node, const Tensors& tensors) { return tensors[node.self()].type.dtype; }
+
+DType widened(const Node& node, const Tensors& tensors) {
+  return is_float(of_self(node, tensors)) ? of_self(node, tensors) : DType::I64;
+}
+
+DType of_truth(const Node& node, const Tensors& tensors) {
+  return of_self(node, tensors) == DType::U8 ? DType::U8 : DType::Bool;
+}
+
+DType of_data(const Node& node, const Tensors& /*tensors*/) {
+  const ArgumentList numbers = flat_data(node.args[0]);
+  return numbers.empty() ? DType::F32 : widest_number(numbers, DType::Bool);
+}
+
+DType of_fill_value(const Node& node, const Tensors& /*tensors*/) { return dtype_of_number(node.arg("fill_value")); }
+
+DType of_range(const Node& node, const Tensors& /*tensors*/) { return widest_number(node.args, DType::I64); }
 
 }  // namespace fuseproof::reference

@@ -4,12 +4,11 @@
 #include <unordered_map>
 
 #include "oracle/reference/cast.h"
-#include "oracle/reference/create.h"
 #include "oracle/reference/dtypes.h"
 #include "oracle/reference/limits.h"
-#include "oracle/reference/pointwise.h"
 #include "oracle/reference/relax.h"
 #include "oracle/reference/scatter.h"
+#include "oracle/reference/scalar.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -62,94 +61,135 @@ void Evaluator::note_undecided(const Node& node, std::string_view what) {
     call_.undecided_because = fmt::format("the {} on line {} depends on rounding", what, node.loc.line);
 }
 
-Row Evaluator::compute(const Node& node, const Shape& shape) {
+Row Evaluator::compute(const Node& node, const Shape& shape, size_t result) {
   require_interpretable(shape);
-  const int64_t count = element_count(shape);
-  if (count == 0) return {};
-  switch (node.info().family) {
-    case Family::Create: {
-      const DType dtype = computed_dtype(node, tensors_);
-      return relaxed_creation(profile_, node, dtype, created_elements(node, dtype, count));
-    }
-    case Family::View: return read(tensors_[node.self()]);
-    case Family::Move: return move(node);
-    case Family::Indexed: return by_index(node);
-    case Family::Pointwise:
-    case Family::Write: return pointwise(node, shape);
-    default: return node.op == Op::Matmul ? matmul(node) : by_rows(node, shape);
-  }
+  if (element_count(shape) == 0) return {};
+  const Request request{node, shape, result, computed_dtype(node, tensors_)};
+  return std::visit([&](const auto& map) { return elements_of(map, request); }, operator_of(node).map);
 }
 
-Row Evaluator::pointwise(const Node& node, const Shape& shape) {
-  const DType dtype = computed_dtype(node, tensors_);
-  const PointwiseOp op(node, dtype);
-  const bool must_round = node.op == Op::To || node.info().family == Family::Write;
-  PointwiseOp::Operands x;
+Row Evaluator::elements_of(const Creation& map, const Request& r) const {
+  return relaxed_creation(profile_, r.node, r.dtype, map.elements(r.node, r.dtype, element_count(r.shape)));
+}
+
+template <class Rule>
+Row Evaluator::at_each_point(const Request& r, Conversion convert, DType of_numbers, const Rule& rule) const {
+  const Node& node = r.node;
+  PointOperands x;
   std::array<Row, 3> columns;
   for (size_t i = 0; i < std::min(node.args.size(), x.size()); ++i) {
     if (!node.args[i].is_value()) {
-      x.at(i) = relaxed_scalar(profile_, dtype, op.constant_operand(i));
+      const bool is_operand = node.args[i].is_number() && node.info().params[i].kind != ParamKind::Int;
+      x.at(i) = relaxed_scalar(profile_, r.dtype, is_operand ? literal(node.args[i], of_numbers) : Element{});
       continue;
     }
-    const Tensor tensor = stretched(tensors_[node.args[i].value()], shape);
-    columns.at(i) = converted(operand(tensor, i), tensor.type.dtype, is_converted(node, i) ? dtype : tensor.type.dtype,
-                              must_round ? cast_under(profile_, node) : promote);
+    const Tensor tensor = stretched(tensors_[node.args[i].value()], r.shape);
+    const DType own = tensor.type.dtype;
+    columns.at(i) = converted(operand(tensor, i), own, is_converted(node, i) ? r.dtype : own, convert);
   }
   // Each result takes the place of an operand that has been read.
   Row& result = columns[0];
   const bool first_is_number = result.empty();
-  result.resize(static_cast<size_t>(element_count(shape)));
+  result.resize(static_cast<size_t>(element_count(r.shape)));
   for (size_t at = 0; at < result.size(); ++at) {
     for (size_t i = first_is_number ? 1 : 0; i < x.size(); ++i) {
       if (!columns.at(i).empty()) x.at(i) = columns.at(i)[at];
     }
-    result[at] = op(x);
-    if (!profile_.relaxations.empty()) result[at] = relaxed_pointwise(profile_, node, dtype, x, result[at]);
+    result[at] = rule(x);
   }
-  if (op.saw_undecided_divisor()) note_undecided(node, "divisor");
   return std::move(result);
 }
 
-Row Evaluator::by_rows(const Node& node, const Shape& shape) {
+Row Evaluator::elements_of(const Arithmetical& map, const Request& r) {
+  if (!is_float(r.dtype)) {
+    return at_each_point(r, promote, r.dtype, [&](const PointOperands& x) {
+      if (map.divides && x[1].integer == 0) bad_input({}, "integer division by zero");
+      if (map.divides && x[1].is_undecided()) note_undecided(r.node, "divisor");
+      const int64_t value = map.on_integers({r.node, r.dtype, r.result, x[0].integer, x[1].integer, x[2].integer});
+      return Element::of_integer(wrap_to(r.dtype, value)).undecided_if(std::ranges::any_of(x, &Element::is_undecided));
+    });
+  }
+  const Arithmetic math(r.dtype);
+  const bool gives_floats = is_float(result_dtype(r.node, tensors_, r.result));
+  const DType of_numbers = is_half(r.dtype) && map.keeps_numbers_wide ? DType::F32 : r.dtype;
+  return at_each_point(r, promote, of_numbers, [&](const PointOperands& x) {
+    const Element exact = map.on_floats({r.node, r.dtype, math, r.result, x[0], x[1], x[2]});
+    if (!gives_floats) return exact;
+    const Element strict = as_result(exact, r.dtype);
+    return profile_.relaxations.empty() ? strict : relaxed_pointwise(profile_, r.node, r.dtype, x, strict);
+  });
+}
+
+Row Evaluator::elements_of(const Selection& map, const Request& r) const {
+  const Arithmetic math(r.dtype);
+  return at_each_point(r, map.must_round ? cast_under(profile_, r.node) : promote, r.dtype, [&](const PointOperands& x) {
+    return map.pick({r.node, r.dtype, math, r.result, x[0], x[1], x[2]});
+  });
+}
+
+template <class Visit>
+void Evaluator::for_each_row(const Request& r, bool rereads, const Visit& visit) const {
+  const Node& node = r.node;
   const Tensor& self = tensors_[node.self()];
-  const DType dtype = computed_dtype(node, tensors_);
   const std::vector<bool> inner = inner_axes(node, self.type.shape.size());
   const auto optional_row = [&](std::string_view param) {
     return node.arg(param).is_none() ? Row{} : operand(tensors_[node.arg(param).value()], 0);
   };
-  const Arithmetic math(dtype, profile_.spreads);
+  const Arithmetic math(r.dtype, profile_.spreads);
   const Row weight = optional_row("weight");
   const Row bias = optional_row("bias");
-  // `dtype=` casts the operand first.
-  const auto row_at = [&](const Tensor& source, size_t use) {
-    return converted(operand(source, use), self.type.dtype, dtype, cast_under(profile_, node));
-  };
-
-  const Tensor target{0, 0, TensorType::contiguous(dtype, self.type.shape)};
-  const std::vector<int64_t> target_starts = offsets_of(only_axes(target, inner, false));
-  const std::vector<int64_t> target_steps = offsets_of(only_axes(target, inner, true));
-  Row result(static_cast<size_t>(element_count(shape)));
   Tensor source = only_axes(self, inner, true);
-  size_t number = 0;
+  // `dtype=` casts the operand first.
+  const auto row_for = [&](size_t use) {
+    return converted(operand(source, use), self.type.dtype, r.dtype, cast_under(profile_, node));
+  };
+  const bool may_differ = rereads && sample_ != nullptr;
   for (int64_t start : offsets_of(only_axes(self, inner, false))) {
     source.offset = start;
-    const Row row = row_at(source, 0);
-    const bool rereads = sample_ != nullptr && (node.info().family == Family::Composite || node.op == Op::Var);
-    const Row reread = rereads ? row_at(source, 1) : Row{};
-    const RowOperands operands{row, rereads ? reread : row, weight, bias};
-    if (node.info().family == Family::Reduce) {
-      result[number] = relaxed_reduction(profile_, node, dtype, row, reduce_row(node, dtype, math, operands));
-    } else {
-      const Row mapped = relaxed_row(profile_, node, dtype, operands, map_row(node, dtype, math, operands));
-      for (size_t i = 0; i < mapped.size(); ++i)
-        result[static_cast<size_t>(target_starts[number] + target_steps[i])] = mapped[i];
-    }
-    ++number;
+    const Row row = row_for(0);
+    const Row reread = may_differ ? row_for(1) : Row{};
+    visit(RowPoint{node, r.dtype, math, r.result, {row, may_differ ? reread : row, weight, bias}});
   }
+}
+
+Row Evaluator::elements_of(const Reduction& map, const Request& r) const {
+  const bool gives_floats = is_float(result_dtype(r.node, tensors_, r.result));
+  Row result;
+  for_each_row(r, map.rereads, [&](const RowPoint& p) {
+    const Row& row = p.operands.row;
+    if (!is_float(r.dtype)) {
+      result.push_back(Element::of_integer(map.on_integers(p)).undecided_if(any_undecided(row)));
+    } else if (gives_floats) {
+      result.push_back(relaxed_reduction(profile_, r.node, r.dtype, row, as_result(map.on_floats(p), r.dtype)));
+    } else {
+      result.push_back(map.on_floats(p));
+    }
+  });
   return result;
 }
 
-Row Evaluator::matmul(const Node& node) const {
+Row Evaluator::elements_of(const RowMap& map, const Request& r) const {
+  const std::vector<bool> inner = inner_axes(r.node, r.shape.size());
+  const Tensor target{0, 0, TensorType::contiguous(r.dtype, r.shape)};
+  const std::vector<int64_t> starts = offsets_of(only_axes(target, inner, false));
+  const std::vector<int64_t> steps = offsets_of(only_axes(target, inner, true));
+  const bool gives_floats = is_float(result_dtype(r.node, tensors_, r.result));
+  Row result(static_cast<size_t>(element_count(r.shape)));
+  auto start = starts.begin();
+  for_each_row(r, map.rereads, [&](const RowPoint& p) {
+    Row mapped = map.of_row(p);
+    if (gives_floats) {
+      for (Element& element : mapped) element = as_result(element, r.dtype);
+      mapped = relaxed_row(profile_, r.node, r.dtype, p.operands, std::move(mapped));
+    }
+    for (size_t i = 0; i < mapped.size(); ++i) result[static_cast<size_t>(*start + steps[i])] = mapped[i];
+    ++start;
+  });
+  return result;
+}
+
+Row Evaluator::elements_of(const Contraction& /*map*/, const Request& r) const {
+  const Node& node = r.node;
   const auto [left, right] = matmul_operands(tensors_[node.self()], tensors_[node.args[1].value()]);
   std::vector<bool> contracted(left.type.shape.size());
   contracted.back() = true;
@@ -174,12 +214,13 @@ Row Evaluator::matmul(const Node& node) const {
   return result;
 }
 
-Row Evaluator::move(const Node& node) const {
-  const DType dtype = result_dtype(node, tensors_);
+Row Evaluator::elements_of(const Rearrangement& map, const Request& r) const {
+  const Node& node = r.node;
+  const DType dtype = r.dtype;
   std::vector<Row> operands;
   for (ValueId value : node.operands())
     operands.push_back(converted(read(tensors_[value]), tensors_[value].type.dtype, dtype, cast_under(profile_, node)));
-  const Move move = move_of(node, tensors_);
+  const Move move = map.pieces(node, tensors_);
   const Row padding = node.op == Op::Pad ? Row{literal(node.arg("value"), dtype)} : Row{};
   Row result(static_cast<size_t>(element_count(move.shape)));
   for (const Move::Piece& piece : move.pieces) {
@@ -211,15 +252,20 @@ void Evaluator::scatter_into(const Node& node, Storage& storage, const Tensor& t
   for (int64_t offset : offsets_of(target)) storage.write(dtype, offset, storage.read(dtype, offset));
 }
 
-Row Evaluator::by_index(const Node& node) {
-  const Tensor& self = tensors_[node.self()];
-  if (!reads_by_index(node)) {
-    Storage copy{{self.type.dtype, element_count(self.type.shape)}, read(self)};
-    scatter_into(node, copy, {0, 0, TensorType::contiguous(self.type.dtype, self.type.shape)});
-    return std::move(copy.elements);
-  }
-  return read_at(self, offsets_by_index(node, indexed_of(node, self, tensors_)));
+Row Evaluator::elements_of(const Gathering& /*map*/, const Request& r) {
+  const Tensor& self = tensors_[r.node.self()];
+  return read_at(self, offsets_by_index(r.node, indexed_of(r.node, self, tensors_)));
 }
+
+Row Evaluator::elements_of(const Scattering& /*map*/, const Request& r) {
+  Storage copy{{r.dtype, element_count(r.shape)}, read(tensors_[r.node.self()])};
+  scatter_into(r.node, copy, {0, 0, TensorType::contiguous(r.dtype, r.shape)});
+  return std::move(copy.elements);
+}
+
+Row Evaluator::elements_of(const Viewing& /*map*/, const Request& r) const { return read(tensors_[r.node.self()]); }
+
+Row Evaluator::elements_of(const Structure& /*map*/, const Request& r) { internal_error("{} computes nothing", r.node.name()); }
 
 Row Evaluator::compute_in_place(const Node& node) {
   const TensorType& type = tensors_[node.self()].type;
@@ -229,7 +275,7 @@ Row Evaluator::compute_in_place(const Node& node) {
 void Evaluator::write_in_place(const Node& node) {
   const Tensor& target = tensors_[node.self()];
   Storage& storage = call_.storages[target.storage];
-  if (node.info().family == Family::Indexed) {
+  if (operator_of(node).is<Scattering>()) {
     scatter_into(node, storage, target);
     return;
   }

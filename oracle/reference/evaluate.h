@@ -5,10 +5,9 @@
 #include <string_view>
 
 #include "oracle/reference/interpreter.h"
-#include "oracle/reference/layout.h"
-#include "oracle/reference/rearrange.h"
-#include "oracle/reference/rows.h"
 #include "oracle/reference/sample.h"
+#include "oracle/reference/operators.h"
+#include "oracle/reference/relax.h"
 
 namespace fuseproof::reference {
 
@@ -24,7 +23,7 @@ class Evaluator {
   Row read(const Tensor& tensor) const;
 
   /// The elements of a fresh result of that shape.
-  Row compute(const Node& node, const Shape& shape);
+  Row compute(const Node& node, const Shape& shape, size_t result = 0);
 
   /// What an in-place statement leaves in its destination.
   Row compute_in_place(const Node& node);
@@ -36,11 +35,32 @@ class Evaluator {
  private:
   Row read_at(const Tensor& tensor, const std::vector<int64_t>& offsets) const;
   Row operand(const Tensor& tensor, size_t use) const;
-  Row pointwise(const Node& node, const Shape& shape);
-  Row by_rows(const Node& node, const Shape& shape);
-  Row matmul(const Node& node) const;
-  Row move(const Node& node) const;
-  Row by_index(const Node& node);
+
+  /// One result of one statement, with the dtype that it computes in.
+  struct Request {
+    const Node& node;
+    const Shape& shape;
+    size_t result;
+    DType dtype;
+  };
+
+  Row elements_of(const Creation& map, const Request& r) const;
+  Row elements_of(const Arithmetical& map, const Request& r);
+  Row elements_of(const Selection& map, const Request& r) const;
+  Row elements_of(const Reduction& map, const Request& r) const;
+  Row elements_of(const RowMap& map, const Request& r) const;
+  Row elements_of(const Contraction& map, const Request& r) const;
+  Row elements_of(const Rearrangement& map, const Request& r) const;
+  Row elements_of(const Gathering& map, const Request& r);
+  Row elements_of(const Scattering& map, const Request& r);
+  Row elements_of(const Viewing& map, const Request& r) const;
+  static Row elements_of(const Structure& map, const Request& r);
+
+  template <class Rule>
+  Row at_each_point(const Request& r, Conversion convert, DType of_numbers, const Rule& rule) const;
+  template <class Visit>
+  void for_each_row(const Request& r, bool rereads, const Visit& visit) const;
+
   std::vector<int64_t> offsets_by_index(const Node& node, const Indexed& indexed);
   void scatter_into(const Node& node, Storage& storage, const Tensor& target);
 

@@ -52,4 +52,10 @@ class Expectation {
   std::map<std::pair<Profile, int>, Run> runs_;  ///< By profile and number of samples.
 };
 
+/// The reference's result of each call. An error in the program is reported as bad input.
+std::vector<Call> expected_results(const Program& program, const Profile& profile = {});
+
+/// One for each of those results, which must be of the strict profile.
+std::vector<Expectation> expectations_of(const Program& program, const std::vector<Call>& strict);
+
 }  // namespace fuseproof::reference

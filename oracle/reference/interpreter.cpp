@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/ir/custom_op.h"
 #include "oracle/reference/declarations.h"
-#include "oracle/reference/dtypes.h"
+#include "oracle/reference/operators.h"
 #include "oracle/reference/evaluate.h"
 #include "oracle/reference/limits.h"
 #include "oracle/reference/overlap.h"
 #include "oracle/reference/sampling.h"
+#include "oracle/reference/calls.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -22,13 +22,14 @@ enum class Mode : uint8_t { Values, LayoutsOnly };
 
 class Interpreter {
  public:
-  Interpreter(const Function& function, Call& call, Mode mode, Sampling* sampling, bool is_certain = true)
+  Interpreter(const Function& function, Call& call, Mode mode, Sampling* sampling, Steering* steering, bool is_certain = true)
       : function_(function),
         call_(call),
         tensors_(function.values.size()),
         values_(call, tensors_),
         mode_(mode),
         sampling_(sampling),
+        steering_(steering),
         is_certain_(is_certain) {}
 
   std::vector<Tensor> run(const std::vector<Tensor>& arguments, const Observer& observer = {}) {
@@ -53,6 +54,7 @@ class Interpreter {
     if (node.op == Op::For) return loop(node);
     if (node.callee) return call(node);
     if (node.op == Op::Print) return print(tensors_[node.self()]);
+    if (node.op == Op::Either) return {tensors_[node.args[truth_of(node) ? 1 : 2].value()]};
     if (auto views = view_results(node, tensors_)) {
       for (const Tensor& view : *views) require_inside_storage(view);
       return *views;
@@ -67,19 +69,22 @@ class Interpreter {
       }
       return {tensors_[node.self()]};
     }
-    const TensorType type = TensorType::contiguous(result_dtype(node, tensors_), result_shape(node, tensors_));
-    require_time_for(node, type.shape);
-    Tensor result = fresh(type, mode_ == Mode::Values ? values_.compute(node, type.shape) : Row{});
-    if (sampling_ != nullptr) sampling_->narrow_result(node, tensors_, result);
-    return {std::move(result)};
+    std::vector<Tensor> results;
+    for (const TensorType& type : result_types(node, tensors_)) {
+      const size_t number = results.size();
+      require_time_for(node, type.shape);
+      results.push_back(fresh(type, mode_ == Mode::Values ? values_.compute(node, type.shape, number) : Row{}));
+      if (sampling_ != nullptr) sampling_->narrow_result(node, tensors_, results.back(), number);
+    }
+    return results;
   }
 
   std::vector<Tensor> call(const Node& node) {
     const std::vector<Tensor> operands = tensors_of(node.operands());
     if (mode_ == Mode::LayoutsOnly && !call_.broken_declaration)
       call_.broken_declaration = broken_claim(node, operands);
-    const Function body = body_of(node);
-    Interpreter callee(body, call_, mode_, sampling_, is_certain_);
+    const Function body = body_run_by(node);
+    Interpreter callee(body, call_, mode_, sampling_, steering_, is_certain_);
     callee.repeats_ = repeats_;
     std::vector<Tensor> results = callee.run(operands);
     is_certain_ = callee.is_certain_;
@@ -99,9 +104,14 @@ class Interpreter {
       block(node.blocks[1], {});
       return block(node.blocks[0], {});
     }
+    const std::optional<bool> forced = steering_ != nullptr && steering_->force ? steering_->force(node) : std::nullopt;
+    return block(node.blocks[(forced ? *forced : truth_of(node)) ? 0 : 1], {});
+  }
+
+  bool truth_of(const Node& node) {
     const Element condition = values_.read(tensors_[node.self()]).front();
     if (condition.is_undecided()) values_.note_undecided(node, "condition");
-    return block(node.blocks[condition.integer != 0 ? 0 : 1], {});
+    return condition.integer != 0;
   }
 
   std::vector<Tensor> loop(const Node& node) {
@@ -109,6 +119,7 @@ class Interpreter {
     const int64_t trips = mode_ == Mode::Values ? node.args[0].integer() : std::min<int64_t>(node.args[0].integer(), 1);
     const Repeats outer = std::exchange(repeats_, repeats_.in_loop(trips));
     for (int64_t trip = 0; trip < trips; ++trip) {
+      if (steering_ != nullptr) steering_->spend(1);
       const size_t first_of_trip = call_.storages.size();
       carried.insert(carried.begin(), fresh(TensorType::contiguous(DType::I64, {}), {Element::of_integer(trip)}));
       carried = block(node.blocks[0], carried);
@@ -130,6 +141,7 @@ class Interpreter {
     for (ValueId operand : node.operands())
       elements = std::max(elements, static_cast<double>(element_count(tensors_[operand].type.shape)));
     repeats_.require_time_for(elements);
+    if (steering_ != nullptr) steering_->spend(elements);
   }
 
   void require_no_overlap(const Node& node) const {
@@ -142,7 +154,7 @@ class Interpreter {
           std::max(element_count(source.type.shape), element_count(target.type.shape)) > kMaxListedElements)
         continue;
       if (!overlap(source, target)) continue;
-      if (node.info().family == Family::Indexed || !is_same_view(stretched(source, target.type.shape), target))
+      if (operator_of(node).is<Scattering>() || !is_same_view(stretched(source, target.type.shape), target))
         bad_input({}, "{}: {} overlaps the destination; clone it first", node.name(), function_.name_of(operands[i]));
     }
   }
@@ -174,6 +186,7 @@ class Interpreter {
   Evaluator values_;
   Mode mode_;
   Sampling* sampling_;
+  Steering* steering_;
   Observer observer_;
   Repeats repeats_;
   /// False once a walk without values has passed a branch or skipped a trip, and so cannot tell which tensors really
@@ -181,9 +194,9 @@ class Interpreter {
   bool is_certain_;
 };
 
-Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {}) {
+Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {}, Steering* steering = nullptr) {
   const auto sampling = call.samples > 0 ? std::make_unique<Sampling>(function, call) : nullptr;
-  call.outputs = Interpreter(function, call, mode, sampling.get()).run(call.inputs, observer);
+  call.outputs = Interpreter(function, call, mode, sampling.get(), steering).run(call.inputs, observer);
   for (const Storage& storage : call.storages) {
     if (format_of(storage.type.dtype).precision < format_of(call.narrowest_float).precision)
       call.narrowest_float = storage.type.dtype;
@@ -278,6 +291,16 @@ std::optional<std::string> check_layouts(const Function& graph, const Signature&
   call.inputs = signature.inputs;
   for (const StorageType& type : signature.storages) call.storages.push_back({type, {}});
   return interpreted(graph, std::move(call), Mode::LayoutsOnly).broken_declaration;
+}
+
+void Steering::spend(double elements) {
+  constexpr double kForAStatement = 20;
+  elements_left -= elements + kForAStatement;
+  if (elements_left < 0) unsupported({}, "the run would take too long");
+}
+
+Call run(const Function& graph, Call arguments, Steering& steering) {
+  return compacted(interpreted(graph, std::move(arguments), Mode::Values, {}, &steering));
 }
 
 Call run(const Function& graph, Call arguments, const Observer& observer) {

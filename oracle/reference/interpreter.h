@@ -62,4 +62,16 @@ using Observer = std::function<void(const Node& node, const IdVector<ValueId, Te
 /// Runs the graph. What the language calls an error is reported as bad input, at its statement.
 Call run(const Function& graph, Call arguments, const Observer& observer = {});
 
+/// For a search that runs a graph on paths of its own choosing, and must end soon.
+struct Steering {
+  /// How many elements the statements may still read, write or multiply. A run that needs more is "unsupported".
+  double elements_left = 0;
+  /// Says which way an `if` goes, or nothing to leave that to its condition.
+  std::function<std::optional<bool>(const Node& branch)> force = {};
+
+  void spend(double elements);
+};
+
+Call run(const Function& graph, Call arguments, Steering& steering);
+
 }  // namespace fuseproof::reference

@@ -1,6 +1,6 @@
 #pragma once
 
-// Where each result lies, derived by the oracle for itself. The statement is known to be valid.
+// Shapes and strides, derived by the oracle for itself. The statement is known to be valid.
 
 #include <optional>
 #include <vector>
@@ -13,17 +13,11 @@ namespace fuseproof::reference {
 using Tensor = TensorRef;
 using Tensors = IdVector<ValueId, Tensor>;
 
-/// The statement's results where they share the storage of its first argument.
-std::optional<std::vector<Tensor>> view_results(const Node& node, const Tensors& tensors);
-
-/// The shape of the statement's result, where that is fresh or computed in place.
-Shape result_shape(const Node& node, const Tensors& tensors);
-
 /// The shape to which two shapes broadcast.
 Shape joint_shape(Shape a, Shape b);
 
-/// The part of `self` that a slice or select scatter replaces.
-Tensor replaced_part(const Node& node, const Tensor& self);
+Shape reduced_shape(const Node& node, const Shape& from);
+Shape matmul_shape(const Tensor& left, const Tensor& right);
 
 /// The axes along which a reduction, scan, softmax or norm runs.
 std::vector<bool> inner_axes(const Node& node, size_t rank);

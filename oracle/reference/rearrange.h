@@ -21,7 +21,14 @@ struct Move {
   std::vector<Piece> pieces;
 };
 
-Move move_of(const Node& node, const Tensors& tensors);
+Move concatenation(const Node& node, const Tensors& tensors);
+Move reversal(const Node& node, const Tensors& tensors);
+Move rotation(const Node& node, const Tensors& tensors);
+Move repetition(const Node& node, const Tensors& tensors);
+Move padding(const Node& node, const Tensors& tensors);
+Move slice_replacement(const Node& node, const Tensors& tensors);
+Move select_replacement(const Node& node, const Tensors& tensors);
+
 
 /// An indexed statement touches, at each point of one shape, the element at `base` plus each index times its stride.
 struct Indexed {
@@ -41,6 +48,10 @@ struct Indexed {
 
 /// `self` stands for the statement's first argument.
 Indexed indexed_of(const Node& node, const Tensor& self, const Tensors& tensors);
+
+/// The shapes of `gather` and of `index_select`.
+Shape index_shape(const Node& node, const Tensors& tensors);
+Shape selected_shape(const Node& node, const Tensors& tensors);
 
 inline bool reads_by_index(const Node& node) { return node.op == Op::IndexSelect || node.op == Op::Gather; }
 

@@ -158,7 +158,7 @@ Element with_unrounded_exponent(DType dtype, const Element& base, double exponen
 }
 
 /// Inductor's vector code takes `erf` from a polynomial, and `remainder` as `a - floor_divide(a, b) * b`.
-Element with_vector_form(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+Element with_vector_form(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
   if (node.op == Op::Erf && dtype == DType::F32) return widened(strict, dtype, 8 * epsilon_of(dtype));
   if (node.op != Op::Remainder || !std::isfinite(magnitude_of(x[1]))) return strict;
   // Where the quotient is 0, nothing is subtracted.
@@ -166,7 +166,7 @@ Element with_vector_form(const Node& node, DType dtype, const PointwiseOp::Opera
   return widened(strict, dtype, 4 * epsilon_of(dtype) * magnitude_of(quotient) * magnitude_of(x[1]));
 }
 
-Element with_loose_function(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+Element with_loose_function(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
   const double epsilon = epsilon_of(dtype);
   switch (node.op) {
     case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
@@ -190,7 +190,7 @@ Element floor_of_rounded_quotient(DType dtype, const Element& a, const Element& 
 }
 
 /// For f16 and bf16.
-Element with_narrow_steps(const Node& node, DType dtype, const PointwiseOp::Operands& x, const Element& strict) {
+Element with_narrow_steps(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
   const Arithmetic math(dtype);
   if (node.op == Op::Rsqrt || node.op == Op::Pow) return widened_by_a_rounding(strict, dtype);
   if (is_floored_division(node)) return or_else(strict, dtype, Arithmetic::narrow(dtype).floor_divide(x[0], x[1]));
@@ -218,11 +218,8 @@ Element relaxed_scalar(const Profile& profile, DType dtype, const Element& stric
   return profile.allows(RoundedScalars) && is_half(dtype) ? hull(strict, rounded(strict, dtype)) : strict;
 }
 
-Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointwiseOp::Operands& x,
+Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
                           const Element& strict) {
-  const bool computes = node.info().family == Family::Pointwise && node.info().result != ResultRule::Comparison &&
-                        node.info().result != ResultRule::First && node.op != Op::To && node.op != Op::Where;
-  if (!is_float(dtype) || !computes) return strict;
   Element result = strict;
   if (profile.allows(Reciprocals) && node.op == Op::Round)
     result = or_else(result, dtype, rounded_by_reciprocals(node, dtype, x[0]));
@@ -237,7 +234,6 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
 
 Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row,
                           const Element& strict) {
-  if (!is_float(dtype) || node.op == Op::Argmax || node.op == Op::Argmin) return strict;
   Element result = strict;
   if (profile.allows(NarrowAccumulation) && node.op == Op::Prod && is_half(dtype))
     result = or_else(result, dtype, Arithmetic::narrow(dtype).product(row));

@@ -17,7 +17,7 @@ Conversion cast_under(const Profile& profile, const Node& node);
 Element relaxed_result(const Profile& profile, DType dtype, Element strict);
 
 Element relaxed_scalar(const Profile& profile, DType dtype, const Element& strict);
-Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointwiseOp::Operands& x,
+Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
                           const Element& strict);
 Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row, const Element& strict);
 

@@ -7,8 +7,6 @@
 namespace fuseproof::reference {
 namespace {
 
-bool any_undecided(const Row& row) { return std::ranges::any_of(row, &Element::is_undecided); }
-
 Element sum_of(const Arithmetic& math, const Row& row) {
   Sum sum(math);
   for (const Element& term : row) sum.add(term);
@@ -53,51 +51,7 @@ Element position_of_largest(const Row& row) {
   return Element::of_integer(static_cast<int64_t>(best)).undecided_if(contested);
 }
 
-Element reduce_floats(const Node& node, const Arithmetic& math, const Row& row, const Row& reread) {
-  switch (node.op) {
-    case Op::Sum: return sum_of(math, row);
-    case Op::Mean: return mean_of(math, row);
-    case Op::Prod: return math.product(row);
-    case Op::Amax: return largest_of(row);
-    case Op::Amin: return Arithmetic::neg(largest_of(each(row, Arithmetic::neg)));
-    default: {
-      const Argument& correction = node.arg("correction");
-      return mean_of(math, squares_of(math, less(math, reread, mean_of(math, row))),
-                     (correction.is_none() ? node.arg("unbiased") : correction).real());
-    }
-  }
-}
-
-int64_t reduce_integers(Op op, DType dtype, const Row& row) {
-  if (op == Op::Sum || op == Op::Any || op == Op::Prod || op == Op::All) {
-    const bool adds = op == Op::Sum || op == Op::Any;
-    int64_t total = adds ? 0 : 1;
-    for (const Element& x : row)
-      total = wrap_to(dtype, adds ? wrapping_add(total, x.integer) : wrapping_mul(total, x.integer));
-    return total;
-  }
-  const auto found = op == Op::Amax || op == Op::Argmax ? std::ranges::max_element(row, {}, &Element::integer)
-                                                        : std::ranges::min_element(row, {}, &Element::integer);
-  return op == Op::Amax || op == Op::Amin ? found->integer : found - row.begin();
-}
-
-Row running_sums(DType dtype, const Arithmetic& math, Row row) {
-  Sum sum(math);
-  Element total;
-  for (Element& element : row) {
-    if (is_float(dtype)) {
-      sum.add(element);
-      total = sum.result();
-    } else {
-      total = Element::of_integer(wrap_to(dtype, wrapping_add(total.integer, element.integer)))
-                  .undecided_if(total.is_undecided() || element.is_undecided());
-    }
-    element = total;
-  }
-  return row;
-}
-
-Row softmax(const Arithmetic& math, RowOperands operands, bool logarithm) {
+Row shifted_powers(const Arithmetic& math, RowOperands operands, bool logarithm) {
   const Element largest = largest_of(operands.row);
   const auto powers_of = [&](const Row& row) {
     return each(less(math, row, largest), [&](const Element& x) { return math.apply(MathFunction::Exp, x); });
@@ -109,9 +63,9 @@ Row softmax(const Arithmetic& math, RowOperands operands, bool logarithm) {
   return each(powers, [&](const Element& x) { return math.div(x, total); });
 }
 
-Row normalize(const Node& node, const Arithmetic& math, RowOperands operands) {
-  const Element mean = node.op == Op::LayerNorm ? mean_of(math, operands.row) : Element{};
-  const auto centred = [&](const Row& row) { return node.op == Op::LayerNorm ? less(math, row, mean) : row; };
+Row normalize(const Node& node, const Arithmetic& math, RowOperands operands, bool centres) {
+  const Element mean = centres ? mean_of(math, operands.row) : Element{};
+  const auto centred = [&](const Row& row) { return centres ? less(math, row, mean) : row; };
   Row row = centred(operands.row);
   const Argument& given = node.arg("eps");
   const double eps = given.is_none() ? std::ldexp(2.0, -format_of(math.working()).precision) : given.real();
@@ -126,28 +80,65 @@ Row normalize(const Node& node, const Arithmetic& math, RowOperands operands) {
   return row;
 }
 
+auto largest_in(const Row& row) { return std::ranges::max_element(row, {}, &Element::integer); }
+auto smallest_in(const Row& row) { return std::ranges::min_element(row, {}, &Element::integer); }
+
 }  // namespace
 
-Element reduce_row(const Node& node, DType dtype, const Arithmetic& math, RowOperands operands) {
-  const Row& row = operands.row;
-  if (!is_float(dtype))
-    return Element::of_integer(reduce_integers(node.op, dtype, row)).undecided_if(any_undecided(row));
-  if (node.op == Op::Argmax) return position_of_largest(row);
-  if (node.op == Op::Argmin) return position_of_largest(each(row, Arithmetic::neg));
-  return as_result(reduce_floats(node, math, row, operands.reread), dtype);
+bool any_undecided(const Row& row) { return std::ranges::any_of(row, &Element::is_undecided); }
+
+int64_t integer_sum(const RowPoint& p) {
+  int64_t total = 0;
+  for (const Element& x : p.operands.row) total = wrap_to(p.dtype, wrapping_add(total, x.integer));
+  return total;
 }
 
-Row map_row(const Node& node, DType dtype, const Arithmetic& math, RowOperands operands) {
-  Row result;
-  if (node.op == Op::Cumsum) {
-    result = running_sums(dtype, math, operands.row);
-  } else if (node.op == Op::Softmax || node.op == Op::LogSoftmax) {
-    result = softmax(math, operands, node.op == Op::LogSoftmax);
-  } else {
-    result = normalize(node, math, operands);
-  }
-  return is_float(dtype) ? each(result, [&](const Element& x) { return as_result(x, dtype); }) : result;
+int64_t integer_product(const RowPoint& p) {
+  int64_t total = 1;
+  for (const Element& x : p.operands.row) total = wrap_to(p.dtype, wrapping_mul(total, x.integer));
+  return total;
 }
+
+int64_t largest_integer(const RowPoint& p) { return largest_in(p.operands.row)->integer; }
+int64_t smallest_integer(const RowPoint& p) { return smallest_in(p.operands.row)->integer; }
+int64_t position_of_largest_integer(const RowPoint& p) { return largest_in(p.operands.row) - p.operands.row.begin(); }
+int64_t position_of_smallest_integer(const RowPoint& p) { return smallest_in(p.operands.row) - p.operands.row.begin(); }
+
+Element float_sum(const RowPoint& p) { return sum_of(p.math, p.operands.row); }
+Element float_mean(const RowPoint& p) { return mean_of(p.math, p.operands.row); }
+Element float_product(const RowPoint& p) { return p.math.product(p.operands.row); }
+Element largest_float(const RowPoint& p) { return largest_of(p.operands.row); }
+Element smallest_float(const RowPoint& p) { return Arithmetic::neg(largest_of(each(p.operands.row, Arithmetic::neg))); }
+Element position_of_largest_float(const RowPoint& p) { return position_of_largest(p.operands.row); }
+Element position_of_smallest_float(const RowPoint& p) { return position_of_largest(each(p.operands.row, Arithmetic::neg)); }
+
+Element variance(const RowPoint& p) {
+  const Argument& correction = p.node.arg("correction");
+  return mean_of(p.math, squares_of(p.math, less(p.math, p.operands.reread, mean_of(p.math, p.operands.row))),
+                 (correction.is_none() ? p.node.arg("unbiased") : correction).real());
+}
+
+Row running_sums(const RowPoint& p) {
+  Row row = p.operands.row;
+  Sum sum(p.math);
+  Element total;
+  for (Element& element : row) {
+    if (is_float(p.dtype)) {
+      sum.add(element);
+      total = sum.result();
+    } else {
+      total = Element::of_integer(wrap_to(p.dtype, wrapping_add(total.integer, element.integer)))
+                  .undecided_if(total.is_undecided() || element.is_undecided());
+    }
+    element = total;
+  }
+  return row;
+}
+
+Row softmax(const RowPoint& p) { return shifted_powers(p.math, p.operands, false); }
+Row log_softmax(const RowPoint& p) { return shifted_powers(p.math, p.operands, true); }
+Row layer_norm(const RowPoint& p) { return normalize(p.node, p.math, p.operands, true); }
+Row rms_norm(const RowPoint& p) { return normalize(p.node, p.math, p.operands, false); }
 
 Element dot(DType dtype, const Arithmetic& math, const Row& a, const Row& b) {
   if (!is_float(dtype)) {

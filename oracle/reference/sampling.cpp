@@ -8,34 +8,12 @@ namespace {
 /// Over all runs. An element takes 16 bytes, so this is 2 GiB.
 constexpr int64_t kMostHeldElements = int64_t{1} << 27;
 
-/// How a statement passes on the errors of its operands, which says how far its interval may be narrowed.
-enum class Response : uint8_t {
-  Linear,      ///< Errors cancel, and a few runs measure them well.
-  Curved,      ///< Likewise, until they are as large as the value. A square of pure noise then has a long tail.
-  Normalised,  ///< Like `Curved`, but the interval counts each error several times.
-  Tight,       ///< Nothing cancels, so the interval is as good as a bound gets. Jumps and kinks are here.
-};
-
+/// The operator's own response, unless its arguments or its value make it another.
 Response response_of(const Node& node, const Element& bound) {
-  switch (node.op) {
-    case Op::Add:
-    case Op::Sub:
-      // Two terms that may cancel leave only their rounding errors, as in `x - to(x)`, and those jump about.
-      return bound.may_be_zero() ? Response::Tight : Response::Linear;
-    case Op::Sum:
-    case Op::Mean:
-    case Op::Cumsum:
-    case Op::Matmul: return Response::Linear;
-    case Op::Div: return node.arg("rounding_mode").is_none() ? Response::Curved : Response::Tight;
-    case Op::Mul:
-    case Op::Prod:
-    case Op::Var: return Response::Curved;
-    case Op::Softmax:
-    case Op::LogSoftmax:
-    case Op::LayerNorm:
-    case Op::RmsNorm: return Response::Normalised;
-    default: return adds_by_index(node) ? Response::Linear : Response::Tight;
-  }
+  if (adds_by_index(node)) return Response::Linear;
+  // Two terms that may cancel leave only their rounding errors, as in `x - to(x)`, and those jump about.
+  if ((node.op == Op::Add || node.op == Op::Sub) && bound.may_be_zero()) return Response::Tight;
+  return node.arg("rounding_mode").is_none() ? operator_of(node).response : Response::Tight;
 }
 
 /// Whether the interval reaches so much farther than the runs do that they must have missed something.
@@ -127,11 +105,11 @@ Sampling::Sampling(const Function& graph, Call& call)
   }
 }
 
-void Sampling::narrow_result(const Node& node, const Tensors& tensors, const Tensor& result) {
+void Sampling::narrow_result(const Node& node, const Tensors& tensors, const Tensor& result, size_t number) {
   const auto is_settled = [](const Element& bound) { return bound.is_point() || bound.is_undecided(); };
   if (std::ranges::all_of(call_.storages[result.storage].elements, is_settled)) return;
   const std::vector<int64_t> offsets = offsets_of(result);
-  run_samples(node, tensors, result, offsets);
+  run_samples(node, tensors, result, offsets, number);
   narrow(node, result, offsets);
 }
 
@@ -145,13 +123,13 @@ void Sampling::write_in_place(const Node& node, const Tensors& tensors) {
     return;
   }
   const std::vector<int64_t> offsets = offsets_of(target);
-  run_samples(node, tensors, target, offsets);
+  run_samples(node, tensors, target, offsets, 0);
   Evaluator(call_, tensors).write_in_place(node);
   narrow(node, target, offsets);
 }
 
 void Sampling::run_samples(const Node& node, const Tensors& tensors, const Tensor& target,
-                           const std::vector<int64_t>& offsets) {
+                           const std::vector<int64_t>& offsets, size_t number) {
   const bool runs_differ =
       std::ranges::any_of(node.operands(), [&](ValueId value) { return held_.contains(tensors[value].storage); });
   hold(target.storage);
@@ -164,7 +142,7 @@ void Sampling::run_samples(const Node& node, const Tensors& tensors, const Tenso
     } else {
       sample.next_statement();
       Evaluator evaluator(call_, tensors, profile_of_samples_, sample);
-      values = node.in_place ? evaluator.compute_in_place(node) : evaluator.compute(node, target.type.shape);
+      values = node.in_place ? evaluator.compute_in_place(node) : evaluator.compute(node, target.type.shape, number);
     }
     std::vector<Sample::Range>& ranges = sample.ranges_of(target.storage);
     for (size_t i = 0; i < offsets.size(); ++i)

@@ -32,8 +32,8 @@ class Sampling {
   /// `call` holds the arguments of `graph`.
   Sampling(const Function& graph, Call& call);
 
-  /// For a fresh result that holds its intervals.
-  void narrow_result(const Node& node, const Tensors& tensors, const Tensor& result);
+  /// For a fresh result that holds its intervals. `number` says which of the statement's results it is.
+  void narrow_result(const Node& node, const Tensors& tensors, const Tensor& result, size_t number);
   void write_in_place(const Node& node, const Tensors& tensors);
 
   void forget(size_t storage);
@@ -43,7 +43,7 @@ class Sampling {
  private:
   /// Makes room in every run for a storage, as the reference has it.
   void hold(size_t storage);
-  void run_samples(const Node& node, const Tensors& tensors, const Tensor& target, const std::vector<int64_t>& offsets);
+  void run_samples(const Node& node, const Tensors& tensors, const Tensor& target, const std::vector<int64_t>& offsets, size_t number);
   void narrow(const Node& node, const Tensor& target, const std::vector<int64_t>& offsets);
 
   Call& call_;

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "oracle/reference/layout.h"
 #include "props/matchers.h"
 #include "props/support.h"

@@ -59,7 +59,7 @@ class Nest {
     checker::Solver solver;
     const checker::Report report = checker::check_plan(plan, solver);
     EXPECT_EQ(error_of(ErrorKind::Execution, [&] { sim::simulate(plan, {}); }).empty(), !report.witness);
-    return std::string(report.witness ? name_of(report.witness->hazard) : name_of(report.verdict));
+    return std::string(report.witness ? name_of(report.witness->hazard) : name_of_proof(report.verdict));
   }
   size_t barriers() { return statements_of<kernel::Barrier>(made).size(); }
 

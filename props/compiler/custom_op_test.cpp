@@ -2,7 +2,7 @@
 
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "props/matchers.h"
 #include "props/support.h"
 
@@ -72,7 +72,7 @@ TEST(CustomOps, NumbersReachTheBodyThroughOtherOperators) {
     op t::inner(Tensor %x, int %n, float %k) -> Tensor alias=pure { %s = slice(%x, 0, 0, %n) %r = mul(%s, %k) return %r }
     op t::outer(Tensor %x, int %n, bool %keep) -> Tensor { %t = t::inner(%x, %n, 2) %r = sum(%t, [1], %keep) return %r })";
   EXPECT_EQ(check_text(text).verdict(), "pass");
-  EXPECT_EQ(to_string(fuzz::expected_results(program_of(text))[0].outputs[0].type), "f32[3, 1]");
+  EXPECT_EQ(to_string(reference::expected_results(program_of(text))[0].outputs[0].type), "f32[3, 1]");
 }
 
 TEST(CustomOps, OneThatIsRegisteredFromCppIsCalledAndPrintedWithTheProgram) {

@@ -4,8 +4,8 @@
 
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/image_cache.h"
-#include "fuzz/worker.h"
-#include "oracle/sim/host_driver.h"
+#include "fuzz/system/subprocess.h"
+#include "fuzz/builtin/host_driver.h"
 #include "props/matchers.h"
 #include "props/support.h"
 
@@ -42,7 +42,7 @@ CallData run_on_host(const plan::Plan& plan, const CallData& call, const std::fi
 TEST(Executor, ReportsAnErrorFromEveryDriverCallAndLeaksNothing) {
   const ScratchFolder cache;
   Options options;
-  options.target.l1_bytes = 1024;
+  options.device.l1_bytes = 1024;
   const plan::Plan plan = compile_text(kProgram, options).plan;
   const CallData call = reference::make_arguments(program_of(kProgram), 0).to_data();
   std::set<std::string> failed_calls;

@@ -1,6 +1,6 @@
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "props/matchers.h"
 #include "props/support.h"
 

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/compiled_function.h"
-#include "compiler/explain.h"
+#include "compiler/reports/explain.h"
 #include "props/matchers.h"
 #include "props/support.h"
 
@@ -16,7 +16,7 @@ std::string explained(const std::string& text) {
 }
 
 TEST(MutationRemoval, WritesToAFreshTensorAreOneKernelWithNoTemporary) {
-  const Figures figures =
+  const Statistics figures =
       checked_figures("graph(%x: f32[256], %y: f32[256]) { %t = add(%x, %y) relu_(%t) mul_(%t, 2) return %t }");
   EXPECT_EQ(figures.kernels, 1);
   EXPECT_EQ(figures.arena_bytes, 0);
@@ -29,19 +29,19 @@ TEST(MutationRemoval, ARowUpdateOfAnInputMovesOneRow) {
   };
   for (const char* statements : {"add_(%row, 1)", "add_(%row, 1) relu_(%row) mul_(%row, 2)"}) {
     checked_figures(update(8, statements));
-    const Figures figures = figures_of(compile_text(update(4096, statements)).plan);
+    const Statistics figures = statistics_of(compile_text(update(4096, statements)).plan);
     EXPECT_EQ(figures.kernels, 1);
     EXPECT_EQ(figures.arena_bytes, 0);
     EXPECT_EQ(figures.dram_bytes, 2 * 4096) << "one row read, and one written";
   }
-  const Figures by_index = figures_of(
+  const Statistics by_index = statistics_of(
       compile_text("graph(%x: f32[4096, 1024], %at: i64[1], %v: f32[1, 1024]) { index_copy_(%x, 0, %at, %v) return }")
           .plan);
   EXPECT_EQ(by_index.dram_bytes, (2 * 4096) + 8);
 }
 
 TEST(MutationRemoval, AnAdamStepIsOneKernel) {
-  const Figures figures = checked_figures(R"(graph(%p: f32[256], %g: f32[256], %m: f32[256], %v: f32[256]) {
+  const Statistics figures = checked_figures(R"(graph(%p: f32[256], %g: f32[256], %m: f32[256], %v: f32[256]) {
     mul_(%m, 0.9)  add_(%m, %g, alpha=0.1)
     %gg = mul(%g, %g)  mul_(%v, 0.999)  add_(%v, %gg, alpha=0.001)
     %d = abs(%v)  sqrt_(%d)  add_(%d, 1e-08)  %u = div(%m, %d)  sub_(%p, %u, alpha=0.01)
@@ -125,11 +125,11 @@ TEST(DeadCode, OverwrittenStoresAndValuesThatOnlyFeedThemselvesGo) {
 TEST(References, AnAccumulatorNeedsNoFlagAndALongLoopNoMoreProof) {
   const std::string text =
       "graph(%x: f32[64]) { %r = for %i in 1000000000 with (%a = %x) { %n = add(%a, %x) yield %n } return %r }";
-  const Figures figures = figures_of(compile_text(text).plan);
+  const Statistics figures = statistics_of(compile_text(text).plan);
   EXPECT_EQ(figures.kernels, 2);
   EXPECT_EQ(figures.arena_bytes, 8) << "the counter";
   checker::Solver solver;
-  EXPECT_EQ(fuzz::prove_program(program_of(text), {}, solver).verdict, checker::Verdict::Safe);
+  EXPECT_EQ(fuzz::prove_program(program_of(text), {}, solver).verdict, Verdict::Pass);
 }
 
 TEST(References, NestedAccumulatorsNeedNoFlagEither) {

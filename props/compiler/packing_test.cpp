@@ -1,4 +1,4 @@
-#include "fuzz/packing.h"
+#include "fuzz/check/packing.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
-#include "compiler/figures.h"
+#include "compiler/reports/statistics.h"
 #include "compiler/ir/printer.h"
 #include "props/matchers.h"
 #include "props/support.h"
@@ -75,7 +75,7 @@ TEST(Fusion, VectorsAreAsWideAsSizeAndAlignmentAllow) {
 }
 
 TEST(Fusion, TheRowSumIsOneKernelThatReadsEachByteOnce) {
-  const Figures large = figures_of(compile_text(row_sum_program(4096)).plan);
+  const Statistics large = statistics_of(compile_text(row_sum_program(4096)).plan);
   EXPECT_EQ(large.kernels, 1);
   EXPECT_EQ(large.dram_bytes, 2 * ((4096 * 4096) + (3 * 4096)));
 }

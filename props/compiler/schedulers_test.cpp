@@ -88,7 +88,7 @@ TEST(Schedulers, TwoCachesAreUpdatedByOneKernel) {
 
 TEST(Schedulers, SectorUseShowsAStridedRead) {
   const auto use = [](const std::string& view) {
-    return figures_of(compile_text("graph(%x: f32[4096]) { %v = " + view + " %y = neg(%v) return %y }",
+    return statistics_of(compile_text("graph(%x: f32[4096]) { %v = " + view + " %y = neg(%v) return %y }",
                                    fuzz::with_flags({}, "--vector-bytes 4").options)
                           .plan)
         .sector_use;

@@ -4,8 +4,8 @@
 #include "compiler/passes/rewriter.h"
 #include "compiler/runtime/executor.h"
 #include "compiler/tiers/policies.h"
-#include "fuzz/setup.h"
-#include "oracle/sim/host_driver.h"
+#include "fuzz/cases/setup.h"
+#include "fuzz/builtin/host_driver.h"
 #include "oracle/sim/simulator.h"
 #include "props/matchers.h"
 #include "props/property.h"
@@ -25,7 +25,7 @@ constexpr const char* kDiamond = R"(graph(%x: f32[8, 8], %w: f32[8, 8]) {
 
 Options with_l1(int64_t bytes, Policy policy = Policy::Auto) {
   Options options;
-  options.target.l1_bytes = bytes;
+  options.device.l1_bytes = bytes;
   options.policy = policy;
   return options;
 }
@@ -57,7 +57,7 @@ TEST(Tiers, TheSimulatorCountsEachTier) {
   const sim::Simulation run = sim::simulate(plan, reference::make_arguments(program_of(kDiamond), 0).to_data());
   EXPECT_EQ(run.dram_bytes, 5 * 256);
   EXPECT_EQ(run.l1_bytes, 7 * 256);
-  EXPECT_EQ(figures_of(plan).l1_bytes, run.l1_bytes);
+  EXPECT_EQ(statistics_of(plan).l1_bytes, run.l1_bytes);
 }
 
 TEST(Tiers, APinHoldsOrIsExplained) {
@@ -81,7 +81,7 @@ TEST(Tiers, APinHoldsOrIsExplained) {
 TEST(Tiers, ACopyServesOneReader) {
   Options options = with_l1(300, Policy::Dram);
   options.copies = {{"a", "c"}};
-  const Figures figures = checked_figures(kDiamond, options);
+  const Statistics figures = checked_figures(kDiamond, options);
   EXPECT_EQ(figures.kernels, 5);
   EXPECT_EQ(figures.l1_bytes, 2 * 256);
   options.copies = {{"a", "d"}};
@@ -103,7 +103,7 @@ TEST(Tiers, AnyPinOrCopyIsRefusedOrKeepsTheResult) {
         });
         assume(!edges.empty());
         Options options = subject.options;
-        options.target.l1_bytes = 8192;
+        options.device.l1_bytes = 8192;
         if (choices.percent(50)) options.copies = {choices.one_of(edges)};
         if (choices.percent(70)) options.pins[choices.one_of(edges).first] = Tier::L1;
         ++tried;

@@ -6,7 +6,7 @@
 
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
-#include "fuzz/files.h"
+#include "fuzz/system/files.h"
 #include "props/matchers.h"
 #include "props/support.h"
 
@@ -49,7 +49,7 @@ void for_each_workload(const Check& check) {
 
 TEST(Workloads, MoveEachByteOnceInWholeSectors) {
   for_each_workload([](const Workload& workload, DType dtype, const std::string& text) {
-    const Figures figures = figures_of(compile_text(text).plan);
+    const Statistics figures = statistics_of(compile_text(text).plan);
     const int64_t least = workload.elements * size_of(dtype);
     EXPECT_EQ(figures.kernels, workload.kernels);
     EXPECT_GE(figures.dram_bytes, least);
@@ -66,9 +66,9 @@ TEST(Workloads, AreSafeAndNeedEveryBarrier) {
   checker::Solver solver(frugal);
   size_t barriers = 0;
   for_each_workload([&](const Workload& /*workload*/, DType /*dtype*/, const std::string& text) {
-    EXPECT_EQ(fuzz::prove_program(program_of(text), {}, solver).verdict, checker::Verdict::Safe);
+    EXPECT_EQ(fuzz::prove_program(program_of(text), {}, solver).verdict, Verdict::Pass);
     for (const plan::Plan& lacking : without_each_barrier(compile_text(text).plan)) {
-      EXPECT_EQ(checker::check_plan(lacking, solver).verdict, checker::Verdict::Unsafe);
+      EXPECT_EQ(checker::check_plan(lacking, solver).verdict, Verdict::Fail);
       ++barriers;
     }
   });

@@ -12,10 +12,10 @@
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/ir/parser.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "compiler/pipeline.h"
 #include "compiler/runtime/image_cache.h"
-#include "fuzz/harness.h"
+#include "fuzz/harness/harness.h"
 
 namespace fuseproof {
 namespace {
@@ -76,7 +76,7 @@ Check check_for(std::string_view mode) {
   if (mode == "verify") {
     return [solver = std::make_shared<checker::Solver>()](const Program& program, const Json& /*test*/) -> Failure {
       const checker::Report report = fuzz::prove_program(program, {}, *solver);
-      if (report.verdict == checker::Verdict::Safe) return std::nullopt;
+      if (report.verdict == Verdict::Pass) return std::nullopt;
       return report.witness ? fuzz::describe(*report.witness) : report.unknown_because;
     };
   }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "compiler/figures.h"
+#include "compiler/reports/statistics.h"
 #include "compiler/ir/printer.h"
-#include "fuzz/records.h"
+#include "fuzz/campaign/records.h"
 #include "oracle/sim/simulator.h"
 #include "props/matchers.h"
 #include "props/support.h"
@@ -120,7 +120,7 @@ TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
       for_each_node(function->body, [&](const Node& node) { seen.insert(node.op); });
     }
   }
-  for (const OpInfo& info : all_ops()) EXPECT_EQ(seen.contains(info.op), !is_lowered(info.op)) << info.name;
+  for (const OpInfo& info : all_ops()) EXPECT_EQ(seen.contains(info.op), !is_internal(info.op)) << info.name;
 }
 
 TEST(Generator, ALongProgramWithLoopsReadsOnlyItsParametersAndRecentValues) {
@@ -143,7 +143,7 @@ TEST(Generator, AnyBytesGiveAValidProgram) {
   }
 }
 
-TEST(Figures, DramBytesAreWhatTheSimulatorCounts) {
+TEST(Statistics, DramBytesAreWhatTheSimulatorCounts) {
   for (uint64_t seed = 0; seed < 500; ++seed) {
     const fuzz::Case drawn = case_of(seed);
     plan::Plan plan = plan_of(drawn);
@@ -151,9 +151,9 @@ TEST(Figures, DramBytesAreWhatTheSimulatorCounts) {
     // The figure takes the dearer of two branches, and indices that all differ.
     if (contains(plan.graph, "if %") ||
         std::ranges::any_of(steps_of(plan), [](const plan::Step* step) { return has_lookups(*step); })) {
-      ASSERT_GE(figures_of(plan).dram_bytes, counted) << drawn.text;
+      ASSERT_GE(statistics_of(plan).dram_bytes, counted) << drawn.text;
     } else {
-      ASSERT_EQ(figures_of(plan).dram_bytes, counted) << drawn.text;
+      ASSERT_EQ(statistics_of(plan).dram_bytes, counted) << drawn.text;
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "compiler/ir/custom_op.h"
 #include "fuzz/generate/generator.h"
 #include "props/support.h"
+#include "compiler/passes/inline_calls.h"
 
 namespace fuseproof::test {
 namespace {
@@ -46,7 +47,7 @@ void drops_strided_writes(Node& node, const TensorType& type) {
 fuzz::Judgement judge_with(const std::vector<Bug>& bugs, const std::string& text) {
   try {
     const Program program = fuzz::read_program(text);
-    const std::vector<reference::Call> expected = fuzz::expected_results(program);
+    const std::vector<reference::Call> expected = reference::expected_results(program);
     for (size_t call = 0; call < expected.size(); ++call) {
       if (expected[call].undecided_because || expected[call].broken_declaration) return {fuzz::Result::Unknown};
       Function graph = program.graph;

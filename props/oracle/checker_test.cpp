@@ -17,7 +17,7 @@ std::string verdict_on(const plan::Plan& plan, const checker::SolverOptions& opt
   plan::validate(plan);
   checker::Solver solver(options);
   const checker::Report report = checker::check_plan(plan, solver);
-  if (report.verdict == checker::Verdict::Safe) return "safe";
+  if (report.verdict == Verdict::Pass) return "safe";
   return report.witness ? fuzz::describe(*report.witness) : "unknown: " + report.unknown_because;
 }
 

@@ -7,7 +7,7 @@ namespace {
 using reference::Element;
 
 reference::Call result_of(const std::string& statements) {
-  return fuzz::expected_results(program_of("graph() { " + statements + " return %r }")).front();
+  return reference::expected_results(program_of("graph() { " + statements + " return %r }")).front();
 }
 
 Element first_element(const std::string& statements) { return result_of(statements).storages[0].elements[0]; }
@@ -107,7 +107,7 @@ TEST(Bounds, TheBytesOfAFloatAreDecidedOnlyWhereItHasOneValue) {
 
 TEST(Compare, SeesAWrongOrMissingPrint) {
   const Program program = program_of("graph(%x: i32[2]) { print(%x) print(%x) return }");
-  const reference::Call expected = fuzz::expected_results(program).front();
+  const reference::Call expected = reference::expected_results(program).front();
   CallData data = expected.to_data();
   data.printed[1].storage[4] ^= 1;
   EXPECT_TRUE(
@@ -119,7 +119,7 @@ TEST(Compare, SeesAWrongOrMissingPrint) {
 
 TEST(Compare, SeesLostSharingAndAChangedInput) {
   const Program program = program_of("graph(%x: f32[4]) { %v = slice(%x, 0, 2) return %v }");
-  const reference::Call expected = fuzz::expected_results(program).front();
+  const reference::Call expected = reference::expected_results(program).front();
   CallData copied = expected.to_data();
   copied.storages.push_back(copied.storages[0]);
   copied.outputs[0].storage = 1;

@@ -6,7 +6,7 @@
 
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "compiler/passes/rewriter.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/compare.h"
@@ -17,13 +17,12 @@
 namespace fuseproof::test {
 namespace {
 
-using checker::Verdict;
 
 std::string verdict_on(const std::string& params, const std::string& source, const std::string& compiled) {
   const Program a = program_of("graph(" + params + ") { " + source + " }");
   const Program b = program_of("graph(" + params + ") { " + compiled + " }");
   const checker::Report report = checker::check_rewrites(a.graph, b.graph, reference::signature_of(a, 0));
-  return report.witness ? report.witness->explanation : std::string(name_of(report.verdict));
+  return report.witness ? report.witness->explanation : std::string(name_of_proof(report.verdict));
 }
 
 TEST(Rewrites, MovesAreComparedByWhereTheirBytesComeFromAtAnySize) {
@@ -162,7 +161,7 @@ TEST(Identities, EachAgreesWithTheReference) {
   // The generator draws this one too seldom.
   fuzz::Case rare;
   rare.program = program_of("graph(%x: f32[3], %i: i64[0]) { %y = scatter(%x, 0, %i, 1) return %y }");
-  rare.expected = fuzz::expected_results(rare.program);
+  rare.expected = reference::expected_results(rare.program);
   EXPECT_EQ(difference(rare.program, rare.expected[0], with_identities_applied(rare, applied)), "");
   for (const checker::Identity& identity : checker::identities())
     EXPECT_TRUE(applied.contains(&identity)) << identity.name;
@@ -223,16 +222,16 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
       const Verdict verdict = checker::check_rewrites(subject.program.graph, other, signature).verdict;
       ++verdicts[verdict];
       const std::string why = difference(subject.program, subject.expected[0], other);
-      if (verdict == Verdict::Safe && !why.empty())
+      if (verdict == Verdict::Pass && !why.empty())
         falsified("this is called the same, but {}:\n{}", why, print_graph(other));
     }
   });
   if (!is_sampled) return;
-  fmt::print("{} safe, {} unsafe, {} unknown\n", verdicts[Verdict::Safe], verdicts[Verdict::Unsafe],
+  fmt::print("{} safe, {} unsafe, {} unknown\n", verdicts[Verdict::Pass], verdicts[Verdict::Fail],
              verdicts[Verdict::Unknown]);
-  EXPECT_GT(verdicts[Verdict::Safe], verdicts[Verdict::Unsafe] / 4);
-  EXPECT_GT(verdicts[Verdict::Unsafe], verdicts[Verdict::Safe] / 4);
-  EXPECT_LT(verdicts[Verdict::Unknown], verdicts[Verdict::Safe] / 100);
+  EXPECT_GT(verdicts[Verdict::Pass], verdicts[Verdict::Fail] / 4);
+  EXPECT_GT(verdicts[Verdict::Fail], verdicts[Verdict::Pass] / 4);
+  EXPECT_LT(verdicts[Verdict::Unknown], verdicts[Verdict::Pass] / 100);
 }
 
 }  // namespace

@@ -158,25 +158,25 @@ checker::Report verified(const RandomFusion& fusion, checker::Solver& solver) {
         xla::plan_of(xla::parse_hlo(fusion.module()), xla::parse_buffer_assignment(fusion.assignment())), solver);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported) throw;
-    return {checker::Verdict::Unknown, std::nullopt, error.what()};
+    return {Verdict::Unknown, std::nullopt, error.what()};
   }
 }
 
 TEST(XlaFusions, AnInPlaceFusionIsJudgedAsByFollowingEveryElement) {
   checker::Solver solver;
-  std::map<checker::Verdict, int> counts;
+  std::map<Verdict, int> counts;
   const bool is_complete = for_all_seeds(
       [&](uint64_t seed) {
         const RandomFusion fusion(seed);
-        const checker::Verdict verdict = verified(fusion, solver).verdict;
+        const Verdict verdict = verified(fusion, solver).verdict;
         ++counts[verdict];
-        if (verdict != checker::Verdict::Unknown && (verdict == checker::Verdict::Safe) != fusion.is_safe())
+        if (verdict != Verdict::Unknown && (verdict == Verdict::Pass) != fusion.is_safe())
           falsified("this is wrongly called {}:\n{}", name_of(verdict), fusion.module());
       },
       2);
   if (!is_complete) return;
-  EXPECT_GT(counts[checker::Verdict::Safe], counts[checker::Verdict::Unknown]);
-  EXPECT_GT(counts[checker::Verdict::Unsafe], counts[checker::Verdict::Unknown]);
+  EXPECT_GT(counts[Verdict::Pass], counts[Verdict::Unknown]);
+  EXPECT_GT(counts[Verdict::Fail], counts[Verdict::Unknown]);
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ ENTRY %main {{
     const checker::Report report =
         check_imported(xla::plan_of(xla::parse_hlo(module), xla::parse_buffer_assignment(assignment)), solver);
     if (report.witness) return "unsafe: " + report.witness->explanation;
-    return report.verdict == checker::Verdict::Safe ? "is safe" : "unknown: " + report.unknown_because;
+    return report.verdict == Verdict::Pass ? "is safe" : "unknown: " + report.unknown_because;
   } catch (const Error& error) {
     return (error.kind() == ErrorKind::Unsupported ? "unknown: " : "error: ") + std::string(error.what());
   }

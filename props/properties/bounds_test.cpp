@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fuzz/outcome.h"
+#include "fuzz/check/outcome.h"
 #include "oracle/reference/layout.h"
 #include "oracle/reference/scalar.h"
 #include "props/property.h"
@@ -217,7 +217,7 @@ TEST(Property, RelaxedBoundsHoldTheDefinedResult) {
   int64_t widened = 0;
   const auto property = [&](const Subject& subject) {
     const reference::Call& strict = subject.expected[0];
-    const reference::Call loose = fuzz::expected_results(subject.program, loosest)[0];
+    const reference::Call loose = reference::expected_results(subject.program, loosest)[0];
     if (loose.to_data().storages != strict.to_data().storages) falsified("the relaxations change the defined result");
     if (const auto mismatch = reference::compare(subject.program.graph, loose, strict.to_data()).mismatch)
       falsified("{}", *mismatch);

@@ -17,7 +17,6 @@
 namespace fuseproof::test {
 namespace {
 
-using checker::Verdict;
 using fuzz::Choices;
 
 double paths_through(const plan::Sequence& sequence) {
@@ -79,7 +78,7 @@ class CheckerProperty : public testing::Test {
   void require_agreement_with_enumeration(const plan::Plan& plan) {
     const checker::Report report = judge(plan);
     const auto [hazards, broken_rules] = enumerate_hazards(plan);
-    if (report.verdict == Verdict::Safe && !hazards.empty()) {
+    if (report.verdict == Verdict::Pass && !hazards.empty()) {
       falsified("this plan is called safe, but enumeration finds: {}\n{}", name_of(std::get<0>(*hazards.begin())),
                 plan::write_json(plan));
     }
@@ -98,11 +97,11 @@ class CheckerProperty : public testing::Test {
 
   /// Agreement means little unless both verdicts are common, and "unknown" is not.
   void expect_a_fair_sample(size_t least_kinds) {
-    const int total = verdicts_[Verdict::Safe] + verdicts_[Verdict::Unsafe] + verdicts_[Verdict::Unknown];
-    fmt::print("{} safe, {} unsafe, {} unknown; {} kinds of hazard\n", verdicts_[Verdict::Safe],
-               verdicts_[Verdict::Unsafe], verdicts_[Verdict::Unknown], kinds_.size());
-    EXPECT_GT(verdicts_[Verdict::Safe], total / 10);
-    EXPECT_GT(verdicts_[Verdict::Unsafe], total / 10);
+    const int total = verdicts_[Verdict::Pass] + verdicts_[Verdict::Fail] + verdicts_[Verdict::Unknown];
+    fmt::print("{} safe, {} unsafe, {} unknown; {} kinds of hazard\n", verdicts_[Verdict::Pass],
+               verdicts_[Verdict::Fail], verdicts_[Verdict::Unknown], kinds_.size());
+    EXPECT_GT(verdicts_[Verdict::Pass], total / 10);
+    EXPECT_GT(verdicts_[Verdict::Fail], total / 10);
     EXPECT_LT(verdicts_[Verdict::Unknown], total / 50);
     EXPECT_GE(kinds_.size(), least_kinds);
   }
@@ -122,7 +121,7 @@ TEST_F(CheckerProperty, APlanCalledSafeNeverUpsetsTheSimulator) {
     const CallData call = reference::make_arguments(subject.program, 0).to_data();
     for (const plan::Plan& plan :
          {compile(subject.program.graph, subject.signature(), faulty).plan, damaged_plan(subject, choices)}) {
-      if (!is_valid(plan) || judge(plan).verdict != Verdict::Safe) continue;
+      if (!is_valid(plan) || judge(plan).verdict != Verdict::Pass) continue;
       // A faulty compiler may compute a wrong index, which is reported as the program's error and is no hazard.
       std::string report = error_of(ErrorKind::Execution, [&] { sim::simulate(plan, call); });
       if (report.empty()) report = sim::report_with_forced_branches(plan, call).value_or("");
@@ -174,7 +173,7 @@ TEST_F(CheckerProperty, EveryBarrierIsNeeded) {
     assume(!has_dead_loop);
     for (const plan::Plan& lacking : without_each_barrier(plan)) {
       ++barriers;
-      if (judge(lacking).verdict != Verdict::Unsafe)
+      if (judge(lacking).verdict != Verdict::Fail)
         falsified("this plan lacks a barrier, but is not unsafe\n{}", plan::print_kernels(lacking));
     }
   };

@@ -6,14 +6,14 @@
 
 #include "compiler/alias/alias_db.h"
 #include "compiler/cuda/emit.h"
-#include "compiler/explain.h"
+#include "compiler/reports/explain.h"
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/ir/verifier.h"
+#include "compiler/types/verifier.h"
 #include "compiler/plan/json.h"
 #include "compiler/plan/printer.h"
-#include "fuzz/case_file.h"
-#include "fuzz/prove.h"
+#include "fuzz/cases/case_file.h"
+#include "fuzz/check/prove.h"
 #include "oracle/reference/overlap.h"
 #include "props/property.h"
 #include "props/support.h"
@@ -38,7 +38,7 @@ TEST(Property, PrintAndParseRoundTrip) {
     const std::string text = print_program(subject.program);
     const Program again = fuzz::read_program(text);
     require_equal(print_program(again), text, "the program's text");
-    if (fuzz::expected_results(again)[0].to_data().storages != subject.expected[0].to_data().storages)
+    if (reference::expected_results(again)[0].to_data().storages != subject.expected[0].to_data().storages)
       falsified("the printed program has another result");
 
     const plan::Plan plan = compile(again.graph, subject.signature(), subject.options).plan;
@@ -97,7 +97,8 @@ TEST(Property, NoAliasSeenAtRunTimeIsMissed) {
   const bool is_sampled = for_all_programs([&](const Subject& subject) {
     TypedGraph graph{subject.program.graph, subject.signature(), {}};
     graph.types = verify_function(graph.function, graph.signature.types());
-    const AliasDb aliases = analyse_aliases(graph, subject.options.fault);
+    const Planting planting(subject.options.fault);
+    const AliasDb aliases = analyse_aliases_for_rewrites(graph);
     std::map<const Node*, std::vector<ValueId>> visible;
     find_visible(graph.function.body, {}, visible);
 

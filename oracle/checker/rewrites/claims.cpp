@@ -36,7 +36,7 @@ class Prover {
  public:
   explicit Prover(const Contents& contents) : contents_(contents) {}
 
-  std::optional<std::string> refute(const Claim& claim) {
+  std::optional<Difference> refute(const Claim& claim) {
     stories_ = {{0, nullptr, nullptr}};
     if (element_count(claim.box) > 0) goals_ = {{claim.box, {claim.source, claim.compiled}}};
     while (!goals_.empty()) {
@@ -44,7 +44,7 @@ class Prover {
         unsupported({}, "the index maps of {} are too intricate to compare", claim.subject);
       Goal goal = std::move(goals_.back());
       goals_.pop_back();
-      if (!reduce(goal)) return explain(claim, goal);
+      if (!reduce(goal)) return Difference{explain(claim, goal), is_certain(goal)};
     }
     return std::nullopt;
   }
@@ -70,7 +70,7 @@ class Prover {
     // Neither side can come to a later join again, but on an earlier trip, of which these edges say nothing.
     goal.edges.erase(goal.edges.upper_bound(std::max(a.latest_join, b.latest_join)), goal.edges.end());
     if (a.kind == Term::Kind::Phi || b.kind == Term::Kind::Phi) return follow_edges(goal);
-    if (a.kind != Term::Kind::Leaf || a.label != b.label || goal.sides[0].position != goal.sides[1].position)
+    if (a.kind != Term::Kind::Leaf || a.symbol != b.symbol || goal.sides[0].position != goal.sides[1].position)
       return false;
     if (!leaves_seen_.emplace(goal.sides[0].content, goal.sides[1].content, goal.edges).second) return true;
     stories_.push_back({goal.story, nullptr, &a});
@@ -135,6 +135,18 @@ class Prover {
     return true;
   }
 
+  /// The bytes of the inputs are free, and so are those that nothing has written. So one of them can be made to differ
+  /// from any other, or from a constant. Below an operator that says nothing, since the operator may not tell them apart.
+  bool is_certain(const Goal& goal) const {
+    const auto is_free = [&](const Ref& side) {
+      return term_of(side).kind == Term::Kind::Undefined || std::holds_alternative<symbol::Input>(term_of(side).symbol);
+    };
+    const auto is_plain = [&](const Ref& side) {
+      return is_free(side) || std::holds_alternative<symbol::Constant>(term_of(side).symbol);
+    };
+    return goal.story == 0 && std::ranges::any_of(goal.sides, is_free) && std::ranges::all_of(goal.sides, is_plain);
+  }
+
   std::string origin(const Ref& ref, const Shape& point) const {
     const Term& term = term_of(ref);
     if (term.kind == Term::Kind::Undefined) return "storage that nothing has written";
@@ -170,11 +182,11 @@ class Prover {
 
 }  // namespace
 
-std::optional<std::string> first_false_claim(const Contents& contents, const std::vector<Claim>& claims) {
+std::optional<Difference> first_false_claim(const Contents& contents, const std::vector<Claim>& claims) {
   Prover prover(contents);
   const Claim* open = nullptr;
   for (const Claim& claim : claims) {
-    if (std::optional<std::string> why = prover.refute(claim)) return why;
+    if (std::optional<Difference> why = prover.refute(claim)) return why;
     if (open == nullptr && prover.is_stuck()) open = &claim;
   }
   if (open != nullptr)

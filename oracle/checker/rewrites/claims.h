@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oracle/checker/rewrites/contents.h"
+#include "oracle/checker/rewrites/rewrites.h"
 
 namespace fuseproof::checker {
 
@@ -19,6 +20,6 @@ struct Claim {
 
 /// Says how the first claim that does not hold fails. It answers "unsupported" if the boxes crumble too far, or
 /// if induction over a loop can neither prove nor refute a claim.
-std::optional<std::string> first_false_claim(const Contents& contents, const std::vector<Claim>& claims);
+std::optional<Difference> first_false_claim(const Contents& contents, const std::vector<Claim>& claims);
 
 }  // namespace fuseproof::checker

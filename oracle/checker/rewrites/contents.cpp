@@ -125,7 +125,7 @@ ContentId Contents::intern(Term term) {
     append(operand.ref.position);
     term.latest_join = std::max(term.latest_join, terms_[operand.ref.content].latest_join);
   }
-  const auto [entry, is_new] = known_.try_emplace({std::move(key), term.label});
+  const auto [entry, is_new] = known_.try_emplace({std::move(key), term.symbol});
   if (is_new) entry->second = terms_.add(std::move(term));
   return entry->second;
 }

@@ -18,13 +18,12 @@
 #include "compiler/ir/shape.h"
 #include "compiler/plan/affine.h"
 #include "oracle/checker/lattice.h"
+#include "oracle/checker/rewrites/symbol.h"
 
 namespace fuseproof::checker {
 
 enum class ContentId : uint32_t {};
 
-/// A point where paths meet: after a branch, or at the head of a loop. Later ones have larger ids, and 0 is none.
-enum class JoinId : uint32_t {};
 
 /// A byte of a content for each point of some box.
 struct Ref {
@@ -55,23 +54,23 @@ struct Term {
 
   Kind kind = Kind::Undefined;
   int64_t bytes = 0;
-  JoinId latest_join{};             ///< That it depends on; of a phi, its own.
+  JoinId latest_join{};             ///< This is the last join that the term depends on, which for a phi is its own.
   std::vector<Slab> operands = {};  ///< A write has one: its source, over the axes of `target`.
 
-  std::string label = {};        ///< Of a leaf. Equal labels are the same function of the operands.
-  std::string description = {};  ///< For the user.
+  Symbol symbol = {};  ///< A leaf is this function of its operands.
+  std::string description = {};  ///< It names the leaf in a witness, and is no part of its identity.
   int64_t element_bytes = 1;
 
-  ContentId base{};    ///< Of a write.
+  ContentId base{};    ///< A write keeps the other bytes of this term.
   Affine target = {};  ///< Each stride is larger than the reach of those after it, and the last is 1.
-  WriteRun run = {};   ///< That starts with this write.
+  WriteRun run = {};   ///< This write is the newest of the run.
 
-  std::vector<ContentId> incoming = {};  ///< Of a phi, one for each edge of its join.
+  std::vector<ContentId> incoming = {};  ///< A phi has one of these for each edge of its join.
 };
 
 struct Join {
   bool is_loop_head = false;
-  std::vector<std::string> edges = {};  ///< How each is reached, as a phrase.
+  std::vector<std::string> edges = {};  ///< Each has a phrase that says, in a witness, how it is reached.
 };
 
 /// The edge by which some joins are known to have been reached.
@@ -113,7 +112,7 @@ class Contents {
   WriteRun run_from(const WriteRun& one) const;
 
   IdVector<ContentId, Term> terms_;
-  std::map<std::pair<std::vector<int64_t>, std::string>, ContentId> known_;
+  std::map<std::pair<std::vector<int64_t>, Symbol>, ContentId> known_;
 };
 
 }  // namespace fuseproof::checker

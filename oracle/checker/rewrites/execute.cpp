@@ -6,7 +6,7 @@
 #include "oracle/checker/proof.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/cast.h"
-#include "oracle/reference/dtypes.h"
+#include "oracle/reference/operators.h"
 #include "oracle/reference/overlap.h"
 #include "oracle/reference/rearrange.h"
 
@@ -28,9 +28,9 @@ Slab slab_in(ContentId content, const Tensor& tensor) {
   return {box, {content, byte_position(tensor)}};
 }
 
-std::string constant_label(const reference::Element& value, DType dtype) {
+std::string describe(const reference::Element& constant, DType dtype) {
   return fmt::format("the {} constant {}", name_of(dtype),
-                     is_float(dtype) ? print_real(value.real) : std::to_string(value.integer));
+                     is_float(dtype) ? print_real(constant.real) : std::to_string(constant.integer));
 }
 
 }  // namespace
@@ -44,11 +44,9 @@ Tensor SymbolicState::add_storage(const TensorType& type, ContentId content) {
 
 std::optional<bool> constant_truth(const Contents& contents, Slab slab) {
   contents.trace(slab.ref, slab.box);
-  for (bool truth : {false, true}) {
-    if (contents[slab.ref.content].label == constant_label(reference::Element::of_integer(truth ? 1 : 0), DType::Bool))
-      return truth;
-  }
-  return std::nullopt;
+  const auto* constant = std::get_if<symbol::Constant>(&contents[slab.ref.content].symbol);
+  if (constant == nullptr || constant->dtype != DType::Bool) return std::nullopt;
+  return std::get<int64_t>(constant->value) != 0;
 }
 
 void SymbolicExecutor::execute(const Node& node, SymbolicState& state) {
@@ -59,11 +57,12 @@ void SymbolicExecutor::execute(const Node& node, SymbolicState& state) {
 }
 
 std::vector<Tensor> SymbolicExecutor::results_of(const Node& node) {
+  // What has been printed is a chain of terms, so the order of the prints is part of the claim.
   if (node.op == Op::Print) {
     const Tensor& tensor = tensors_[node.self()];
     state_->printed = contents_.leaf({.bytes = 1,
                                       .operands = {{{}, {state_->printed, {}}}, state_->slab_of(tensor)},
-                                      .label = "print " + to_string(tensor.type),
+                                      .symbol = symbol::Printed{symbol::operand(tensor.type)},
                                       .description = fmt::format("the print on line {}", node.loc.line)});
     return {};
   }
@@ -76,7 +75,7 @@ std::vector<Tensor> SymbolicExecutor::results_of(const Node& node) {
     return {tensors_[node.self()]};
   }
   if (auto views = reference::view_results(node, tensors_)) return *views;
-  return {compute(node)};
+  return compute(node);
 }
 
 std::optional<Tensor> SymbolicExecutor::chosen_by_flag(const Node& node) const {
@@ -86,13 +85,16 @@ std::optional<Tensor> SymbolicExecutor::chosen_by_flag(const Node& node) const {
   return truth ? std::optional(tensors_[node.args[*truth ? 1 : 2].value()]) : std::nullopt;
 }
 
-Tensor SymbolicExecutor::compute(const Node& node) {
-  const auto type =
-      TensorType::contiguous(reference::result_dtype(node, tensors_), reference::result_shape(node, tensors_));
-  return state_->add_storage(type, content_of(node, type));
+std::vector<Tensor> SymbolicExecutor::compute(const Node& node) {
+  std::vector<Tensor> results;
+  for (const TensorType& type : reference::result_types(node, tensors_))
+    results.push_back(state_->add_storage(type, content_of(node, type, results.size())));
+  return results;
 }
 
-ContentId SymbolicExecutor::content_of(const Node& node, const TensorType& type) {
+// Fills, copies and moves are interpreted, since passes turn them into one another. Any operator that is not named here
+// is safely uninterpreted.
+ContentId SymbolicExecutor::content_of(const Node& node, const TensorType& type, size_t result) {
   if (bytes_of(type) == 0 || node.op == Op::Empty) return contents_.undefined(bytes_of(type));
   const auto filled = [&](const Argument& number) {
     return dense_copy(reference::stretched(constant(number, type.dtype), type.shape));
@@ -114,11 +116,12 @@ ContentId SymbolicExecutor::content_of(const Node& node, const TensorType& type)
       break;
     default: break;
   }
-  if (node.info().family == Family::Move) return move(node, type);
+  if (reference::operator_of(node).is<reference::Rearrangement>()) return move(node, type);
   const std::optional<Instantiation> instance = apply_identity(node, tensors_);
-  return instance ? expand(node, instance->equal) : uninterpreted(node, type);
+  return instance ? expand(node, instance->equal) : uninterpreted(node, type, result);
 }
 
+// Both graphs expand an identity in the same way, so one that keeps the statement matches one that spells it out.
 ContentId SymbolicExecutor::expand(const Node& node, const Function& equal) {
   auto outer = std::exchange(state_->tensors, {});
   const std::vector<ValueId> operands = node.operands();
@@ -130,6 +133,7 @@ ContentId SymbolicExecutor::expand(const Node& node, const Function& equal) {
   return content;
 }
 
+// Each piece is a write into fresh storage, so a move has no meaning but where its bytes come from.
 ContentId SymbolicExecutor::move(const Node& node, const TensorType& type) {
   std::vector<ContentId> operands;
   for (ValueId operand : node.operands()) operands.push_back(dense_copy(cast(tensors_[operand], type.dtype, node)));
@@ -143,21 +147,18 @@ ContentId SymbolicExecutor::move(const Node& node, const TensorType& type) {
   return content;
 }
 
-ContentId SymbolicExecutor::uninterpreted(const Node& node, const TensorType& type) {
+// The result is some function of the operands' elements. Nothing more is assumed, so no arithmetic needs modelling.
+ContentId SymbolicExecutor::uninterpreted(const Node& node, const TensorType& type, size_t result) {
   Term term{.bytes = bytes_of(type),
+            .symbol = symbol::application(node, tensors_, result),
             .description = fmt::format("the {} on line {}", node.info().name, node.loc.line),
             .element_bytes = size_of(type.dtype)};
-  Node pattern{node.op, false, node.args, {}, {}, {}, {}, {}};
-  for_each_leaf(pattern.args, [&](Argument& argument) {
-    if (!argument.is_value()) return;
-    const Tensor& operand = tensors_[argument.value()];
-    term.operands.push_back(state_->slab_of(operand));
-    argument = {to_string(operand.type)};
-  });
-  term.label = print_call({}, pattern);
+  for (ValueId operand : node.operands()) term.operands.push_back(state_->slab_of(tensors_[operand]));
   return contents_.leaf(std::move(term));
 }
 
+// The new values are computed in full from the old contents, and only then stored. That is the language's meaning even
+// where a source overlaps the destination.
 void SymbolicExecutor::write_in_place(const Node& node) {
   const Tensor target = tensors_[node.self()];
   if (bytes_of(target.type) == 0) return;
@@ -166,7 +167,7 @@ void SymbolicExecutor::write_in_place(const Node& node) {
             fmt::format("the {} on line {} writes a tensor that overlaps itself", node.name(), node.loc.line)});
   Tensor source;
   if (node.info().family != Family::Write) {
-    source = compute(node);
+    source = compute(node).front();
   } else if (node.op == Op::Zero) {
     source = constant({false}, target.type.dtype);
   } else {
@@ -178,10 +179,10 @@ void SymbolicExecutor::write_in_place(const Node& node) {
 }
 
 Tensor SymbolicExecutor::constant(const Argument& number, DType dtype) {
-  const std::string label = constant_label(reference::literal(number, dtype), dtype);
+  const reference::Element value = reference::literal(number, dtype);
   const int64_t bytes = size_of(dtype);
   return state_->add_storage(
-      {dtype, {}, {}}, contents_.leaf({.bytes = bytes, .label = label, .description = label, .element_bytes = bytes}));
+      {dtype, {}, {}}, contents_.leaf({.bytes = bytes, .symbol = symbol::constant(value, dtype), .description = describe(value, dtype), .element_bytes = bytes}));
 }
 
 Tensor SymbolicExecutor::cast(const Tensor& tensor, DType dtype, const Node& node) {
@@ -190,7 +191,7 @@ Tensor SymbolicExecutor::cast(const Tensor& tensor, DType dtype, const Node& nod
   return state_->add_storage(type,
                              contents_.leaf({.bytes = bytes_of(type),
                                              .operands = {state_->slab_of(tensor)},
-                                             .label = fmt::format("{} to {}", to_string(tensor.type), name_of(dtype)),
+                                             .symbol = symbol::Cast{symbol::operand(tensor.type), dtype},
                                              .description = fmt::format("the cast on line {}", node.loc.line),
                                              .element_bytes = size_of(dtype)}));
 }

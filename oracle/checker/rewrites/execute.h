@@ -1,4 +1,15 @@
-// Runs one statement on terms instead of numbers.
+// Runs one statement on terms instead of numbers. These are the transfer rules of the proof of rewrites.
+//
+// The state gives each live value its storage, offset and strides, which are all concrete, and each storage a term.
+//
+//   a view             names other bytes of the same storage, and changes no term
+//   a fresh result     adds a storage. Its term is a write of the operands' bytes if the statement only moves them, the
+//                      right-hand side of an identity if one applies, and else an uninterpreted leaf.
+//   an in-place form   computes that fresh result, and replaces the storage's term by a write of it over the old term
+//   print              appends the tensor to the chain of what has been printed
+//   either             is one of its two operands, by a flag that must be a constant on this path
+//
+// Left out are the errors that depend on data, such as an index out of range: the program is assumed to commit none.
 
 #pragma once
 
@@ -34,11 +45,11 @@ class SymbolicExecutor {
 
  private:
   std::vector<reference::Tensor> results_of(const Node& node);
-  reference::Tensor compute(const Node& node);
-  ContentId content_of(const Node& node, const TensorType& type);
+  std::vector<reference::Tensor> compute(const Node& node);
+  ContentId content_of(const Node& node, const TensorType& type, size_t result);
   ContentId expand(const Node& node, const Function& equal);
   ContentId move(const Node& node, const TensorType& type);
-  ContentId uninterpreted(const Node& node, const TensorType& type);
+  ContentId uninterpreted(const Node& node, const TensorType& type, size_t result);
   void write_in_place(const Node& node);
   std::optional<reference::Tensor> chosen_by_flag(const Node& node) const;
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "oracle/reference/dtypes.h"
+#include "oracle/reference/operators.h"
 #include "oracle/reference/rearrange.h"
 
 namespace fuseproof::checker {
@@ -86,7 +86,9 @@ bool minus_zero(Expansion& e) { return e.node.op == Op::Sub && is_neutral_zero(e
 
 bool reduction_of_nothing(Expansion& e) {
   const Op op = e.node.op;
-  if ((e.node.info().family != Family::Reduce && op != Op::Matmul) || element_count(e.self().shape) > 0) return false;
+  using enum Op;
+  const bool has_neutral_element = std::ranges::count(std::array{Sum, Mean, Prod, Var, Any, All, Matmul}, op) > 0;
+  if (!has_neutral_element || element_count(e.self().shape) > 0) return false;
   Argument value{op == Op::Prod || op == Op::All};
   if (op == Op::Mean || op == Op::Var) value = {std::numeric_limits<double>::quiet_NaN()};
   e(Op::Full, {Argument::list_of(reference::result_shape(e.node, e.tensors)), value, {e.dtype()}});
@@ -94,7 +96,7 @@ bool reduction_of_nothing(Expansion& e) {
 }
 
 bool is_a_scatter(const Node& node) {
-  return node.info().family == Family::Indexed && !reference::reads_by_index(node);
+  return reference::operator_of(node).is<reference::Scattering>();
 }
 
 bool scatter_of_nothing(Expansion& e) {

@@ -1,5 +1,3 @@
-// Obligation 1: the compiled graph gives all four parts of the source's result.
-//
 // Both graphs run symbolically, side by side. A branch or loop that both have is taken together, and its conditions
 // are claimed equal. One that only one graph has runs alone, while the other waits.
 //
@@ -15,11 +13,11 @@
 #include <set>
 #include <utility>
 
-#include "compiler/ir/custom_op.h"
 #include "oracle/checker/proof.h"
 #include "oracle/checker/rewrites/claims.h"
 #include "oracle/checker/rewrites/results.h"
 #include "oracle/checker/rewrites/worlds.h"
+#include "oracle/reference/calls.h"
 
 namespace fuseproof::checker {
 namespace {
@@ -36,14 +34,8 @@ constexpr size_t kMaxWorlds = 1024;
 constexpr int64_t kLeastStatements = 1'000'000;
 constexpr int64_t kMostRepeats = 200;
 
-Function inlined(Function function) {
-  inline_calls(function);
-  return function;
-}
-
-bool correspond(const Node& a, const Node& b) {
-  return a.op == b.op && a.loc == b.loc && a.inlined_at == b.inlined_at &&
-         (a.op == Op::If || a.args[0].integer() == b.args[0].integer());
+bool is_straight_line(const Function& graph) {
+  return std::ranges::all_of(graph.body.nodes, [](const Node& node) { return node.blocks.empty(); });
 }
 
 const Node& either_of(const Controls& controls) { return *controls.at(controls[0] != nullptr ? 0 : 1); }
@@ -91,19 +83,26 @@ std::set<size_t> heads_of_trip(const std::deque<Head>& heads, int64_t trip) {
 
 class Lockstep {
  public:
-  Lockstep(const Function& source, const Function& compiled, const Signature& signature)
-      : graphs_{inlined(source), inlined(compiled)},
-
+  explicit Lockstep(const Translation& translation)
+      : graphs_{reference::with_calls_entered(translation.source), reference::with_calls_entered(translation.compiled)},
         executors_{SymbolicExecutor(contents_, graphs_[0]), SymbolicExecutor(contents_, graphs_[1])},
-        signature_(signature),
+        signature_(translation.signature),
+        pairing_(translation.pairing),
         results_(graphs_, executors_, input_names(), claims_),
         statements_left_((kMostRepeats * std::ssize(graphs_[0].values)) + kLeastStatements) {}
 
-  void run() {
-    Worlds worlds = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
-    results_.claim_at_exit(worlds, contents_);
-    if (const std::optional<std::string> why = first_false_claim(contents_, claims_))
-      refute({Hazard::WrongRewrite, *why});
+  std::optional<Difference> run() {
+    // A path through branches and loops may be one that the two graphs never take together.
+    const bool has_one_path = std::ranges::all_of(graphs_, is_straight_line);
+    try {
+      Worlds worlds = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
+      results_.claim_at_exit(worlds, contents_);
+    } catch (const Refutation& refutation) {
+      return Difference{refutation.witness().explanation, has_one_path};
+    }
+    std::optional<Difference> difference = first_false_claim(contents_, claims_);
+    if (difference) difference->is_certain &= has_one_path;
+    return difference;
   }
 
  private:
@@ -120,11 +119,11 @@ class Lockstep {
 
   World at_entry() {
     SymbolicState start;
-    start.printed = contents_.leaf({.bytes = 1, .label = "nothing printed", .description = "no further print"});
+    start.printed = contents_.leaf({.bytes = 1, .symbol = symbol::Printed{}, .description = "no further print"});
     for (const auto& [dtype, elements] : signature_.storages) {
       const std::string name = name_of_input(start.storages.size()) + " as it was passed";
       start.storages.push_back(contents_.leaf(
-          {.bytes = elements * size_of(dtype), .label = name, .description = name, .element_bytes = size_of(dtype)}));
+          {.bytes = elements * size_of(dtype), .symbol = symbol::Input{start.storages.size()}, .description = name, .element_bytes = size_of(dtype)}));
     }
     World world{{start, start}, {}};
     for (size_t side = 0; side < graphs_.size(); ++side) {
@@ -152,6 +151,17 @@ class Lockstep {
       unsupported({}, "too many references that are chosen at run time are live at once to prove the rewrites");
   }
 
+  /// Without locations to go by, a branch on a flag whose value is known is taken for the compiler's own.
+  bool correspond(const Node& source, const Node& compiled, const Worlds& worlds) const {
+    if (source.op != compiled.op) return false;
+    if (source.op == Op::For && source.args[0].integer() != compiled.args[0].integer()) return false;
+    if (pairing_ == Pairing::ByLocation) return source.loc == compiled.loc && source.inlined_at == compiled.inlined_at;
+    return source.op == Op::For || std::ranges::any_of(worlds, [&](const World& world) {
+      const SymbolicState& state = world.states[1];
+      return !constant_truth(contents_, state.slab_of(state.tensors.at(compiled.self())));
+    });
+  }
+
   Worlds blocks(const Both<const Block*>& pair, Worlds worlds) {
     Both<std::span<const Node>> rest;
     for (size_t side = 0; side < pair.size(); ++side) {
@@ -161,9 +171,9 @@ class Lockstep {
       Controls next = {advance(0, rest[0], worlds), advance(1, rest[1], worlds)};
       if (next[0] == nullptr && next[1] == nullptr) return worlds;
       const Controls waiting = next;
-      if (next[0] != nullptr && next[1] != nullptr && !correspond(*next[0], *next[1])) {
+      if (next[0] != nullptr && next[1] != nullptr && !correspond(*next[0], *next[1], worlds)) {
         const bool comes_later =
-            std::ranges::any_of(rest[0], [&](const Node& node) { return correspond(node, *next[1]); });
+            std::ranges::any_of(rest[0], [&](const Node& node) { return correspond(node, *next[1], worlds); });
         next.at(comes_later ? 1 : 0) = nullptr;
       }
       Worlds after;
@@ -275,7 +285,7 @@ class Lockstep {
     World start = head.world;
     const ContentId counter = contents_.leaf({.bytes = 8,
                                               .latest_join = head.join,
-                                              .label = fmt::format("trip {}", index_of(head.join)),
+                                              .symbol = symbol::Counter{head.join},
                                               .description = fmt::format("the counter on line {}", loop.loc.line),
                                               .element_bytes = 8});
     for_each_side(trips.controls, [&](size_t side, const Node& node) {
@@ -329,6 +339,7 @@ class Lockstep {
 
   Both<SymbolicExecutor> executors_;
   const Signature& signature_;
+  Pairing pairing_;
   std::vector<Claim> claims_;
   Results results_;
   /// Kept from one entry of a loop to the next, so that a nest is not run again for each level.
@@ -338,16 +349,10 @@ class Lockstep {
 
 }  // namespace
 
-Report check_rewrites(const Function& source, const Function& compiled, const Signature& signature) {
-  try {
-    Lockstep(source, compiled, signature).run();
-  } catch (const Refutation& refutation) {
-    return {Verdict::Unsafe, refutation.witness(), {}};
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Unsupported) throw;
-    return {Verdict::Unknown, std::nullopt, error.what()};
-  }
-  return {};
+std::optional<Difference> find_difference(const Translation& translation) {
+  if (translation.source.body.results.size() != translation.compiled.body.results.size())
+    return Difference{"the number of results has changed", true};
+  return Lockstep(translation).run();
 }
 
 }  // namespace fuseproof::checker

@@ -67,8 +67,6 @@ Results::Results(const Both<Function>& graphs, Both<SymbolicExecutor>& executors
       claims_(claims),
       recipes_{ResultRecipes(graphs[0]), ResultRecipes(graphs[1])},
       liveness_{Liveness(graphs[0], recipes_[0].deferred()), Liveness(graphs[1], recipes_[1].deferred())} {
-  if (graphs[0].body.results.size() != graphs[1].body.results.size())
-    refute({Hazard::WrongRewrite, "the number of results has changed"});
   by_result_.resize(graphs[0].body.results.size());
   for (size_t result = 0; result < by_result_.size(); ++result) {
     size_t ready = 0;
@@ -142,14 +140,18 @@ void Results::compare_places(const World& world) const {
   for (auto pin = tensors.lower_bound(pin_of(0, 0)); pin != tensors.end(); ++pin) {
     const size_t result = index_of(pin->first) - index_of(pin_of(0, 0));
     const Both<Tensor> places = {pin->second, world.states[1].tensors.at(pin_of(1, result))};
-    const auto describe = [&](size_t side) {
-      const Tensor& tensor = places.at(side);
-      const size_t first = first_result_in.at(side).try_emplace(tensor.storage, result).first->second;
-      std::string storage = first == result ? "fresh storage" : fmt::format("the storage of result {}", first);
-      if (tensor.storage < input_names_.size()) storage = input_names_[tensor.storage];
-      return fmt::format("{} in {}", to_string(tensor.type), storage);
+    // A storage is told by its number if it is the caller's, and otherwise by the first result that lies in it.
+    const auto owner = [&](size_t side) {
+      const size_t storage = places.at(side).storage;
+      const bool is_input = storage < input_names_.size();
+      return std::pair(is_input, is_input ? storage : first_result_in.at(side).try_emplace(storage, result).first->second);
     };
-    if (describe(0) != describe(1))
+    const auto describe = [&](size_t side) {
+      const auto [is_input, number] = owner(side);
+      const std::string fresh = number == result ? "fresh storage" : fmt::format("the storage of result {}", number);
+      return fmt::format("{} in {}", to_string(places.at(side).type), is_input ? input_names_[number] : fresh);
+    };
+    if (owner(0) != owner(1) || symbol::operand(places[0].type) != symbol::operand(places[1].type))
       refute({Hazard::WrongRewrite,
               fmt::format("{}{} must be {}, but is {}", name_of(result), world.path, describe(0), describe(1))});
     const auto& [wanted, given] = places;

@@ -25,8 +25,8 @@ namespace fuseproof::checker {
 class ResultRecipes {
  public:
   struct Recipe {
-    std::vector<const Node*> statements;  ///< In order.
-    std::vector<ValueId> operands;        ///< That are not deferred.
+    std::vector<const Node*> statements;  ///< They are in the order of the text.
+    std::vector<ValueId> operands;        ///< These are what the statements need and do not define themselves.
     std::vector<ValueId> flags;
   };
 
@@ -37,7 +37,7 @@ class ResultRecipes {
 
  private:
   std::set<const Node*> deferred_;
-  std::map<ValueId, const Node*> definitions_;  ///< Of those.
+  std::map<ValueId, const Node*> definitions_;  ///< This has the deferred statement that defines each value.
 };
 
 class Results {

@@ -1,0 +1,85 @@
+// The bytes are a `.fuse` file. It is refused with a message, or else it prints as text that reads back the same. A
+// small one is checked too, because mutated text has forms that the generator never writes.
+
+#include "compiler/ir/custom_op.h"
+#include "compiler/ir/printer.h"
+#include "compiler/types/verifier.h"
+#include "fuzz/cases/case_file.h"
+#include "fuzz/libfuzzer/support.h"
+#include "compiler/passes/inline_calls.h"
+
+namespace fuseproof::fuzz {
+namespace {
+
+/// Above this, a slow input would be a large one and not a bug.
+constexpr double kMostWork = 20'000;
+
+/// Axes of size 0 count as 1, since the reference may walk the others.
+double work_of(const TensorType& type) {
+  double work = 1;
+  for (int64_t size : type.shape) work *= static_cast<double>(std::max<int64_t>(size, 1));
+  return work;
+}
+
+double work_of(const Block& block, const TypeTable& types) {
+  double work = 10;
+  for (const Node& node : block.nodes) {
+    double operands = node.op == Op::Matmul ? 1 : 0;
+    for (ValueId operand : node.operands())
+      operands = node.op == Op::Matmul ? operands * work_of(types[operand]) : operands + work_of(types[operand]);
+    work += 10 + operands;
+    for (ValueId result : node.results) work += work_of(types[result]);
+    const auto trips = static_cast<double>(node.op == Op::For ? std::max<int64_t>(node.args[0].integer(), 2) : 1);
+    for (const Block& inner : node.blocks) work += trips * work_of(inner, types);
+  }
+  return work;
+}
+
+/// Adds the elements that the function touches to `work`, and returns the types of its results.
+std::vector<TensorType> add_work(Function function, const std::vector<TensorType>& arguments, double& work) {
+  inline_calls(function);
+  // A result without a name is made all the same.
+  TypeTable types = infer_types(function, arguments);
+  for_each_node(function.body, [&](const Node& node) {
+    if (!node.results.empty() || !node.blocks.empty()) return;
+    for (const TensorType& type : infer_results(node, types)) work += work_of(type);
+  });
+  work += work_of(function.body, types);
+  for (const TensorType& type : arguments) work += work_of(type);
+  std::vector<TensorType> results;
+  for (ValueId result : function.body.results) results.push_back(types[result]);
+  return results;
+}
+
+bool is_small(const Program& program) {
+  double work = 0;
+  if (program.calls.empty()) add_work(program.graph, declared_types(program.graph), work);
+  for (const Function& call : program.calls) add_work(program.graph, add_work(call, {}, work), work);
+  return work <= kMostWork;
+}
+
+void test_one(const std::string& text) {
+  Program program;
+  Directives directives;
+  const auto read = [&] {
+    directives = read_corpus_directives(text);
+    program = read_program(text);
+  };
+  if (!is_accepted(read)) return;
+  const std::string printed = print_program(program);
+  if (print_program(read_program(printed)) != printed) report_finding("this does not read back as itself", printed);
+
+  std::vector<reference::Call> expected;
+  if (!is_small(program) || !is_accepted([&] { expected = reference::expected_results(program); })) return;
+  Options options = with_flags({}, directives.flags).options;
+  options.fault = Fault::None;
+  require_no_alarm(text + "\n", program, expected, options);
+}
+
+}  // namespace
+}  // namespace fuseproof::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  fuseproof::fuzz::test_one({data, data + size});
+  return 0;
+}

@@ -1,0 +1,53 @@
+// Translation validation: the compiled graph gives the source's outputs, input storages, sharing and printed values.
+//
+//   run both graphs on terms (lockstep.cpp) ── the terms are equal ─────────────────────────────► safe
+//      │ they differ
+//   is one side an input's byte or a constant, the other another, with no branch or loop? ──────► unsafe
+//      │ no
+//   run both in the reference (counterexample.cpp) ── some data give different results ─────────► unsafe
+//      │ none was found
+//   unknown
+//
+// Arithmetic is uninterpreted, so terms can differ where the graphs agree, as `a + b` and `b + a` do. A difference
+// alone is therefore no witness.
+
+#pragma once
+
+#include <functional>
+
+#include "oracle/checker/checker.h"
+#include "oracle/reference/interpreter.h"
+
+namespace fuseproof::checker {
+
+/// Says which branches and loops of the two graphs to take together. It is a hint, and no proof rests on it.
+enum class Pairing : uint8_t {
+  ByLocation,  ///< The compiler has kept each statement's place in the source.
+  InOrder,     ///< The compiled graph was read from another text.
+};
+
+/// Both graphs must have passed the verifier for that signature.
+struct Translation {
+  const Function& source;
+  const Function& compiled;
+  const Signature& signature;
+  Pairing pairing = Pairing::ByLocation;
+  /// Makes the arguments of a real call, if there is one. It is asked only when a counterexample is sought.
+  std::function<reference::Call()> arguments = {};
+};
+
+Report check_rewrites(const Translation& translation);
+
+/// Where the terms of the two graphs first differ.
+struct Difference {
+  std::string explanation;
+  bool is_certain = false;  ///< The form of the terms shows that some data tell the graphs apart.
+};
+
+/// Answers "unsupported" if the terms can be shown neither equal nor different.
+std::optional<Difference> find_difference(const Translation& translation);
+
+/// Says on which data the graphs give different results, if a short search finds any.
+std::optional<std::string> find_counterexample(const Translation& translation);
+
+}  // namespace fuseproof::checker
