@@ -10,7 +10,6 @@
 #include "cli/text.h"
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/campaign/folder.h"
-#include "fuzz/system/cores.h"
 #include "fuzz/corpus/junit.h"
 
 namespace fuseproof::cli {
@@ -69,26 +68,26 @@ Json replay_as_json(const std::vector<fuzz::Replayed>& results, double seconds) 
 
 }  // namespace
 
-ExitStatus reduce_command(const Request& request) {
-  const fuzz::Setup setup = request.setup();
-  require_other_file(request.output, request.path);
-  require_other_file(request.output, setup.outside.name);
-  fuzz::Sandbox sandbox(request.settings.limits);
+Verdict reduce_command(const SourceFile& file, const ReduceOptions& options) {
+  const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
+  require_other_file(options.output, file.path);
+  if (setup.target.is_path()) require_other_file(options.output, setup.target.name);
+  fuzz::Sandbox sandbox(options.limits);
   const fuzz::Judge judge = [&](const std::string& text, const fuzz::Setup& under) {
     return sandbox.judge(text, under);
   };
-  const fuzz::Judgement first = judge(request.text, setup);
-  if (first.result == fuzz::Result::Error) bad_input(first.loc, "{}", first.reason);
-  if (first.result == fuzz::Result::Unknown) unsupported(first.loc, "there is no failure to keep: {}", first.reason);
-  if (first.result == fuzz::Result::Pass)
+  const fuzz::Judgement first = judge(file.text, setup);
+  if (first.verdict == Verdict::Error) bad_input(first.loc, "{}", first.reason);
+  if (first.verdict == Verdict::Unknown) unsupported(first.loc, "there is no failure to keep: {}", first.reason);
+  if (first.verdict == Verdict::Pass)
     bad_input({}, "it passes, so there is no failure to keep; give the flags with which `check` fails");
 
-  const int64_t before = fuzz::unreduced(request.text, setup, first.alarms).operators;
+  const int64_t before = fuzz::unreduced(file.text, setup, first.alarms).operators;
   const auto [failure, checks, ran_out_of_time] =
-      fuzz::reduce(request.text, setup, first.alarms, judge, request.settings.reduce_time);
+      fuzz::reduce(file.text, setup, first.alarms, judge, options.time);
   // The explanation goes last, so that the alarms' lines stay true.
   const std::string text = failure.text + indented(explain(failure), "# ");
-  if (request.json) {
+  if (options.json) {
     print_json({{"program", failure.text},
                 {"flags", to_flags(failure.setup).erase(0, 1)},
                 {"alarms", alarms_as_json(failure.alarms)},
@@ -105,56 +104,56 @@ ExitStatus reduce_command(const Request& request) {
     fmt::print(stderr, "From {} to {} in {}{}.\n", counted(before, "operator"), failure.operators,
                counted(checks, "check"), ran_out_of_time ? ", and then --reduce-time was up" : "");
   }
-  if (!request.output.empty()) fuzz::write_file(request.output, text);
-  return ExitStatus::Fine;
+  if (!options.output.empty()) fuzz::write_file(options.output, text);
+  return Verdict::Pass;
 }
 
-ExitStatus replay_command(const Request& request) {
+Verdict replay_command(const ReplayOptions& options) {
   const fuzz::Clock::time_point start = fuzz::Clock::now();
-  const std::vector<std::filesystem::path> files = fuzz::find_cases(request.folders);
-  const fuzz::Setup setup = request.setup();
-  require_other_file(request.output, setup.outside.name);
-  for (const std::filesystem::path& file : files) require_other_file(request.output, file);
+  const std::vector<std::filesystem::path> files = fuzz::find_cases(options.paths);
+  const fuzz::Setup setup = options.flags.applied_to({});
+  if (setup.target.is_path()) require_other_file(options.junit, setup.target.name);
+  for (const std::filesystem::path& file : files) require_other_file(options.junit, file);
   // `--junit *.fuse` gives the flag the first case.
-  if (request.output.extension() == ".fuse") bad_input({}, "--junit writes XML, so its file cannot end in .fuse");
+  if (options.junit.extension() == ".fuse") bad_input({}, "--junit writes XML, so its file cannot end in .fuse");
   const std::vector<fuzz::Replayed> results =
-      fuzz::replay(files, {request.flags, request.jobs.value_or(fuzz::default_jobs(setup)), request.settings.limits,
+      fuzz::replay(files, {options.flags, options.jobs.value_or(fuzz::default_jobs(setup.target)), options.limits,
                            runtime::default_cache_folder()});
   const double seconds = fuzz::Seconds(fuzz::Clock::now() - start).count();
 
-  if (request.json) {
+  if (options.json) {
     print_json(replay_as_json(results, seconds));
   } else {
     print_replay(results, seconds);
   }
-  if (!request.output.empty()) {
-    fuzz::make_folder(request.output.parent_path());
-    fuzz::write_file(request.output, fuzz::junit_xml(results));
+  if (!options.junit.empty()) {
+    fuzz::make_folder(options.junit.parent_path());
+    fuzz::write_file(options.junit, fuzz::junit_xml(results));
   }
 
   const auto count = [&](Status status) { return std::ranges::count(results, status, &fuzz::Replayed::status); };
-  if (count(Status::Failed) > 0) return ExitStatus::Finding;
-  if (count(Status::Invalid) > 0) return ExitStatus::BadInput;
-  const int64_t most_skipped = request.allows_skipped ? std::ssize(results) - 1 : 0;
-  return status_of(false, count(Status::Unknown) > 0 || count(Status::Skipped) > most_skipped);
+  if (count(Status::Failed) > 0) return Verdict::Fail;
+  if (count(Status::Invalid) > 0) return Verdict::Error;
+  const int64_t most_skipped = options.allows_skipped ? std::ssize(results) - 1 : 0;
+  return verdict_of(false, count(Status::Unknown) > 0 || count(Status::Skipped) > most_skipped);
 }
 
-ExitStatus add_command(const Request& request) {
-  const std::string file = fuzz::add_to_corpus(request.addition);
-  if (request.json) {
+Verdict add_command(const AddOptions& options) {
+  const std::string file = fuzz::add_to_corpus(options);
+  if (options.json) {
     print_json({{"file", file}});
   } else {
     fmt::print("{}\n", file);
   }
   // A case cannot carry these, so without them it is checked on something else than what it failed on.
-  const std::filesystem::path& source = request.addition.source;
+  const std::filesystem::path& source = options.source;
   const std::filesystem::path folder = source.filename() == "case.fuse" ? source.parent_path() : source;
-  if (!fuzz::is_finding(folder)) return ExitStatus::Fine;
+  if (!fuzz::is_finding(folder)) return Verdict::Pass;
   const fuzz::Setup setup = fuzz::load_finding(folder).failure.setup;
-  if (setup.outside.is_path() || setup.options.fault != Fault::None)
+  if (setup.target.is_path() || setup.options.fault != Fault::None)
     fmt::print(stderr, "It was not run. To repeat its failure: fuseproof replay {}{}\n", fuzz::shell_quoted(file),
                to_flags(setup));
-  return ExitStatus::Fine;
+  return Verdict::Pass;
 }
 
 }  // namespace fuseproof::cli

@@ -11,14 +11,11 @@
 namespace fuseproof::cli {
 namespace {
 
-fuzz::Outcome check_on_target(const Request& request, const Program& program, const fuzz::Setup& setup) {
-  if (setup.is_outside()) return fuzz::Harness({}, request.settings.limits).check(program, {}, setup);
-  const fuzz::Backend backend(setup.target, runtime::default_cache_folder());
-  checker::Solver solver = request.solver();
-  // A pin that cannot hold is the user's to mend. The harness would take it for the compiler's mistake.
-  for (size_t call = 0; setup.options.has_overrides() && call < reference::call_count(program); ++call)
+/// A pin that cannot hold is the user's to mend. The harness would take it for the compiler's mistake.
+void require_possible_overrides(const Program& program, const fuzz::Setup& setup) {
+  if (setup.target.is_external() || !setup.options.has_overrides()) return;
+  for (size_t call = 0; call < reference::call_count(program); ++call)
     compile(program.graph, reference::signature_of(program, call), setup.options);
-  return fuzz::check_program(program, reference::expected_results(program), setup.options, setup.stages, backend, solver);
 }
 
 std::vector<std::string_view> relaxations_of(const fuzz::Outcome& outcome) {
@@ -30,8 +27,9 @@ std::vector<std::string_view> relaxations_of(const fuzz::Outcome& outcome) {
 
 void print_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
   const reference::Tally total = outcome.total();
-  Json json = {{"verdict", outcome.verdict()},
+  Json json = {{"verdict", name_of(outcome.verdict())},
                {"alarms", alarms_as_json(outcome.alarms)},
+               {"graphs", outcome.graphs},
                {"plans", outcome.plans},
                {"calls", outcome.compared_calls},
                {"elements", total.elements},
@@ -41,7 +39,7 @@ void print_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
                {"resolution", outcome.resolution},
                {"relaxations", relaxations_of(outcome)}};
   if (outcome.unknown_because) json["reason"] = *outcome.unknown_because;
-  if (setup.is_outside()) {
+  if (setup.target.is_external()) {
     json["refused"] = outcome.refusal.has_value();
     json["target"] = outcome.target;
     if (!outcome.alarms.empty() && !outcome.alarms[0].pass.empty()) json["first_wrong_stage"] = outcome.alarms[0].pass;
@@ -52,7 +50,7 @@ void print_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
 void print_what_was_compared(const fuzz::Outcome& outcome) {
   const reference::Tally total = outcome.total();
   if (outcome.compared_calls == 0) {
-    if (outcome.verdict() == "pass") fmt::print("  nothing was run or compared\n");
+    if (outcome.verdict() == Verdict::Pass) fmt::print("  nothing was run or compared\n");
     return;
   }
   if (total.elements + outcome.unwritten_elements == 0) return;
@@ -60,7 +58,7 @@ void print_what_was_compared(const fuzz::Outcome& outcome) {
              outcome.samples > 0 ? " by sampled bounds" : "", total.undecided);
   if (outcome.unwritten_elements > 0) fmt::print("; {} more must stay as they were passed", outcome.unwritten_elements);
   fmt::print("\n");
-  if (outcome.verdict() != "pass") return;
+  if (outcome.verdict() != Verdict::Pass) return;
   if (outcome.resolution == 0) {
     fmt::print("  resolution: exact\n");
   } else {
@@ -69,25 +67,29 @@ void print_what_was_compared(const fuzz::Outcome& outcome) {
 }
 
 void print_as_text(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
-  fmt::print("{}\n", outcome.verdict());
+  fmt::print("{}\n", name_of(outcome.verdict()));
   for (const fuzz::Alarm& alarm : outcome.alarms) fmt::print("  {}: {}\n", name_of(alarm.oracle), alarm.message);
-  if (setup.is_outside() && !outcome.alarms.empty() && !outcome.alarms[0].pass.empty())
+  if (setup.target.is_external() && !outcome.alarms.empty() && !outcome.alarms[0].pass.empty())
     fmt::print("  first wrong stage: {}\n", outcome.alarms[0].pass);
   if (outcome.unknown_because) fmt::print("  {}\n", *outcome.unknown_because);
+  if (setup.target.is_external() && outcome.graphs > 0)
+    fmt::print("  {} proved to mean what the program does\n", counted(outcome.graphs, "graph"));
   if (outcome.plans > 0) fmt::print("  {} proved safe\n", counted(outcome.plans, "plan"));
   print_what_was_compared(outcome);
   if (!outcome.relaxations.empty()) fmt::print("  relaxations needed: {}\n", fmt::join(relaxations_of(outcome), ", "));
-  if (setup.is_outside()) fmt::print("  target: {}\n", outcome.target);
+  if (setup.target.is_external()) fmt::print("  target: {}\n", outcome.target);
 }
 
 }  // namespace
 
-ExitStatus check_command(const Request& request) {
-  const Program program = fuzz::read_program(request.text);
-  const fuzz::Setup setup = request.setup();
-  const fuzz::Outcome outcome = check_on_target(request, program, setup);
-  (request.json ? print_as_json : print_as_text)(outcome, setup);
-  return status_of(!outcome.alarms.empty(), outcome.unknown_because.has_value());
+Verdict check_command(const SourceFile& file, const CheckOptions& options) {
+  const Program program = fuzz::read_program(file.text);
+  const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
+  require_possible_overrides(program, setup);
+  fuzz::Harness harness({options.limits, runtime::default_cache_folder(), options.dump_folder});
+  const fuzz::Outcome outcome = harness.check({program, reference::expected_results(program), setup});
+  (options.json ? print_as_json : print_as_text)(outcome, setup);
+  return outcome.verdict();
 }
 
 }  // namespace fuseproof::cli

@@ -1,83 +1,124 @@
+// Each command, with the options that it has. main.cpp fills these in, and a command's verdict is its exit status.
+
 #pragma once
 
+#include <variant>
+
+#include "cli/input.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/corpus/corpus.h"
 
 namespace fuseproof::cli {
 
-enum class ExitStatus : uint8_t { Fine = 0, Finding = 1, BadInput = 2, Unknown = 3 };
-
-inline ExitStatus status_of(bool has_finding, bool is_unknown) {
-  if (has_finding) return ExitStatus::Finding;
-  return is_unknown ? ExitStatus::Unknown : ExitStatus::Fine;
-}
-
-enum class Stage : uint8_t { Statistics, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources, Torch };
-
-inline constexpr auto kStages = std::to_array<Named<Stage>>({
-    {Stage::Graph, "graph", "the graph after the optimising passes"},
-    {Stage::Lowered, "lowered", "the graph that the kernels compute"},
-    {Stage::Kernels, "kernels", "the loop nests"},
-    {Stage::Plan, "plan", "the plan as JSON"},
-    {Stage::Cuda, "cuda", "CUDA C++"},
-    {Stage::Ptx, "ptx", "NVRTC's PTX"},
-    {Stage::Resources, "resources", "NVRTC's report of each kernel's registers, spills and shared memory"},
-    {Stage::Torch, "torch", "a script that holds torch.compile to eager PyTorch on this case"},
-});
-
-/// The command line. Each command reads the parts that it has flags for.
-struct Request {
-  std::string path;
-  std::string text;   ///< Of that file.
-  std::string flags;  ///< Those of fuzz::setup_flags(), each after a space.
+/// What the commands that take cases have in common. Their flags apply on top of those that a case carries.
+struct CaseOptions {
+  fuzz::Flags flags;
   bool json = false;
-  fuzz::BackendKind backend = fuzz::BackendKind::Sim;
-  Stage emit = Stage::Figures;
-  bool explain = false;
-  int architecture = 90;
-  std::filesystem::path dump_folder;
-  std::filesystem::path output;  ///< A file for the reduced case, JUnit XML, a picture or a packing.
-  std::optional<int64_t> capacity;
-  fuzz::Seconds pack_time{45};
-  std::string module;
-  std::vector<std::filesystem::path> folders;
-  fuzz::CampaignSettings settings;
-  std::optional<int64_t> max_unknown;
-  std::optional<int64_t> batch;
-  std::optional<int64_t> jobs;
-  bool allows_skipped = false;
-  std::optional<fuzz::Focus> focus;
-  fuzz::Addition addition;
-
-  /// The options that the file carries, and then those of the command line.
-  fuzz::Setup setup() const { return fuzz::setup_of(text, flags); }
-
-  checker::Solver solver() const {
-    return checker::Solver({.always_z3 = setup().always_z3, .dump_folder = dump_folder});
-  }
 };
 
-// program_commands.cpp
-ExitStatus run_command(const Request& request);
-ExitStatus compile_command(const Request& request);
+struct RunOptions : CaseOptions {
+  fuzz::BackendKind backend = fuzz::BackendKind::Sim;
+};
+Verdict run_command(const SourceFile& file, const RunOptions& options);
 
-ExitStatus check_command(const Request& request);
+/// What `compile` prints.
+enum class Form : uint8_t { Statistics, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources };
 
-// verify_command.cpp
-ExitStatus verify_command(const Request& request);
+inline constexpr auto kForms = std::to_array<Named<Form>>({
+    {Form::Graph, "graph", "the graph after the optimising passes"},
+    {Form::Lowered, "lowered", "the graph that the kernels compute"},
+    {Form::Kernels, "kernels", "the loop nests"},
+    {Form::Plan, "plan", "the plan as JSON"},
+    {Form::Cuda, "cuda", "CUDA C++"},
+    {Form::Ptx, "ptx", "NVRTC's PTX"},
+    {Form::Resources, "resources", "NVRTC's report of each kernel's registers, spills and shared memory"},
+});
 
-// pack_command.cpp
-ExitStatus pack_command(const Request& request);
+/// A packaged target stands for the script that its worker writes.
+using Emitted = std::variant<Form, const fuzz::PackagedTarget*>;
 
-// fuzz_commands.cpp
-ExitStatus gen_command(const Request& request);
-ExitStatus fuzz_command(const Request& request);
-ExitStatus merge_command(const Request& request);
-ExitStatus faults_command(const Request& request);
+struct CompileOptions : CaseOptions {
+  Emitted emit = Form::Statistics;
+  bool explain = false;
+  int architecture = 90;
+};
+Verdict compile_command(const SourceFile& file, const CompileOptions& options);
 
-// case_commands.cpp
-ExitStatus reduce_command(const Request& request);
-ExitStatus replay_command(const Request& request);
-ExitStatus add_command(const Request& request);
+struct CheckOptions : CaseOptions {
+  fuzz::Limits limits;
+  std::filesystem::path dump_folder;
+};
+Verdict check_command(const SourceFile& file, const CheckOptions& options);
+
+struct VerifyOptions : CaseOptions {
+  std::filesystem::path dump_folder;
+  std::filesystem::path picture;
+  std::optional<int64_t> capacity;
+  std::string module;
+};
+/// For an XLA dump the file is a folder, and has no text.
+Verdict verify_command(const SourceFile& file, const VerifyOptions& options);
+
+struct ReduceOptions : CaseOptions {
+  std::filesystem::path output;
+  fuzz::Seconds time = fuzz::CampaignSettings{}.reduce_time;
+  fuzz::Limits limits;
+};
+Verdict reduce_command(const SourceFile& file, const ReduceOptions& options);
+
+struct PackOptions {
+  bool json = false;
+  std::filesystem::path output;
+  std::optional<int64_t> capacity;
+  fuzz::Seconds time{45};
+};
+Verdict pack_command(const SourceFile& file, const PackOptions& options);
+
+/// What the commands that make programs have in common.
+struct GeneratorOptions {
+  bool json = false;
+  fuzz::Flags flags;
+  uint64_t seed = 1;
+  std::optional<int64_t> statements;
+  std::optional<int64_t> elements;
+  std::optional<fuzz::Focus> focus;  ///< The target's cost decides it if the user does not.
+};
+/// The file, if it has a path, is an input of libFuzzer.
+Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options);
+
+struct FuzzOptions : GeneratorOptions {
+  fuzz::CampaignSettings campaign;  ///< The command fills in the parts whose defaults depend on the target.
+  std::optional<int64_t> batch;
+  std::optional<int64_t> jobs;
+  std::optional<int64_t> max_unknown;
+};
+Verdict fuzz_command(const FuzzOptions& options);
+
+struct MergeOptions {
+  bool json = false;
+  std::vector<std::filesystem::path> folders;
+  fuzz::CampaignSettings campaign;  ///< Only its folder and its known findings are used.
+  std::optional<int64_t> max_unknown;
+};
+Verdict merge_command(const MergeOptions& options);
+
+struct ReplayOptions : CaseOptions {
+  std::vector<std::filesystem::path> paths = {"corpus"};
+  std::filesystem::path junit;
+  bool allows_skipped = false;
+  std::optional<int64_t> jobs;
+  fuzz::Limits limits;
+};
+Verdict replay_command(const ReplayOptions& options);
+
+struct AddOptions : fuzz::Addition {
+  bool json = false;
+};
+Verdict add_command(const AddOptions& options);
+
+struct FaultsOptions {
+  bool json = false;
+};
+Verdict faults_command(const FaultsOptions& options);
 
 }  // namespace fuseproof::cli

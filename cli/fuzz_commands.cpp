@@ -9,8 +9,6 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/summary_printer.h"
-#include "fuzz/campaign/fingerprint.h"
-#include "fuzz/system/cores.h"
 #include "fuzz/generate/generator.h"
 
 namespace fuseproof::cli {
@@ -18,6 +16,8 @@ namespace {
 
 constexpr int64_t kDefaultCases = 1000;
 constexpr int64_t kDefaultBatch = 16;
+/// From this cost on, programs are chosen with care and many are compiled at once.
+constexpr fuzz::Seconds kSlowCase{0.1};
 
 volatile std::sig_atomic_t interrupted = 0;
 
@@ -58,27 +58,32 @@ std::string why_nothing_was_checked(const fuzz::Totals& totals) {
   return "no case was checked: each was refused, was unknown, had no element to compare or got no answer";
 }
 
-ExitStatus report(fuzz::Summary summary, const Request& request, const std::string& generator_flags = "") {
+bool is_slow(const fuzz::Declaration& target) { return target.cost >= kSlowCase; }
+
+fuzz::GeneratorSettings generator_for(const fuzz::Declaration& target, const GeneratorOptions& options) {
+  return {options.statements, options.focus.value_or(is_slow(target) ? fuzz::Focus::Aliasing : fuzz::Focus::All),
+          options.elements, target.capabilities};
+}
+
+Verdict report(fuzz::Summary summary, const fuzz::CampaignSettings& settings, std::optional<int64_t> max_unknown, bool json) {
   const std::vector<fuzz::Group> groups =
-      fuzz::group_by_cause(summary.findings, request.settings.known, request.settings.limits);
-  if (request.max_unknown && summary.totals.unknown_count() > *request.max_unknown)
-    summary.gaps.push_back(fmt::format("more than {} cases are unknown", *request.max_unknown));
-  request.json ? print_summary_as_json(summary, groups) : print_summary(summary, groups, generator_flags);
-  return status_of(!std::ranges::all_of(groups, &fuzz::Group::is_known), !summary.gaps.empty());
+      fuzz::group_by_cause(summary.findings, settings.known, settings.limits);
+  if (max_unknown && summary.totals.unknown_count() > *max_unknown)
+    summary.gaps.push_back(fmt::format("more than {} cases are unknown", *max_unknown));
+  json ? print_summary_as_json(summary, groups) : print_summary(summary, groups, settings.flags_for_gen());
+  return verdict_of(!std::ranges::all_of(groups, &fuzz::Group::is_known), !summary.gaps.empty());
 }
 
 }  // namespace
 
-ExitStatus gen_command(const Request& request) {
-  const bool is_from_bytes = !request.path.empty();
-  const std::vector<uint8_t> bytes(request.text.begin(), request.text.end());
-  fuzz::Choices choices(request.settings.seed);
-  const fuzz::Case drawn = is_from_bytes
-                               ? fuzz::generate(bytes)
-                               : fuzz::generate(choices, request.settings.statements,
-                                                request.focus.value_or(fuzz::Focus::All), request.settings.elements);
-  const std::string flags = to_flags(drawn.options);
-  if (request.json) {
+Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options) {
+  const bool is_from_bytes = !bytes.path.empty();
+  const fuzz::TargetSpec target = options.flags.applied_to({}).target;
+  fuzz::Choices choices(options.seed);
+  const fuzz::Case drawn = is_from_bytes ? fuzz::generate(std::vector<uint8_t>(bytes.text.begin(), bytes.text.end()))
+                                         : fuzz::generate(choices, generator_for(fuzz::declaration_of(target, {}), options));
+  const std::string flags = target.is_external() ? "" : to_flags(drawn.options);
+  if (options.json) {
     print_json({{"program", drawn.text},
                 {"flags", flags.empty() ? flags : flags.substr(1)},
                 {"exact_data", drawn.exact_data},
@@ -89,25 +94,34 @@ ExitStatus gen_command(const Request& request) {
   } else {
     fmt::print("{}{}", drawn.text, flags.empty() ? "" : fmt::format("# A campaign compiles this case with{}\n", flags));
   }
-  return ExitStatus::Fine;
+  return Verdict::Pass;
 }
 
-ExitStatus fuzz_command(const Request& request) {
-  fuzz::CampaignSettings settings = request.settings;
-  settings.setup = request.setup();
-  const bool is_slow = settings.setup.outside.is_slow();
-  settings.focus = request.focus.value_or(is_slow ? fuzz::Focus::Aliasing : fuzz::Focus::All);
-  if (settings.setup.outside.is_torch() && !is_slow) settings.reduces_lookalikes = true;
-  settings.batch = request.batch.value_or(is_slow ? kDefaultBatch : 1);
+Verdict fuzz_command(const FuzzOptions& options) {
+  fuzz::CampaignSettings settings = options.campaign;
+  const fuzz::Setup& setup = settings.setup = options.flags.applied_to({});
+  require_fitting_flags(setup);
+  if (setup.target.backend() == fuzz::BackendKind::Ref && !setup.checks.prove)
+    bad_input({}, "--target ref with --no-prove would only compare the reference with itself");
+  if (!setup.target.is_external() && !setup.target.options.empty())
+    bad_input({}, "--target-option is for an external compiler, and --target names none");
+
+  const fuzz::Declaration target = fuzz::declaration_of(setup.target, settings.limits);
+  settings.seed = options.seed;
+  settings.generator = generator_for(target, options);
+  // A target that takes no program is the user's to mend, and no finding.
+  fuzz::Choices trial(options.seed);
+  if (target.capabilities != fuzz::Capabilities::of_our_compiler()) fuzz::generate(trial, {.target = target.capabilities});
+  if (target.cost && !is_slow(target)) settings.reduces_lookalikes = true;
+  settings.batch = options.batch.value_or(is_slow(target) ? kDefaultBatch : 1);
+  settings.jobs = options.jobs.value_or(fuzz::default_jobs(setup.target));
   if (!settings.cases && !settings.time) settings.cases = kDefaultCases;
   settings.resumes = !settings.out.empty();
-  if (!settings.resumes) settings.out = "findings";
-  settings.jobs = request.jobs.value_or(fuzz::default_jobs(settings.setup));
-  if (!settings.setup.is_outside() && settings.setup.target == fuzz::BackendKind::Ref && !settings.setup.stages.prove)
-    bad_input({}, "--target ref with --no-prove would only compare the reference with itself");
-  if (!settings.setup.is_outside() && !settings.setup.outside.options.empty())
-    bad_input({}, "--target-option is for an outside compiler, and --target names none");
-  if (settings.resumes) settings.fingerprint = fuzz::fingerprint_of(settings.setup, settings.limits);
+  if (settings.resumes) {
+    settings.fingerprint = fuzz::fingerprint_of(setup.target, settings.limits);
+  } else {
+    settings.out = "findings";
+  }
 
   stop_on_interrupt();
   ProgressLine line;
@@ -117,21 +131,21 @@ ExitStatus fuzz_command(const Request& request) {
   });
   line.clear();
   if (summary.totals.checked == 0) summary.gaps.push_back(why_nothing_was_checked(summary.totals));
-  return report(std::move(summary), request, settings.generator_flags());
+  return report(std::move(summary), settings, options.max_unknown, options.json);
 }
 
-ExitStatus merge_command(const Request& request) {
-  return report(fuzz::merge_campaigns(request.folders, request.settings), request);
+Verdict merge_command(const MergeOptions& options) {
+  return report(fuzz::merge_campaigns(options.folders, options.campaign), options.campaign, options.max_unknown, options.json);
 }
 
-ExitStatus faults_command(const Request& request) {
+Verdict faults_command(const FaultsOptions& options) {
   Json names = Json::array();
   for (const Named<Fault>& fault : kFaults) {
     names.push_back(fault.name);
-    if (!request.json) fmt::print("{:<25}{}\n", fault.name, fault.meaning);
+    if (!options.json) fmt::print("{:<25}{}\n", fault.name, fault.meaning);
   }
-  if (request.json) print_json(names);
-  return ExitStatus::Fine;
+  if (options.json) print_json(names);
+  return Verdict::Pass;
 }
 
 }  // namespace fuseproof::cli

@@ -10,7 +10,7 @@
 #include <sstream>
 #include <utility>
 
-#include "compiler/ir/id.h"
+#include "compiler/ir/named.h"
 #include "compiler/ir/text.h"
 #include "fuzz/system/files.h"
 
@@ -49,11 +49,11 @@ std::string read_input(const std::string& path) {
 }
 
 std::string format_error(const Error& error, const std::string& path, const std::string& text) {
-  constexpr std::array kLabels = {"error", "unsupported", "failure", "internal error"};
+  constexpr auto kLabels = std::to_array<Named<ErrorKind>>({{ErrorKind::BadInput, "error"}, {ErrorKind::Unsupported, "unsupported"}, {ErrorKind::Execution, "failure"}, {ErrorKind::Internal, "internal error"}});
   const SourceLoc loc = error.loc();
   const std::string where =
       path.empty() ? "fuseproof" : path + (loc.line != 0 ? fmt::format(":{}:{}", loc.line, loc.column) : "");
-  return fmt::format("{}: {}: {}\n{}", where, kLabels.at(index_of(error.kind())), error.what(),
+  return fmt::format("{}: {}: {}\n{}", where, name_in(kLabels, error.kind()), error.what(),
                      loc.line != 0 ? excerpt(text, loc) : "");
 }
 

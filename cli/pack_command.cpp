@@ -41,28 +41,28 @@ std::string checks_of(const minimalloc::Problem& problem, int64_t fixed) {
 
 }  // namespace
 
-ExitStatus pack_command(const Request& request) {
+Verdict pack_command(const SourceFile& file, const PackOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  minimalloc::Problem problem = minimalloc::read_problem(request.text);
+  minimalloc::Problem problem = minimalloc::read_problem(file.text);
   const auto fixed = std::ranges::count_if(problem.buffers,
                                            [](const minimalloc::Buffer& buffer) { return buffer.offset.has_value(); });
   // Proving and writing the answer take a few times as long as reading the table did.
   const auto reserve = (std::chrono::steady_clock::now() - start) * kProofPerReading;
   const auto limit =
-      std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(request.pack_time, fuzz::Seconds(1e9)));
+      std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(options.time, fuzz::Seconds(1e9)));
   const Effort effort{std::numeric_limits<int64_t>::max() / 4, start + limit - reserve};
-  const Packing packing = fuzz::pack_table(problem, request.capacity.value_or(0), effort);
+  const Packing packing = fuzz::pack_table(problem, options.capacity.value_or(0), effort);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
 
-  const int64_t excess = std::max<int64_t>(packing.bytes - request.capacity.value_or(packing.bytes), 0);
-  const bool prints_table = request.output.empty() && !request.json;
+  const int64_t excess = std::max<int64_t>(packing.bytes - options.capacity.value_or(packing.bytes), 0);
+  const bool prints_table = options.output.empty() && !options.json;
   // Over its own input, a solution only adds offsets. But another try would have to know which of them were fixed.
-  const bool spares_input = excess > 0 && fixed > 0 && is_same_file(request.path, request.output);
+  const bool spares_input = excess > 0 && fixed > 0 && is_same_file(file.path, options.output);
   if (spares_input)
-    fmt::print(stderr, "{} is left as it was, since it says which offsets are fixed\n", request.output.string());
-  if (!request.output.empty() && !spares_input) fuzz::write_file(request.output, minimalloc::write_solution(problem));
+    fmt::print(stderr, "{} is left as it was, since it says which offsets are fixed\n", options.output.string());
+  if (!options.output.empty() && !spares_input) fuzz::write_file(options.output, minimalloc::write_solution(problem));
   if (prints_table) fmt::print("{}", minimalloc::write_solution(problem));
-  if (request.json) {
+  if (options.json) {
     print_json({{"fits", excess == 0},
                 {"bytes", packing.bytes},
                 {"excess", excess},
@@ -70,14 +70,14 @@ ExitStatus pack_command(const Request& request) {
                 {"least_bytes", packing.least},
                 {"buffers", problem.buffers.size()},
                 {"fixed_buffers", fixed},
-                {"capacity", request.capacity ? Json(*request.capacity) : Json()},
+                {"capacity", options.capacity ? Json(*options.capacity) : Json()},
                 {"ignored_columns", problem.ignored_columns},
                 {"seconds", taken.count()}});
   } else {
-    fmt::print(prints_table ? stderr : stdout, "{}{}", summary_of(packing, request.capacity),
+    fmt::print(prints_table ? stderr : stdout, "{}{}", summary_of(packing, options.capacity),
                checks_of(problem, fixed));
   }
-  return excess == 0 ? ExitStatus::Fine : ExitStatus::Finding;
+  return excess == 0 ? Verdict::Pass : Verdict::Fail;
 }
 
 }  // namespace fuseproof::cli

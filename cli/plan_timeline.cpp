@@ -108,7 +108,7 @@ class StayFinder {
   void visit(const plan::Loop& loop, size_t first, size_t last, int depth) {
     for (const plan::Carried& carried : loop.carried) define(carried.result, last);
     for (const plan::Carried& carried : loop.carried) need(carried.next, last);
-    // What a trip takes from before the loop, the next trip needs again.
+    // What an iteration takes from before the loop, the next iteration needs again.
     for (ValueId value : plan_.values.ids()) {
       if (span_of(value).first < first && span_of(value).last > first && span_of(value).last <= last) need(value, last);
     }

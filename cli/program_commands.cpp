@@ -12,51 +12,13 @@
 #include "compiler/plan/json.h"
 #include "compiler/plan/printer.h"
 #include "compiler/runtime/image_cache.h"
+#include "fuzz/builtin/builtin_target.h"
+#include "fuzz/outside/external_target.h"
 
 namespace fuseproof::cli {
 namespace {
 
-std::string stage_as_text(const Compilation& compilation, const Request& request) {
-  switch (request.emit) {
-    case Stage::Graph:
-      return print_operators(compilation.optimised.function) +
-             print_graph(compilation.optimised.function, &compilation.optimised.types);
-    case Stage::Lowered: return print_graph(compilation.lowered.function, &compilation.lowered.types);
-    case Stage::Kernels: return plan::print_kernels(compilation.plan, compilation.notes);
-    case Stage::Cuda: return cuda::emit_source(compilation.plan);
-    case Stage::Ptx:
-    case Stage::Resources:
-      return cuda::compile_with_nvrtc(cuda::emit_source(compilation.plan), request.architecture,
-                                      request.emit == Stage::Ptx ? cuda::Code::Ptx : cuda::Code::Report);
-    default: return plan::write_json(compilation.plan);
-  }
-}
-
-}  // namespace
-
-ExitStatus run_command(const Request& request) {
-  const Program program = fuzz::read_program(request.text);
-  const fuzz::Backend backend(request.backend, runtime::default_cache_folder());
-  const CallData result = fuzz::run_first_call(program, request.setup().options, backend);
-  fmt::print("{}", request.json ? result_as_json(result) : result_as_text(program.graph, result));
-  return ExitStatus::Fine;
-}
-
-ExitStatus compile_command(const Request& request) {
-  if (request.explain && request.emit != Stage::Graph) bad_input({}, "--explain goes with --emit graph");
-  const Program program = fuzz::read_program(request.text);
-  if (request.emit == Stage::Torch) {
-    fuzz::Setup setup = request.setup();
-    if (!setup.outside.is_torch()) setup.outside.name = "torch";
-    fmt::print("{}", fuzz::script_for(setup.outside, {&program, setup.spelling}));
-    return ExitStatus::Fine;
-  }
-  reference::check_layouts(program.graph, reference::signature_of(program, 0));
-  const Compilation compilation = compile(program.graph, reference::signature_of(program, 0), request.setup().options);
-  if (request.emit != Stage::Figures) {
-    fmt::print("{}{}", stage_as_text(compilation, request), request.explain ? explain(compilation) : "");
-    return ExitStatus::Fine;
-  }
+std::string statistics_as_text(const Compilation& compilation, bool as_json) {
   const Statistics statistics = statistics_of(compilation.plan);
   const Json json = {{"kernels", statistics.kernels},
                      {"arena_bytes", statistics.arena_bytes},
@@ -67,12 +29,62 @@ ExitStatus compile_command(const Request& request) {
                      {"live_bytes", compilation.live_bytes},
                      {"l1_bytes", statistics.l1_bytes},
                      {"l1_arena_bytes", statistics.l1_arena_bytes}};
-  if (request.json) {
-    print_json(json);
-  } else {
-    for (const auto& item : json.items()) fmt::print("{:<16}{}\n", item.key(), item.value().dump());
+  if (as_json) return json.dump(2) + "\n";
+  std::string text;
+  for (const auto& item : json.items()) text += fmt::format("{:<16}{}\n", item.key(), item.value().dump());
+  return text;
+}
+
+std::string form_as_text(Form form, const Compilation& compilation, const CompileOptions& options) {
+  const auto from_nvrtc = [&](cuda::Code code) {
+    return cuda::compile_with_nvrtc(cuda::emit_source(compilation.plan), options.architecture, code);
+  };
+  switch (form) {
+    case Form::Statistics: return statistics_as_text(compilation, options.json);
+    case Form::Graph:
+      return print_operators(compilation.optimised.function) +
+             print_graph(compilation.optimised.function, &compilation.optimised.types) +
+             (options.explain ? explain(compilation) : "");
+    case Form::Lowered: return print_graph(compilation.lowered.function, &compilation.lowered.types);
+    case Form::Kernels: return plan::print_kernels(compilation.plan, compilation.notes);
+    case Form::Plan: return plan::write_json(compilation.plan);
+    case Form::Cuda: return cuda::emit_source(compilation.plan);
+    case Form::Ptx: return from_nvrtc(cuda::Code::Ptx);
+    case Form::Resources: return from_nvrtc(cuda::Code::Report);
   }
-  return ExitStatus::Fine;
+  internal_error("there is no such form");
+}
+
+/// `--target` may pick a variant of that target, and any other is replaced by it.
+std::string script_of(const fuzz::PackagedTarget& packaged, const Program& program, fuzz::Setup setup) {
+  if (setup.target.packaged() != &packaged) setup.target.name = packaged.name;
+  setup.batch = {};
+  const std::vector<reference::Call> expected = reference::expected_results(program);
+  return fuzz::ExternalTarget(setup.target, {}, fuzz::Connection::Use::NotRunning).script_for({program, expected, setup});
+}
+
+}  // namespace
+
+Verdict run_command(const SourceFile& file, const RunOptions& options) {
+  const Program program = fuzz::read_program(file.text);
+  const fuzz::Backend backend(options.backend, runtime::default_cache_folder());
+  const CallData result = fuzz::run_first_call(program, fuzz::setup_of(file.text, options.flags).options, backend);
+  fmt::print("{}", options.json ? result_as_json(result) : result_as_text(program.graph, result));
+  return Verdict::Pass;
+}
+
+Verdict compile_command(const SourceFile& file, const CompileOptions& options) {
+  if (options.explain && options.emit != Emitted(Form::Graph)) bad_input({}, "--explain goes with --emit graph");
+  const Program program = fuzz::read_program(file.text);
+  const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
+  if (const auto* form = std::get_if<Form>(&options.emit)) {
+    const Signature signature = reference::signature_of(program, 0);
+    reference::check_layouts(program.graph, signature);
+    fmt::print("{}", form_as_text(*form, compile(program.graph, signature, setup.options), options));
+  } else {
+    fmt::print("{}", script_of(*std::get<const fuzz::PackagedTarget*>(options.emit), program, setup));
+  }
+  return Verdict::Pass;
 }
 
 }  // namespace fuseproof::cli

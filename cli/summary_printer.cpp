@@ -29,7 +29,7 @@ void print_group(const fuzz::Group& group, bool in_full) {
   const fuzz::Finding& finding = *group.findings[0];
   fmt::print("{}{} ({})\n", group.is_known ? "known: " : "", group.cause,
              counted(std::ssize(group.findings), "finding"));
-  if (!group.doubt.empty()) fmt::print("  the --known list has this cause, but {}\n", group.doubt);
+  if (!group.why_not_known.empty()) fmt::print("  the --known list has this cause, but {}\n", group.why_not_known);
   if (in_full) {
     const std::string& text = finding.failure.text;
     if (std::ranges::count(text, '\n') <= kLongestCaseShown) fmt::print("\n{}\n", indented(text, "    "));
@@ -55,7 +55,7 @@ void print_unknown(const fuzz::Totals& totals, const std::string& generator_flag
     fmt::print("unknown: for {} more reasons, which --json lists\n", reasons.size() - kUnknownReasonsShown);
 }
 
-void print_figures(const fuzz::Totals& totals) {
+void print_statistics(const fuzz::Totals& totals) {
   if (totals.undecided.empty()) return;
   fmt::print("undecided elements: {:.2f}% ({:.2f}% on exact data, {:.2f}% on the rest)\n  by dtype:",
              100 * totals.undecided_in("all"), 100 * totals.undecided_in("exact"), 100 * totals.undecided_in("other"));
@@ -107,7 +107,7 @@ void print_summary(const fuzz::Summary& summary, const std::vector<fuzz::Group>&
   fmt::print("{}\n", counts_of(summary));
   if (summary.resumed_cases > 0)
     fmt::print("{} of these cases were checked before the campaign was resumed\n", summary.resumed_cases);
-  if (groups.empty()) print_figures(summary.totals);
+  if (groups.empty()) print_statistics(summary.totals);
   for (const std::string& note : summary.notes) fmt::print("note: {}\n", note);
   for (const std::string& gap : summary.gaps) fmt::print("incomplete: {}\n", gap);
   for (const std::filesystem::path& file : summary.unfinished) fmt::print("  saved unreduced: {}\n", file.string());
@@ -118,10 +118,10 @@ void print_summary_as_json(const fuzz::Summary& summary, const std::vector<fuzz:
   Json findings = Json::array();
   for (const fuzz::Finding& finding : summary.findings) findings.push_back(finding_as_json(finding));
   Json causes = Json::array();
-  for (const auto& [cause, is_known, members, doubt] : groups) {
+  for (const auto& [cause, is_known, members, why_not_known] : groups) {
     causes.push_back(
         {{"cause", cause}, {"known", is_known}, {"count", members.size()}, {"simplest", finding_as_json(*members[0])}});
-    if (!doubt.empty()) causes.back()["not_known_because"] = doubt;
+    if (!why_not_known.empty()) causes.back()["not_known_because"] = why_not_known;
   }
   Json unknown = Json::array();
   for (const auto& [seed, reason] : totals.unknown) unknown.push_back({{"seed", seed}, {"reason", reason}});

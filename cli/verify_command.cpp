@@ -10,7 +10,8 @@
 #include "cli/plan_picture.h"
 #include "cli/verify_report.h"
 #include "compiler/pipeline.h"
-#include "compiler/plan/json.h"
+#include "fuzz/builtin/builtin_target.h"
+#include "fuzz/check/prove.h"
 #include "fuzz/system/files.h"
 #include "oracle/import/minimalloc.h"
 #include "oracle/import/xla_dump.h"
@@ -20,36 +21,36 @@ namespace fuseproof::cli {
 namespace {
 
 
-Format format_of(const Request& request) {
-  if (is_folder(request.path)) return Format::XlaDump;
-  std::string extension = std::filesystem::path(request.path).extension();
+Format format_of(const SourceFile& file) {
+  if (is_folder(file.path)) return Format::XlaDump;
+  std::string extension = std::filesystem::path(file.path).extension();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
   const std::string_view text =
-      std::string_view(request.text)
-          .substr(std::min(request.text.find_first_not_of("\xEF\xBB\xBF \t\r\n"), request.text.size()));
+      std::string_view(file.text)
+          .substr(std::min(file.text.find_first_not_of("\xEF\xBB\xBF \t\r\n"), file.text.size()));
   if (text.starts_with("HloModule") || text.starts_with("BufferAssignment:"))
     bad_input({1, 1}, "this is one file of an XLA dump; give the folder that it is in");
-  if (extension == ".csv" || extension == ".tsv" || (request.path == "-" && text.starts_with("id,")))
+  if (extension == ".csv" || extension == ".tsv" || (file.path == "-" && text.starts_with("id,")))
     return Format::Table;
   return extension == ".json" || text.starts_with('{') ? Format::Plan : Format::Program;
 }
 
 /// A flag that has no effect must not look as if it had been checked.
-void require_fitting_flags(const Request& request, Format format) {
-  if (request.capacity && format != Format::Table) bad_input({}, "--capacity goes with a .csv file");
-  if (!request.module.empty() && format != Format::XlaDump) bad_input({}, "--module goes with an XLA dump");
+void require_fitting_flags(const VerifyOptions& options, Format format) {
+  if (options.capacity && format != Format::Table) bad_input({}, "--capacity goes with a .csv file");
+  if (!options.module.empty() && format != Format::XlaDump) bad_input({}, "--module goes with an XLA dump");
   for (const fuzz::Flag& flag : fuzz::setup_flags()) {
     if (format != Format::Program && flag.group != fuzz::Flag::Group::Solver &&
-        request.flags.find(" " + flag.name + " ") != std::string::npos)
+        options.flags.has(flag))
       bad_input({}, "{} goes with a .fuse program, since this plan is compiled already", flag.name);
   }
 }
 
-void require_spared(const Request& request, const std::filesystem::path& input) {
-  if (is_same_file(input, request.output))
-    bad_input({}, "--html {} would overwrite the input; name another file", request.output.string());
-  if (input.extension() == ".smt2" && is_same_file(absolute(input).parent_path(), request.dump_folder))
-    bad_input({}, "--dump-smt {} could overwrite the input; name another folder", request.dump_folder.string());
+void require_spared(const VerifyOptions& options, const std::filesystem::path& input) {
+  if (is_same_file(input, options.picture))
+    bad_input({}, "--html {} would overwrite the input; name another file", options.picture.string());
+  if (input.extension() == ".smt2" && is_same_file(absolute(input).parent_path(), options.dump_folder))
+    bad_input({}, "--dump-smt {} could overwrite the input; name another folder", options.dump_folder.string());
 }
 
 Verified unknown(std::string module, std::string reason) {
@@ -76,12 +77,12 @@ ImportedPlan import_module(const xla::DumpedModule& dumped) {
 
 class Verifier {
  public:
-  Verifier(const Request& request, Format format)
-      : request_(request),
+  Verifier(const SourceFile& file, const VerifyOptions& options, Format format)
+      : file_(file),
+        options_(options),
         // Only a program carries options of its own.
-        solver_(format == Format::Program
-                    ? request.solver()
-                    : checker::Solver({fuzz::with_flags({}, request.flags).always_z3, request.dump_folder})),
+        setup_(fuzz::setup_of(format == Format::Program ? file.text : "", options.flags)),
+        solver_({.always_z3 = setup_.always_z3, .dump_folder = options.dump_folder}),
         done_{format} {}
 
   Verification run() && {
@@ -89,7 +90,7 @@ class Verifier {
     if (done_.format == Format::XlaDump) {
       prove_dump();
     } else {
-      require_spared(request_, request_.path);
+      require_spared(options_, file_.path);
       done_.parts.push_back(proved("", [&](Verified& part) { prove_file(part); }));
     }
     done_.queries = solver_.queries();
@@ -109,7 +110,7 @@ class Verifier {
       return unknown(module, (error.loc().line != 0 ? fmt::format("line {}: ", error.loc().line) : "") + error.what());
     }
     part.tally = solver_.tally();
-    if (request_.output.empty()) part.plan.reset();
+    if (options_.picture.empty()) part.plan.reset();
     return part;
   }
 
@@ -122,19 +123,19 @@ class Verifier {
 
   void prove_file(Verified& part) {
     if (done_.format == Format::Table) {
-      const minimalloc::Problem problem = minimalloc::read_problem(request_.text);
+      const minimalloc::Problem problem = minimalloc::read_problem(file_.text);
       done_.buffers = std::ssize(problem.buffers);
-      done_.capacity = request_.capacity;
+      done_.capacity = options_.capacity;
       done_.ignored_columns = problem.ignored_columns;
-      prove(minimalloc::plan_of(problem, request_.capacity), part);
+      prove(minimalloc::plan_of(problem, options_.capacity), part);
     } else if (done_.format == Format::Plan) {
-      prove({plan::read_json(request_.text)}, part);
+      prove({fuzz::read_plan(file_.text)}, part);
     } else {
-      const Program program = fuzz::read_program(request_.text);
+      const Program program = fuzz::read_program(file_.text);
       done_.calls = static_cast<int64_t>(reference::call_count(program));
-      part.report = fuzz::prove_program(program, request_.setup().options, solver_);
-      if (!request_.output.empty())
-        part.plan = compile(program.graph, reference::signature_of(program, 0), request_.setup().options).plan;
+      part.report = fuzz::prove_program(program, setup_.options, solver_);
+      if (!options_.picture.empty())
+        part.plan = compile(program.graph, reference::signature_of(program, 0), setup_.options).plan;
     }
   }
 
@@ -152,21 +153,21 @@ class Verifier {
       cause = error.what();
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::BadInput) throw;
-      cause = format_error(error, request_.path, "");
+      cause = format_error(error, file_.path, "");
     }
     unreadable_.push_back(cause);
     return unknown(module.name, "it cannot be read: " + cause.substr(0, cause.find('\n')));
   }
 
   void prove_dump() {
-    const xla::Dump dump = xla::list_dump(request_.path);
-    for (const std::filesystem::path& file : dump.files) require_spared(request_, file);
+    const xla::Dump dump = xla::list_dump(file_.path);
+    for (const std::filesystem::path& file : dump.files) require_spared(options_, file);
     std::vector<Verified>& parts = done_.parts;
     for (const xla::DumpedModule& module : dump.modules) {
-      if (module.name.find(request_.module) != std::string::npos) parts.push_back(prove_module(module));
+      if (module.name.find(options_.module) != std::string::npos) parts.push_back(prove_module(module));
     }
     done_.unselected_modules = std::ssize(dump.modules) - std::ssize(parts);
-    if (parts.empty()) bad_input({}, "no module's name contains '{}'", request_.module);
+    if (parts.empty()) bad_input({}, "no module's name contains '{}'", options_.module);
     if (unreadable_.size() == parts.size()) throw FileError(fmt::format("{}", fmt::join(unreadable_, "")));
     const auto is_empty = [](const Verified& part) {
       return part.report.verdict == Verdict::Pass && part.tally.values == 0;
@@ -175,7 +176,9 @@ class Verifier {
     for (Verified& part : parts) part = unknown(part.module, "there is nothing to prove: the module has no array");
   }
 
-  const Request& request_;
+  const SourceFile& file_;
+  const VerifyOptions& options_;
+  fuzz::Setup setup_;
   checker::Solver solver_;
   Verification done_;
   std::vector<std::string> unreadable_;  ///< The whole message for each such module.
@@ -183,17 +186,17 @@ class Verifier {
 
 }  // namespace
 
-ExitStatus verify_command(const Request& request) {
-  const Format format = format_of(request);
-  require_fitting_flags(request, format);
-  const Verification verification = Verifier(request, format).run();
-  (request.json ? print_as_json : print_as_text)(verification);
+Verdict verify_command(const SourceFile& file, const VerifyOptions& options) {
+  const Format format = format_of(file);
+  require_fitting_flags(options, format);
+  const Verification verification = Verifier(file, options, format).run();
+  (options.json ? print_as_json : print_as_text)(verification);
   const Verified& chosen = verification.most_telling();
-  if (!request.output.empty()) {
-    const std::string title = verification.parts.size() > 1 ? chosen.module : request.path;
-    fuzz::write_file(request.output, picture_of(chosen.plan.value_or(plan::Plan{}), chosen.report, title));
+  if (!options.picture.empty()) {
+    const std::string title = verification.parts.size() > 1 ? chosen.module : file.path;
+    fuzz::write_file(options.picture, picture_of(chosen.plan.value_or(plan::Plan{}), chosen.report, title));
   }
-  return status_of(chosen.report.witness.has_value(), chosen.report.verdict == Verdict::Unknown);
+  return chosen.report.verdict;
 }
 
 }  // namespace fuseproof::cli

@@ -15,19 +15,19 @@ std::string flag(std::string_view name, const std::array<Named<Enum>, N>& table,
 }  // namespace
 
 std::string to_flags(const Options& options) {
-  const DeviceLimits& target = options.device;
-  const Target usual;
+  const DeviceLimits& device = options.device;
+  const DeviceLimits usual;
   std::string flags;
-  if (target.max_threads != usual.max_threads) flags += fmt::format(" --max-threads {}", target.max_threads);
-  if (target.vector_bytes != usual.vector_bytes) flags += fmt::format(" --vector-bytes {}", target.vector_bytes);
-  if (target.shared_bytes != usual.shared_bytes) flags += fmt::format(" --shared-bytes {}", target.shared_bytes);
-  if (target.register_bytes != usual.register_bytes)
-    flags += fmt::format(" --register-bytes {}", target.register_bytes);
-  if (target.multiprocessors != usual.multiprocessors)
-    flags += fmt::format(" --multiprocessors {}", target.multiprocessors);
+  if (device.max_threads != usual.max_threads) flags += fmt::format(" --max-threads {}", device.max_threads);
+  if (device.vector_bytes != usual.vector_bytes) flags += fmt::format(" --vector-bytes {}", device.vector_bytes);
+  if (device.shared_bytes != usual.shared_bytes) flags += fmt::format(" --shared-bytes {}", device.shared_bytes);
+  if (device.register_bytes != usual.register_bytes)
+    flags += fmt::format(" --register-bytes {}", device.register_bytes);
+  if (device.multiprocessors != usual.multiprocessors)
+    flags += fmt::format(" --multiprocessors {}", device.multiprocessors);
   if (options.scheduler != ReductionScheduler::Auto)
     flags += flag("scheduler", kReductionSchedulers, options.scheduler);
-  if (target.l1_bytes != usual.l1_bytes) flags += fmt::format(" --l1 {}", target.l1_bytes);
+  if (device.l1_bytes != usual.l1_bytes) flags += fmt::format(" --l1 {}", device.l1_bytes);
   if (options.policy != Policy::Auto) flags += flag("policy", kPolicies, options.policy);
   for (const auto& [value, tier] : options.pins) flags += fmt::format(" --pin {}={}", value, name_of(tier));
   for (const auto& [value, user] : options.copies) flags += fmt::format(" --copy {}:{}", value, user);

@@ -27,7 +27,7 @@ enum class Pass : uint8_t {
   InPlace,
   Reuse,
   Persist,
-  ChipReuse
+  OnChipReuse
 };
 
 enum class ReductionScheduler : uint8_t { Auto, Inner, Outer, Grid, Tiled };
@@ -45,7 +45,7 @@ inline constexpr auto kPasses = std::to_array<Named<Pass>>({
     {Pass::InPlace, "in-place", "lets a kernel write over a dying operand"},
     {Pass::Reuse, "reuse", "gives the bytes of dead buffers to new ones"},
     {Pass::Persist, "persist", "keeps a row on the chip, so that a kernel can use the result of reducing it"},
-    {Pass::ChipReuse, "chip-reuse", "lets a kernel's buffers share registers and shared memory"},
+    {Pass::OnChipReuse, "chip-reuse", "lets a kernel's buffers share registers and shared memory"},
 });
 
 constexpr std::string_view name_of(Pass pass) { return name_in(kPasses, pass); }

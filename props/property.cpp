@@ -72,7 +72,7 @@ bool for_all_seeds(const std::function<void(uint64_t)>& property, double share) 
 bool for_all_programs(const std::function<void(const Subject&)>& property, Sampling sampling) {
   const auto of_seed = [&](uint64_t seed) {
     fuzz::Choices choices(seed);
-    const fuzz::Case drawn = fuzz::generate(choices, choices.between(1, sampling.most_statements));
+    const fuzz::Case drawn = fuzz::generate(choices, {choices.between(1, sampling.most_statements)});
     const fuzz::Setup setup = fuzz::with_flags({drawn.options}, extra_flags());
     if (const std::optional<fuzz::Failure> failure = find_counterexample(property, drawn, setup, seed)) {
       falsified("{}\n\n{}{}", failure->alarms[0].message, failure->text,

@@ -23,14 +23,16 @@ Compilation compile_text(const std::string& text, const Options& options) {
 fuzz::Outcome check_text(const std::string& text, const Options& options, fuzz::BackendKind target) {
   const Program program = program_of(text);
   checker::Solver solver;
-  return fuzz::check_program(program, reference::expected_results(program), options, {}, fuzz::Backend(target), solver);
+  const fuzz::Setup setup{options};
+  const std::vector<reference::Call> expected = reference::expected_results(program);
+  return fuzz::BuiltinTarget(target).check(std::array{fuzz::Submission{program, expected, setup}}, solver).front();
 }
 
 std::string graph_after_passes(const std::string& text) { return print_graph(compile_text(text).optimised.function); }
 
-Statistics checked_figures(const std::string& text, const Options& options) {
+Statistics checked_statistics(const std::string& text, const Options& options) {
   const fuzz::Outcome outcome = check_text(text, options);
-  if (outcome.verdict() != "pass")
+  if (outcome.verdict() != Verdict::Pass)
     internal_error("{}\ndoes not pass: {}", text,
                    outcome.alarms.empty() ? outcome.unknown_because.value_or("") : outcome.alarms[0].message);
   return statistics_of(compile_text(text, options).plan);

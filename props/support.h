@@ -6,6 +6,7 @@
 #include "compiler/reports/statistics.h"
 #include "compiler/pipeline.h"
 #include "fuzz/generate/generator.h"
+#include "fuzz/builtin/builtin_target.h"
 #include "fuzz/harness/harness.h"
 
 namespace fuseproof::test {
@@ -20,7 +21,7 @@ fuzz::Outcome check_text(const std::string& text, const Options& options = {},
 std::string graph_after_passes(const std::string& text);
 
 /// Also checks the program, so that no decision passes by being wrong.
-Statistics checked_figures(const std::string& text, const Options& options = {});
+Statistics checked_statistics(const std::string& text, const Options& options = {});
 
 fuzz::Case case_of(uint64_t seed);
 plan::Plan plan_of(const fuzz::Case& drawn);

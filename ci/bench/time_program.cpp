@@ -80,7 +80,7 @@ std::string time_program(const std::string& text, size_t copies, const fuzz::Set
   for (const StorageType& type : signature.storages) call.storages.push_back(random_storage(type));
 
   const runtime::Device device(
-      setup.target == fuzz::BackendKind::CudaHost ? sim::host_driver() : runtime::cuda_driver(),
+      setup.target.backend() == fuzz::BackendKind::CudaHost ? fuzz::host_driver() : runtime::cuda_driver(),
       runtime::default_cache_folder());
   std::deque<runtime::Executor> executors;
   while (executors.size() < copies) executors.emplace_back(device, plan).run(call);

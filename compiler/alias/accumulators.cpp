@@ -34,7 +34,7 @@ class AccumulatorFinder {
 
   bool is_accumulator(const Node& loop, ValueId initial) const {
     const auto is_addressed = [&](const Region& region) { return aliases_.storages[region.storage].is_addressed; };
-    // In a nest the initial tensor may come from the same statement as the yielded one, but from an earlier trip.
+    // In a nest the initial tensor may come from the same statement as the yielded one, but from an earlier iteration.
     const auto may_be_initial = [&](ValueId next) {
       return born_after_[next] <= aliases_.positions.at(&loop) && aliases_.may_share_storage(next, initial);
     };
@@ -46,7 +46,7 @@ class AccumulatorFinder {
 
   const TypedGraph& graph_;
   AliasDb aliases_;
-  /// The value's storage was allocated at this position or later, on the current trip. It is 0 for parameters.
+  /// The value's storage was allocated at this position or later, on the current iteration. It is 0 for parameters.
   IdVector<ValueId, size_t> born_after_;
   std::set<ValueId> found_;
 };

@@ -46,7 +46,7 @@ class RegionFinder {
   }
 
   void add_region(ValueId value, StorageId storage, std::optional<int64_t> offset) {
-    // An empty view could drift to a new offset on every trip.
+    // An empty view could drift to a new offset on every iteration.
     if (offset && element_count(graph_.types[value].shape) == 0) offset = 0;
     Region region{storage, offset, offset ? graph_.types[value] : TensorType{}};
     if (std::ranges::count(db_.regions[value], region) > 0) return;

@@ -187,10 +187,10 @@ class KernelEmitter {
     for_each_transfer(s.body, [&](const kernel::Transfer& transfer) {
       indexes_registers |= transfer.buffer.kind == BufferKind::Local && transfer.index.stride(s.var) != 0;
     });
-    const int64_t trips = kernel_.variables[s.var].extent;
+    const int64_t trip_count = kernel_.variables[s.var].extent;
     const int64_t usual = has_barrier(s.body) ? 1 : 4;
-    line("#pragma unroll {}", indexes_registers ? trips : usual);
-    block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), trips), [&] { body(s.body); });
+    line("#pragma unroll {}", indexes_registers ? trip_count : usual);
+    block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), trip_count), [&] { body(s.body); });
   }
 
   void operator()(const kernel::Lookup& s) {
@@ -257,7 +257,7 @@ class KernelEmitter {
       line("{0}* {1} = ({0}*)((u8*)shared + {2});", type_of(buffer), name(buffer), kernel_.buffer(buffer).offset);
     }
     std::set<int64_t> widths;
-    for (const kernel::ChipBuffer& buffer : kernel_.local.buffers) widths.insert(size_of(buffer.dtype));
+    for (const kernel::OnChipBuffer& buffer : kernel_.local.buffers) widths.insert(size_of(buffer.dtype));
     for (int64_t width : widths) line("u{0} local{0}[{1}];", 8 * width, kernel_.local.bytes / width);
     for (DType dtype : kAllDTypes) {
       std::vector<std::string> names;
@@ -280,7 +280,7 @@ class KernelEmitter {
 
   /// Local buffers of one width are parts of one array, whatever their dtypes.
   void local_transfer(const kernel::Transfer& s, RegId lane, const Affine& position) {
-    const kernel::ChipBuffer& buffer = kernel_.buffer(s.buffer);
+    const kernel::OnChipBuffer& buffer = kernel_.buffer(s.buffer);
     const int64_t width = size_of(buffer.dtype);
     const std::string element = fmt::format("local{}[{}]", 8 * width, index(position + (buffer.offset / width)));
     if (s.is_store) {

@@ -7,6 +7,7 @@
 #include <sstream>
 #include <vector>
 
+#include "compiler/cuda/search_path.h"
 #include "compiler/cuda/shared_library.h"
 #include "compiler/ir/error.h"
 
@@ -39,17 +40,6 @@ struct Nvrtc {
   }
 };
 
-std::optional<std::filesystem::path> find_on_path(const std::string& program) {
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::error_code error;
-    std::filesystem::path found = std::filesystem::canonical(std::filesystem::path(folder) / program, error);
-    if (!error && folder.starts_with('/')) return found;
-  }
-  return std::nullopt;
-}
-
 std::vector<std::string> library_candidates() {
   std::vector<std::string> folders;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -57,7 +47,7 @@ std::vector<std::string> library_candidates() {
   }
   folders.emplace_back();
   if (const std::optional<std::filesystem::path> nvcc = find_on_path("nvcc")) {
-    for (const char* name : {"../lib64/", "../lib/"}) folders.push_back(nvcc->parent_path() / name);
+    for (const char* name : {"../lib64/", "../lib/"}) folders.push_back(canonical(*nvcc).parent_path() / name);
   }
   folders.emplace_back("/usr/local/cuda/lib64/");
   std::vector<std::string> candidates;

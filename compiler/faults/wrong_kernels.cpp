@@ -2,14 +2,14 @@
 
 namespace fuseproof::faults {
 
-std::optional<Affine> broadcast_store(const Node& node, Walk& walk, const AliasDb& storages) {
+std::optional<Affine> broadcast_store(const Node& node, IndexPropagation& propagation, const AliasDb& storages) {
   if (!planted(Fault::BroadcastUpdate) || node.op != Op::Copy) return std::nullopt;
   const ValueId source = node.args[1].value();
   const StorageId storage = storages.locations[source].storage;
-  const auto instance = walk.instances().lower_bound({storage, Affine()});
+  const auto instance = propagation.instances().lower_bound({storage, Affine()});
   const TypeTable& types = *storages.types;
-  if (instance == walk.instances().end() || instance->first.first != storage || !storages.is_whole(source) ||
-      types[source].shape != types[node.self()].shape || walk.fusion().reduced_axes > 0)
+  if (instance == propagation.instances().end() || instance->first.first != storage || !storages.is_whole(source) ||
+      types[source].shape != types[node.self()].shape || propagation.fusion().reduced_axes > 0)
     return std::nullopt;
   return instance->first.second;
 }
@@ -26,7 +26,7 @@ void share_between_siblings(const Timeline& timeline, const IdVector<StorageId, 
     const Fusion::Write& second = kernel->writes[1];
     if (!first.node->in_place && !second.node->in_place &&
         storages[first.storage].bytes() == storages[second.storage].bytes())
-      placement.homes[second.storage] = placement.homes[first.storage];
+      placement.assignments[second.storage] = placement.assignments[first.storage];
   }
 }
 

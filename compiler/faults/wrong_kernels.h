@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/fusion/walk.h"
+#include "compiler/fusion/index_propagation.h"
 #include "compiler/kernel/accumulator.h"
 #include "compiler/memory/lifetimes.h"
 #include "compiler/memory/placement.h"
@@ -10,7 +10,7 @@
 namespace fuseproof::faults {
 
 /// F13 has every thread that uses an element of a copy's source store it too. This is the index at which they do.
-std::optional<Affine> broadcast_store(const Node& node, Walk& walk, const AliasDb& storages);
+std::optional<Affine> broadcast_store(const Node& node, IndexPropagation& propagation, const AliasDb& storages);
 
 /// The faults of precision round a running total to the 16 bits that the program declares for the result.
 void round_total(KernelBuilder& builder, const Accumulator& accumulator, kernel::RegId total);

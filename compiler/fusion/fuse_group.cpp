@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "compiler/fusion/self_races.h"
-#include "compiler/fusion/walk.h"
+#include "compiler/fusion/index_propagation.h"
 #include "compiler/faults/wrong_kernels.h"
 
 namespace fuseproof {
@@ -24,8 +24,8 @@ int64_t kept_count(const Node& anchor, const TypeTable& types) {
 /// Adds the stores of a group to a walk.
 class Stores {
  public:
-  Stores(Walk& walk, const TypedGraph& graph, const AliasDb& storages, const Cut& cut)
-      : walk_(walk), fusion_(walk.fusion()), types_(graph.types), storages_(storages), cut_(cut) {}
+  Stores(IndexPropagation& propagation, const TypedGraph& graph, const AliasDb& storages, const DomainSplit& split)
+      : walk_(propagation), fusion_(propagation.fusion()), types_(graph.types), storages_(storages), split_(split) {}
 
   void add_anchor(const Node& node) {
     if (is_scatter(node)) {
@@ -36,7 +36,7 @@ class Stores {
       const Affine row = walk_.through(walk_.kept_position(), result.kept);
       add(node, row + walk_.through(walk_.reduced_position(), result.reduced), total, true);
     } else {
-      add_at(node, cut_.broadcast_position.value_or(walk_.kept_position()), cut_.broadcast_position.has_value());
+      add_at(node, split_.broadcast_position.value_or(walk_.kept_position()), split_.broadcast_position.has_value());
     }
   }
 
@@ -65,7 +65,7 @@ class Stores {
       return;
     }
     // A sibling of the anchor: nothing in the kernel uses it, so it takes the anchor's own indexing.
-    add_at(node, is_by_row ? walk_.kept_position() : cut_.broadcast_position.value_or(whole_position()), !is_by_row);
+    add_at(node, is_by_row ? walk_.kept_position() : split_.broadcast_position.value_or(whole_position()), !is_by_row);
   }
 
  private:
@@ -117,11 +117,11 @@ class Stores {
     write.adds = accumulates(node);
   }
 
-  Walk& walk_;
+  IndexPropagation& walk_;
   Fusion& fusion_;
   const TypeTable& types_;
   const AliasDb& storages_;
-  const Cut& cut_;
+  const DomainSplit& split_;
 };
 
 }  // namespace
@@ -133,19 +133,19 @@ bool is_always_inlined(const Storage& storage) {
 
 std::optional<Fusion> fuse_group(const Group& group, const TypedGraph& graph, const AliasDb& storages,
                                  const Options& options) {
-  for (Cut cut{as_axes(kept_count(*group.stored.front(), graph.types))};;) {
-    Walk walk(group, graph, storages, options, cut);
-    Stores stores(walk, graph, storages, cut);
+  for (DomainSplit split{as_axes(kept_count(*group.stored.front(), graph.types))};;) {
+    IndexPropagation propagation(group, graph, storages, options, split);
+    Stores stores(propagation, graph, storages, split);
     stores.add_anchor(*group.stored.front());
-    for (size_t i = 1; i < group.stored.size() && !walk.stopped(); ++i) stores.add_other(*group.stored[i]);
-    if (const std::optional<Cut>& better = walk.better_cut()) {
-      cut = *better;
+    for (size_t i = 1; i < group.stored.size() && !propagation.stopped(); ++i) stores.add_other(*group.stored[i]);
+    if (const std::optional<DomainSplit>& better = propagation.better_cut()) {
+      split = *better;
       continue;
     }
-    Fusion& fusion = walk.fusion();
+    Fusion& fusion = propagation.fusion();
     // Alone, a write may read its own storage anywhere: `separate_sources` has seen that they are apart.
     const bool is_alone = group.computed.empty() && group.stored.size() == 1;
-    if (walk.failed() || (!is_alone && races_with_itself(fusion))) return std::nullopt;
+    if (propagation.failed() || (!is_alone && races_with_itself(fusion))) return std::nullopt;
     std::ranges::sort(fusion.lines);
     fusion.lines.erase(std::ranges::unique(fusion.lines).begin(), fusion.lines.end());
     return std::move(fusion);

@@ -54,7 +54,7 @@ struct Schedule {
   int64_t serial_rows = 1;  ///< Rows that a thread takes one after another.
 
   std::vector<RowPass> passes = {};
-  std::map<TermId, kernel::BufferKind> homes = {};  ///< Of the terms that the passes save.
+  std::map<TermId, kernel::BufferKind> assignments = {};  ///< Of the terms that the passes save.
   std::vector<TermId> preloaded = {};               ///< Into registers, once for all the serial rows.
 
   TransposeTiles transpose = {};

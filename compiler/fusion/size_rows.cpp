@@ -11,17 +11,17 @@ using kernel::kWarpSize;
 
 constexpr int64_t kUsualBlockThreads = 256;
 /// A thread with a few loads in flight hides their latency.
-constexpr int64_t kTripsPerThread = 4;
+constexpr int64_t kIterationsPerThread = 4;
 /// Blocks of the usual size that keep one multiprocessor busy.
 constexpr int64_t kBlocksPerMultiprocessor = 4;
-/// With fewer trips than this for each thread, the partial results and the second launch cost more than they gain.
-constexpr int64_t kTripsPerPart = 16;
+/// With fewer iterations than this for each thread, the partial results and the second launch cost more than they gain.
+constexpr int64_t kIterationsPerPart = 16;
 constexpr int64_t kElementsPerThread = 16;
 constexpr int64_t kSerialRows = 4;
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kRegisterBytes = 4;
 
-int64_t trips_of(const Schedule& s) { return ceil_div(s.column_vectors(), s.peers); }
+int64_t iterations_of(const Schedule& s) { return ceil_div(s.column_vectors(), s.peers); }
 int64_t blocks_of(const Schedule& s) { return ceil_div(s.row_vectors(), s.row_threads); }
 
 /// Like all that is counted here, it assumes that no buffer is reused, so reuse is never needed to fit.
@@ -52,7 +52,7 @@ void size_inner_reduction(Schedule& s, const DeviceLimits& device) {
   const int64_t length = s.column_vectors();
   const bool has_enough_rows = s.row_vectors() * s.fusion.parts >= device.multiprocessors;
   int64_t peers = has_enough_rows
-                      ? std::min(power_of_two_from(ceil_div(length, kTripsPerThread)), usual_threads(device))
+                      ? std::min(power_of_two_from(ceil_div(length, kIterationsPerThread)), usual_threads(device))
                       : std::min(power_of_two_from(length), device.max_threads);
   for (set_inner_peers(s, peers, device); scratch_bytes(s) > device.shared_bytes; set_inner_peers(s, peers, device))
     peers /= 2;
@@ -61,13 +61,13 @@ void size_inner_reduction(Schedule& s, const DeviceLimits& device) {
 void size_outer_reduction(Schedule& s, const DeviceLimits& device) {
   const int64_t rows = s.row_vectors();
   const int64_t length = s.column_vectors();
-  if (length <= kTripsPerThread || rows >= device.multiprocessors * kBlocksPerMultiprocessor * kUsualBlockThreads)
+  if (length <= kIterationsPerThread || rows >= device.multiprocessors * kBlocksPerMultiprocessor * kUsualBlockThreads)
     return;
   // Narrower blocks make more of them, where the rows are too short to be cut into parts.
   int64_t across = std::min(power_of_two_from(rows), kWarpSize);
-  const bool is_long = length >= 2 * kTripsPerPart * usual_threads(device) / across;
+  const bool is_long = length >= 2 * kIterationsPerPart * usual_threads(device) / across;
   while (!is_long && across > 4 && rows / across < device.multiprocessors) across /= 2;
-  int64_t peers = std::min(power_of_two_from(ceil_div(length, kTripsPerThread)), usual_threads(device) / across);
+  int64_t peers = std::min(power_of_two_from(ceil_div(length, kIterationsPerThread)), usual_threads(device) / across);
   for (set_outer_peers(s, across, peers); scratch_bytes(s) > device.shared_bytes; set_outer_peers(s, across, peers))
     peers /= 2;
 }
@@ -78,15 +78,15 @@ int64_t register_bytes(const Schedule& s, TermId term, int64_t elements) {
 }
 
 /// Gives each saved term a home, in registers while they last.
-bool find_homes(Schedule& s, bool may_use_shared, const DeviceLimits& device) {
-  const int64_t elements = trips_of(s) * s.lanes;
+bool find_assignments(Schedule& s, bool may_use_shared, const DeviceLimits& device) {
+  const int64_t elements = iterations_of(s) * s.lanes;
   int64_t registers = 0;
   int64_t shared = scratch_bytes(s);
   for (const RowPass& pass : s.passes) {
     for (TermId term : pass.saved) {
       const bool fits_registers = registers + register_bytes(s, term, elements) <= device.register_bytes;
       if (!fits_registers && !may_use_shared) return false;
-      s.homes[term] = fits_registers ? BufferKind::Local : BufferKind::Shared;
+      s.assignments[term] = fits_registers ? BufferKind::Local : BufferKind::Shared;
       const int64_t bytes = elements * s.peers * s.row_threads * size_of(s.fusion.terms[term].dtype);
       registers += fits_registers ? register_bytes(s, term, elements) : 0;
       shared += fits_registers ? 0 : round_up(bytes, kernel::kMaxVectorBytes);
@@ -101,14 +101,14 @@ bool fit_inner_rows(Schedule& s, bool may_use_shared, const Options& options) {
   const bool is_forced = options.scheduler == ReductionScheduler::Tiled;
   const auto fits_with_fewest_rows = [&] {
     s.row_threads = s.peers == 1 ? 1 : std::max<int64_t>(kWarpSize / s.peers, 1);
-    return find_homes(s, may_use_shared, device);
+    return find_assignments(s, may_use_shared, device);
   };
   const int64_t length = s.column_vectors();
   const bool has_enough_rows = is_forced || s.row_vectors() >= device.multiprocessors;
-  const int64_t trips = has_enough_rows ? std::max<int64_t>(kElementsPerThread / s.lanes, 1) : 1;
-  for (int64_t peers = ceil_div(length, trips);; peers *= 2) {
+  const int64_t trip_count = has_enough_rows ? std::max<int64_t>(kElementsPerThread / s.lanes, 1) : 1;
+  for (int64_t peers = ceil_div(length, trip_count);; peers *= 2) {
     set_inner_peers(s, std::min({peers, length, device.max_threads}), device);
-    if (is_forced ? fits_with_fewest_rows() : find_homes(s, may_use_shared, device)) return true;
+    if (is_forced ? fits_with_fewest_rows() : find_assignments(s, may_use_shared, device)) return true;
     // Short rows have several to a block, and fewer of them may fit.
     if (peers >= std::min(length, device.max_threads)) return fits_with_fewest_rows();
   }
@@ -126,7 +126,7 @@ bool fit_outer_rows(Schedule& s, bool may_use_shared, const Options& options) {
     for (int64_t across = widest; across >= least; across /= 2) {
       const int64_t wanted = power_of_two_from(ceil_div(s.column_vectors() * s.lanes, kElementsPerThread));
       set_outer_peers(s, across, std::min(wanted, device.max_threads / across));
-      if (find_homes(s, may_use_shared, device)) return true;
+      if (find_assignments(s, may_use_shared, device)) return true;
     }
   }
   s.lanes = most_lanes;
@@ -140,10 +140,10 @@ void preload_broadcasts(Schedule& s, const Options& options) {
                                      ? 0
                                      : kSerialRows * kBlocksPerMultiprocessor * device.multiprocessors;
   if (!s.is_inner() || blocks_of(s) < blocks_to_keep || s.row_vectors() == 1) return;
-  const int64_t elements = trips_of(s) * s.lanes;
+  const int64_t elements = iterations_of(s) * s.lanes;
   int64_t registers = 0;
-  for (const auto& [term, home] : s.homes)
-    registers += home == BufferKind::Local ? register_bytes(s, term, elements) : 0;
+  for (const auto& [term, assignment] : s.assignments)
+    registers += assignment == BufferKind::Local ? register_bytes(s, term, elements) : 0;
 
   const IdVector<TermId, AxisSet> axes = axes_of_terms(s.fusion);
   const AxisSet kept = kept_axes_of(s.fusion);
@@ -164,7 +164,7 @@ bool size_persistent(Schedule& s, const Options& options) {
   for (const bool may_use_shared : {false, true}) {
     for (const Saving saving : {Saving::Costly, Saving::Loads}) {
       s.passes = passes_over_rows(s.fusion, saving);
-      s.homes.clear();
+      s.assignments.clear();
       if (!(s.is_inner() ? fit_inner_rows : fit_outer_rows)(s, may_use_shared, options)) continue;
       preload_broadcasts(s, options);
       return true;
@@ -191,12 +191,12 @@ bool size_rows(Schedule& schedule, const Options& options) {
 int64_t parts_for(const Schedule& schedule, const Options& options) {
   const DeviceLimits& device = options.device;
   const int64_t peers = std::min(schedule.peers, usual_threads(device));
-  const int64_t trips = ceil_div(schedule.column_vectors(), peers);
+  const int64_t trip_count = ceil_div(schedule.column_vectors(), peers);
   if (options.scheduler == ReductionScheduler::Grid)
-    return std::min(schedule.column_vectors(), std::max<int64_t>(trips / 2, 2));
+    return std::min(schedule.column_vectors(), std::max<int64_t>(trip_count / 2, 2));
   const int64_t wanted = 2 * kBlocksPerMultiprocessor * device.multiprocessors / blocks_of(schedule);
   const bool is_busy = blocks_of(schedule) >= kBlocksPerMultiprocessor * device.multiprocessors / 2;
-  return is_busy ? 1 : std::max<int64_t>(std::min(wanted, trips / kTripsPerPart), 1);
+  return is_busy ? 1 : std::max<int64_t>(std::min(wanted, trip_count / kIterationsPerPart), 1);
 }
 
 }  // namespace fuseproof

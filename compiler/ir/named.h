@@ -2,7 +2,9 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace fuseproof {
 
@@ -29,6 +31,14 @@ constexpr std::optional<Enum> value_in(const std::array<Named<Enum>, N>& table, 
     if (entry.name == name) return entry.value;
   }
   return std::nullopt;
+}
+
+template <class Enum, size_t N>
+std::vector<std::string> names_in(const std::array<Named<Enum>, N>& table) {
+  std::vector<std::string> names;
+  names.reserve(N);
+  for (const Named<Enum>& entry : table) names.emplace_back(entry.name);
+  return names;
 }
 
 }  // namespace fuseproof

@@ -58,6 +58,12 @@ std::optional<size_t> OpInfo::position_of(std::string_view param) const {
   return std::nullopt;
 }
 
+bool is_default(const Argument& argument, const Param& param) {
+  if (!param.default_value || argument.content.index() != param.default_value->content.index()) return false;
+  if (argument.is<std::string>()) return argument.as<std::string>() == param.default_value->as<std::string>();
+  return argument.is_none() || (argument.is_number() && argument.real() == param.default_value->real());
+}
+
 std::span<const OpInfo> all_ops() {
   static const std::vector<OpInfo> table = {
 #define FUSEPROOF_OP(id, name, support, family, result, accepts, in_place, params) \

@@ -79,6 +79,8 @@ struct Param {
   std::optional<Argument> default_value;
 };
 
+bool is_default(const Argument& argument, const Param& param);
+
 struct OpInfo {
   Op op;
   std::string_view name;

@@ -17,7 +17,7 @@ constexpr int16_t kSeveral = -2;
 /// Lists a block's accesses. The variables that the index ignores stay at 0, where our splits let most threads in.
 class TouchFinder {
  public:
-  TouchFinder(const kernel::Kernel& kernel, const ChipAccess& access)
+  TouchFinder(const kernel::Kernel& kernel, const OnChipAccess& access)
       : access_(access),
         thread_(kernel.flatten(kernel.thread_vars)),
         vars_(kernel.thread_vars),
@@ -51,7 +51,7 @@ class TouchFinder {
     toucher = toucher == kNobody || toucher == thread ? thread : kSeveral;
   }
 
-  const ChipAccess& access_;
+  const OnChipAccess& access_;
   Affine thread_;
   std::vector<VarId> vars_;
   std::vector<const Scope*> guards_;
@@ -65,7 +65,7 @@ bool has_barrier(const Barriers& barriers, Line after, Line until) {
 }
 
 /// A barrier on the way round the innermost loop is also on the way round the others.
-std::optional<Interval> innermost_common_loop(const ChipAccess& a, const ChipAccess& b) {
+std::optional<Interval> innermost_common_loop(const OnChipAccess& a, const OnChipAccess& b) {
   std::optional<Interval> lines;
   for (const Scope& scope : common_scopes(a, b)) {
     if (scope.loop) lines = scope.lines;
@@ -74,14 +74,14 @@ std::optional<Interval> innermost_common_loop(const ChipAccess& a, const ChipAcc
 }
 
 bool is_met(const Reason& need, const Barriers& barriers) {
-  if (!need.is_across_trips) return has_barrier(barriers, need.earlier->line, need.later->line);
+  if (!need.is_across_iterations) return has_barrier(barriers, need.earlier->line, need.later->line);
   const std::optional<Interval> loop = innermost_common_loop(*need.earlier, *need.later);
   return !loop || has_barrier(barriers, need.earlier->line, loop->last) ||
          has_barrier(barriers, loop->first, need.later->line);
 }
 
 /// The line of the outermost statement that holds `access` but not `other`.
-Line start_apart_from(const ChipAccess& access, const ChipAccess& other) {
+Line start_apart_from(const OnChipAccess& access, const OnChipAccess& other) {
   const size_t common = common_scopes(access, other).size();
   return common < access.scopes.size() ? access.scopes[common].lines.first : access.line;
 }
@@ -90,7 +90,7 @@ Line start_apart_from(const ChipAccess& access, const ChipAccess& other) {
 Line place_for(const Reason& need) {
   if (!BarrierPlanner::can_be_ordered(*need.earlier, *need.later))
     internal_error("two threads meet in {} inside a split", name_of(need.later->buffer));
-  if (need.is_across_trips) return common_scopes(*need.earlier, *need.later).back().lines.last;
+  if (need.is_across_iterations) return common_scopes(*need.earlier, *need.later).back().lines.last;
   if (planted(Fault::HoistedBarrier) && need.earlier->is_store) return start_apart_from(*need.earlier, *need.later);
   return start_apart_from(*need.later, *need.earlier);
 }
@@ -116,14 +116,14 @@ void insert(kernel::Body& body, Line& line, const Barriers& barriers) {
 
 BarrierPlanner::BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map)
     : kernel_(kernel) {
-  for (const ChipAccess& access : map.accesses()) {
+  for (const OnChipAccess& access : map.accesses()) {
     if (access.buffer.kind == kernel::BufferKind::Shared) touchers_[&access] = TouchFinder(kernel, access).run();
   }
 }
 
-bool BarrierPlanner::conflict(const ChipAccess& a, int64_t a_offset, const ChipAccess& b, int64_t b_offset) const {
-  const kernel::ChipBuffer& one = kernel_.buffer(a.buffer);
-  const kernel::ChipBuffer& other = kernel_.buffer(b.buffer);
+bool BarrierPlanner::conflict(const OnChipAccess& a, int64_t a_offset, const OnChipAccess& b, int64_t b_offset) const {
+  const kernel::OnChipBuffer& one = kernel_.buffer(a.buffer);
+  const kernel::OnChipBuffer& other = kernel_.buffer(b.buffer);
   const int64_t first = std::max(a_offset, b_offset);
   const int64_t end = std::min(a_offset + one.bytes(), b_offset + other.bytes());
   if (first >= end || (!a.is_store && !b.is_store)) return false;
@@ -138,28 +138,28 @@ bool BarrierPlanner::conflict(const ChipAccess& a, int64_t a_offset, const ChipA
   return false;
 }
 
-bool BarrierPlanner::are_ordered(const ChipAccess& a, const ChipAccess& b, const Barriers& barriers) {
+bool BarrierPlanner::are_ordered(const OnChipAccess& a, const OnChipAccess& b, const Barriers& barriers) {
   return is_met({&a, &b, false}, barriers) && is_met({&b, &a, true}, barriers);
 }
 
-bool BarrierPlanner::can_be_ordered(const ChipAccess& a, const ChipAccess& b) {
+bool BarrierPlanner::can_be_ordered(const OnChipAccess& a, const OnChipAccess& b) {
   return std::ranges::all_of(common_scopes(a, b), [](const Scope& scope) { return scope.loop.has_value(); });
 }
 
-/// Those within a trip come first, in the order of their later access.
+/// Those within an iteration come first, in the order of their later access.
 std::vector<Reason> BarrierPlanner::conflicts() const {
   std::vector<Reason> all;
-  std::vector<Reason> across_trips;
+  std::vector<Reason> across_iterations;
   for (auto later = touchers_.begin(); later != touchers_.end(); ++later) {
     for (auto earlier = touchers_.begin(); earlier != later; ++earlier) {
-      const ChipAccess& a = *earlier->first;
-      const ChipAccess& b = *later->first;
+      const OnChipAccess& a = *earlier->first;
+      const OnChipAccess& b = *later->first;
       if (!conflict(a, kernel_.buffer(a.buffer).offset, b, kernel_.buffer(b.buffer).offset)) continue;
       all.push_back({&a, &b, false});
-      across_trips.push_back({&b, &a, true});
+      across_iterations.push_back({&b, &a, true});
     }
   }
-  all.insert(all.end(), across_trips.begin(), across_trips.end());
+  all.insert(all.end(), across_iterations.begin(), across_iterations.end());
   std::erase_if(all, [&](const Reason& need) { return is_overlooked(need); });
   return all;
 }

@@ -15,15 +15,15 @@ namespace fuseproof {
 ///     tile[thread] = ...
 ///                              <- read after write
 ///     ... = tile[other]
-///                              <- write after read: the next trip stores again
+///                              <- write after read: the next iteration stores again
 ///   }
 class BarrierPlanner {
  public:
   /// Each stands before its line, and has the conflict that needs it.
   struct Reason {
-    const ChipAccess* earlier;
-    const ChipAccess* later;
-    bool is_across_trips;
+    const OnChipAccess* earlier;
+    const OnChipAccess* later;
+    bool is_across_iterations;
   };
   using Barriers = std::map<Line, Reason>;
 
@@ -34,18 +34,18 @@ class BarrierPlanner {
   Barriers plan() const;
 
   /// Whether the two conflict if their buffers lie at these offsets.
-  bool conflict(const ChipAccess& a, int64_t a_offset, const ChipAccess& b, int64_t b_offset) const;
-  /// Whether these barriers order the two on every trip. `a` comes first in the text.
-  static bool are_ordered(const ChipAccess& a, const ChipAccess& b, const Barriers& barriers);
+  bool conflict(const OnChipAccess& a, int64_t a_offset, const OnChipAccess& b, int64_t b_offset) const;
+  /// Whether these barriers order the two on every iteration. `a` comes first in the text.
+  static bool are_ordered(const OnChipAccess& a, const OnChipAccess& b, const Barriers& barriers);
   /// Whether barriers could, given that none may stand inside a split.
-  static bool can_be_ordered(const ChipAccess& a, const ChipAccess& b);
+  static bool can_be_ordered(const OnChipAccess& a, const OnChipAccess& b);
 
  private:
   std::vector<Reason> conflicts() const;
 
   const kernel::Kernel& kernel_;
   /// For each access to shared memory, the thread that touches each element of its buffer.
-  std::map<const ChipAccess*, std::vector<int16_t>> touchers_;
+  std::map<const OnChipAccess*, std::vector<int16_t>> touchers_;
 };
 
 void insert_barriers(kernel::Kernel& kernel, const BarrierPlanner::Barriers& barriers);

@@ -10,7 +10,7 @@ using kernel::RegId;
 using kernel::ScalarOp;
 
 kernel::BufferRef KernelBuilder::buffer(kernel::BufferKind kind, DType dtype, int64_t elements, std::string purpose) {
-  std::vector<kernel::ChipBuffer>& buffers = kernel_.memory(kind).buffers;
+  std::vector<kernel::OnChipBuffer>& buffers = kernel_.memory(kind).buffers;
   const kernel::BufferRef added{kind, buffers.size()};
   buffers.push_back({dtype, elements});
   roles_[added] = {std::move(purpose), depth_};
@@ -25,7 +25,7 @@ Affine KernelBuilder::thread_number(const std::string& name, int64_t extent) {
   return extent == 1 ? Affine() : Affine::of(kernel_.thread_vars.emplace_back(variable(name, extent)));
 }
 
-Affine KernelBuilder::trip_number(const std::string& name, int64_t extent) {
+Affine KernelBuilder::iteration_number(const std::string& name, int64_t extent) {
   return extent == 1 ? Affine() : Affine::of(variable(name, extent));
 }
 
@@ -97,18 +97,18 @@ kernel::Body KernelBuilder::nested(const std::function<void()>& inside) {
   return body;
 }
 
-void KernelBuilder::loop(const std::string& name, int64_t trips, const std::function<void(const Affine&)>& inside) {
-  const Affine trip = trip_number(name, trips);
-  repeat(trip, [&] { inside(trip); });
+void KernelBuilder::loop(const std::string& name, int64_t trip_count, const std::function<void(const Affine&)>& inside) {
+  const Affine iteration = iteration_number(name, trip_count);
+  repeat(iteration, [&] { inside(iteration); });
 }
 
-void KernelBuilder::repeat(const Affine& trip, const std::function<void()>& inside) {
-  if (trip.is_constant()) {
+void KernelBuilder::repeat(const Affine& iteration, const std::function<void()>& inside) {
+  if (iteration.is_constant()) {
     inside();
     return;
   }
   ++depth_;
-  add({kernel::For{trip.variables().front(), nested(inside)}});
+  add({kernel::For{iteration.variables().front(), nested(inside)}});
   --depth_;
 }
 

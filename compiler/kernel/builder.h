@@ -10,7 +10,7 @@ namespace fuseproof {
 /// What the lowering knows of a shared or local buffer, beyond its size.
 struct BufferRole {
   std::string purpose;
-  size_t depth = 0;  ///< The loops around its declaration. It holds nothing when a trip of one of those begins.
+  size_t depth = 0;  ///< The loops around its declaration. It holds nothing when an iteration of one of those begins.
 };
 
 /// A kernel that has no barriers yet, and whose buffers have no addresses.
@@ -36,11 +36,11 @@ class KernelBuilder {
   RegId new_register(DType dtype) { return kernel_.registers.add(dtype); }
   kernel::BufferRef buffer(kernel::BufferKind kind, DType dtype, int64_t elements, std::string purpose);
 
-  // These give the number of a block, thread or trip. Where there is just one, that is 0 and needs no variable.
+  // These give the number of a block, thread or iteration. Where there is just one, that is 0 and needs no variable.
   // Of those for blocks and for threads, the one that is declared last changes fastest.
   Affine block_number(const std::string& name, int64_t extent);
   Affine thread_number(const std::string& name, int64_t extent);
-  Affine trip_number(const std::string& name, int64_t extent);
+  Affine iteration_number(const std::string& name, int64_t extent);
 
   void add(kernel::Statement statement) { body_->push_back(std::move(statement)); }
   RegId compute(kernel::ScalarOp op, std::vector<RegId> operands);
@@ -56,10 +56,10 @@ class KernelBuilder {
   int64_t vector_width(const Affine& index, const std::vector<RegId>& registers) const;
   void assign(RegId target, RegId source) { add({kernel::Compute{target, kernel::ScalarOp::Move, {source}}}); }
 
-  /// Gives `inside` the trip number. A single trip needs no loop.
-  void loop(const std::string& name, int64_t trips, const std::function<void(const Affine&)>& inside);
+  /// Gives `inside` the iteration number. A single iteration needs no loop.
+  void loop(const std::string& name, int64_t trip_count, const std::function<void(const Affine&)>& inside);
   /// A loop over a `trip_number`. Loops that share one have the same indices, which makes them easy to compare.
-  void repeat(const Affine& trip, const std::function<void()>& inside);
+  void repeat(const Affine& iteration, const std::function<void()>& inside);
   void split(const Affine& flat, std::vector<VarId> coordinates, const std::function<void()>& inside);
   /// Gives `inside` the coordinate that `source` holds, if it is below `extent`.
   void lookup(RegId source, int64_t extent, int line, const std::function<void(const Affine&)>& inside);

@@ -34,8 +34,8 @@ void lower_scatter(Lowering& l) {
   const Piece rows = l.spread(l.origin(), kept_axes_of(l.fusion), "i");
   const Piece points = l.spread(rows.place, ~kept_axes_of(l.fusion), "k");
   l.builder.split(number_threads(l, l.count(rows)), rows.coordinates, [&] {
-    l.builder.loop("trip", l.count(points), [&](const Affine& trip) {
-      l.builder.split(trip, points.coordinates, [&] { l.emitter(points.place).store(all_writes(l.fusion)); });
+    l.builder.loop("trip", l.count(points), [&](const Affine& iteration) {
+      l.builder.split(iteration, points.coordinates, [&] { l.emitter(points.place).store(all_writes(l.fusion)); });
     });
   });
 }

@@ -6,8 +6,8 @@
 //     for each pass
 //       totals = identity
 //       split block, serial, row -> kept coordinates
-//         for trip
-//           split part, trip, peer -> reduced coordinates
+//         for iteration
+//           split part, iteration, peer -> reduced coordinates
 //             totals = combine(totals, inputs)         the pass's stores, and what it saves for later passes
 //       totals = combine(totals, shuffle(totals)) ...  between the lanes of a warp
 //       shared[...] = totals
@@ -43,10 +43,10 @@ class ReductionLowering {
     const int64_t block_rows = schedule_.serial_rows * schedule_.row_threads;
     const Affine block = builder_.block_number("block", ceil_div(l.count(rows_), block_rows));
     threads_ = l.declare_row_threads();
-    serial_ = builder_.trip_number("serial", schedule_.serial_rows);
+    serial_ = builder_.iteration_number("serial", schedule_.serial_rows);
     row_number_ = (block * block_rows) + (serial_ * schedule_.row_threads) + threads_.row;
     for (const Piece& piece : pieces_)
-      trips_.push_back(builder_.trip_number(trips_.empty() ? "trip" : "tail_trip", trips_over(piece)));
+      iterations_.push_back(builder_.iteration_number(iterations_.empty() ? "trip" : "tail_trip", iterations_over(piece)));
   }
 
   void run() {
@@ -70,22 +70,22 @@ class ReductionLowering {
     int64_t lanes = 1;
   };
 
-  int64_t trips_over(const Piece& piece) { return ceil_div(l_.count(piece), schedule_.peers * fusion_.parts); }
+  int64_t iterations_over(const Piece& piece) { return ceil_div(l_.count(piece), schedule_.peers * fusion_.parts); }
 
   void in_row(const std::function<void()>& inside) { builder_.split(row_number_, rows_.coordinates, inside); }
 
   void along_row(size_t piece, const std::function<void()>& inside) {
-    const Affine vector = (((part_ * trips_over(pieces_[piece])) + trips_[piece]) * schedule_.peers) + threads_.peer;
-    builder_.repeat(trips_[piece], [&] { builder_.split(vector, pieces_[piece].coordinates, inside); });
+    const Affine vector = (((part_ * iterations_over(pieces_[piece])) + iterations_[piece]) * schedule_.peers) + threads_.peer;
+    builder_.repeat(iterations_[piece], [&] { builder_.split(vector, pieces_[piece].coordinates, inside); });
   }
 
   /// Room for a thread's share of a row. In shared memory, neighbouring threads have neighbouring vectors.
-  Stash stash_for_row(TermId term, BufferKind home, std::string purpose) {
+  Stash stash_for_row(TermId term, BufferKind assignment, std::string purpose) {
     const kernel::Kernel& kernel = builder_.kernel();
-    const int64_t threads = home == BufferKind::Shared ? kernel.threads() : 1;
-    const Affine slot = (trips_[0] * threads) + (threads > 1 ? kernel.flatten(kernel.thread_vars) : Affine());
-    const int64_t elements = trips_over(pieces_[0]) * threads * schedule_.lanes;
-    return {builder_.buffer(home, fusion_.terms[term].dtype, elements, std::move(purpose)), slot * schedule_.lanes,
+    const int64_t threads = assignment == BufferKind::Shared ? kernel.threads() : 1;
+    const Affine slot = (iterations_[0] * threads) + (threads > 1 ? kernel.flatten(kernel.thread_vars) : Affine());
+    const int64_t elements = iterations_over(pieces_[0]) * threads * schedule_.lanes;
+    return {builder_.buffer(assignment, fusion_.terms[term].dtype, elements, std::move(purpose)), slot * schedule_.lanes,
             schedule_.lanes};
   }
 
@@ -139,7 +139,7 @@ class ReductionLowering {
     }
     std::map<TermId, Stash> saved;
     for (TermId term : pass.saved)
-      saved[term] = stash_for_row(term, schedule_.homes.at(term), "a row of " + name_of(term));
+      saved[term] = stash_for_row(term, schedule_.assignments.at(term), "a row of " + name_of(term));
 
     in_row([&] {
       TermEmitter outer = row_emitter();
@@ -241,7 +241,7 @@ class ReductionLowering {
   const Fusion& fusion_;
   Piece rows_;
   std::vector<Piece> pieces_;  ///< Of a row: its vectors, and perhaps a tail.
-  std::vector<Affine> trips_;  ///< By piece.
+  std::vector<Affine> iterations_;  ///< By piece.
   RowThreads threads_;
   Affine part_;
   Affine serial_;

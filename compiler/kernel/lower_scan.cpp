@@ -18,7 +18,7 @@ struct ScanNest {
         points(l.spread(rows.place, ~kept_axes_of(l.fusion), "k")),
         block(l.builder.block_number("block", ceil_div(l.count(rows), l.schedule.row_threads))),
         threads(l.declare_row_threads()),
-        trip(l.builder.trip_number("trip", ceil_div(l.count(points), l.schedule.peers))) {
+        iteration(l.builder.iteration_number("trip", ceil_div(l.count(points), l.schedule.peers))) {
     rows.place.lanes = l.schedule.row_lanes();
   }
 
@@ -26,7 +26,7 @@ struct ScanNest {
     l.builder.split((block * l.schedule.row_threads) + threads.row, rows.coordinates, inside);
   }
   void at_point(const std::function<void()>& inside) const {
-    l.builder.split((trip * l.schedule.peers) + threads.peer, points.coordinates, inside);
+    l.builder.split((iteration * l.schedule.peers) + threads.peer, points.coordinates, inside);
   }
 
   std::vector<RegId> read_inputs() const {
@@ -51,7 +51,7 @@ struct ScanNest {
   Piece points;
   Affine block;
   RowThreads threads;
-  Affine trip;
+  Affine iteration;
 };
 
 std::vector<RegId> identities(const Accumulator& accumulator, int64_t count) {
@@ -101,7 +101,7 @@ void lower_serial_scan(Lowering& l) {
   const Accumulator accumulator = l.accumulator(0);
   const std::vector<RegId> totals = identities(accumulator, l.schedule.lanes);
   nest.in_row([&] {
-    l.builder.repeat(nest.trip, [&] {
+    l.builder.repeat(nest.iteration, [&] {
       nest.at_point([&] {
         const std::vector<RegId> inputs = nest.read_inputs();
         for (size_t lane = 0; lane < totals.size(); ++lane) accumulator.combine({totals[lane]}, {inputs[lane]});
@@ -112,12 +112,12 @@ void lower_serial_scan(Lowering& l) {
   nest.finish();
 }
 
-/// Each trip scans as many vectors as a row has threads, and carries their total to the next.
+/// Each iteration scans as many vectors as a row has threads, and carries their total to the next.
 void lower_block_scan(Lowering& l) {
   const ScanNest nest(l);
   const Accumulator accumulator = l.accumulator(0);
   const RegId carry = accumulator.identity()[0];
-  l.builder.repeat(nest.trip, [&] {
+  l.builder.repeat(nest.iteration, [&] {
     const std::vector<RegId> totals = identities(accumulator, l.schedule.lanes);
     const RegId total = accumulator.identity()[0];
     nest.in_row([&] {

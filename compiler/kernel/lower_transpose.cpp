@@ -30,8 +30,8 @@ class TransposeLowering {
     const int64_t down = std::min(side_, l.schedule.row_threads / across);
     const Affine y = l.builder.thread_number("y", down);
     x_ = l.builder.thread_number("x", across);
-    trip_ = l.builder.trip_number("trip", side_ / down);
-    line_ = (trip_ * down) + y;
+    iteration_ = l.builder.iteration_number("trip", side_ / down);
+    line_ = (iteration_ * down) + y;
   }
 
   void run() {
@@ -42,7 +42,7 @@ class TransposeLowering {
       tiles[load] = l_.builder.buffer(kernel::BufferKind::Shared, l_.fusion.terms[load].dtype, side_ * pitch, "a tile");
 
     const Sweep reading = sweep_along(0);
-    l_.builder.repeat(trip_, [&] {
+    l_.builder.repeat(iteration_, [&] {
       for (const auto& [load, tile] : tiles) {
         l_.builder.store(tile, (line_ * pitch) + (x_ * lanes),
                          l_.or_zero(load, reading.lines.place, [&](const auto& inside) { within(reading, inside); }));
@@ -50,7 +50,7 @@ class TransposeLowering {
     });
 
     const Sweep writing = sweep_along(1);
-    l_.builder.repeat(trip_, [&] {
+    l_.builder.repeat(iteration_, [&] {
       TermEmitter emitter = l_.emitter(writing.lines.place);
       for (const auto& [load, tile] : tiles)
         emitter.bind(load, {l_.builder.load(tile, (x_ * (lanes * pitch)) + line_, lanes, pitch)});
@@ -59,7 +59,7 @@ class TransposeLowering {
   }
 
  private:
-  /// Neighbouring threads take vectors along one axis of the tile, and trips take lines along the other.
+  /// Neighbouring threads take vectors along one axis of the tile, and iterations take lines along the other.
   struct Sweep {
     size_t along;
     Piece vectors;
@@ -89,7 +89,7 @@ class TransposeLowering {
   Affine batch_number_;
   std::array<Affine, 2> tiles_;
   Affine x_;
-  Affine trip_;
+  Affine iteration_;
   Affine line_;
 };
 

@@ -40,7 +40,7 @@ struct Lowering {
 
   RowThreads declare_row_threads();
   std::vector<size_t> writes_for_each_row() const;
-  Accumulator accumulator(size_t reduction) { return {builder, fusion, reduction, fault}; }
+  Accumulator accumulator(size_t reduction) { return {builder, fusion, reduction}; }
   TermEmitter emitter(const Place& place) { return {builder, fusion, place}; }
   /// Values of a term where the splits that `guard` opens let it be computed, and 0 elsewhere.
   std::vector<kernel::RegId> or_zero(TermId term, const Place& place,

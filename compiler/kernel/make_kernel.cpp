@@ -32,7 +32,7 @@ constexpr auto kNests = std::to_array<Nest>({
 std::string_view name_of(const Schedule& schedule) {
   if (schedule.fusion.parts > 1) return "grid-reduction";
   if (schedule.passes.size() < 2 || schedule.fusion.is_scan()) return kNests.at(index_of(schedule.kind)).name;
-  if (std::ranges::any_of(schedule.homes, [](const auto& home) { return home.second == kernel::BufferKind::Shared; }))
+  if (std::ranges::any_of(schedule.assignments, [](const auto& assignment) { return assignment.second == kernel::BufferKind::Shared; }))
     return "shared-persistent";
   return schedule.is_inner() ? "inner-persistent" : "outer-persistent";
 }
@@ -49,7 +49,7 @@ struct NoteWriter {
   std::string text_of(const Interval& lines) const {
     return fmt::format("[{}, {}]", shifted(lines.first), shifted(lines.last));
   }
-  std::string text_of(const ChipAccess& access) const {
+  std::string text_of(const OnChipAccess& access) const {
     return fmt::format("{} {} {}", shifted(access.line), access.is_store ? "writes" : "reads", name_of(access.buffer));
   }
 
@@ -58,18 +58,18 @@ struct NoteWriter {
                                 draft.roles.at(buffer).purpose, text_of(liveness.inner), text_of(liveness.outer)));
   }
 
-  void add(const Loan& loan) const {
+  void add(const Reuse& reuse) const {
     constexpr std::array kWays = {"their outer intervals are apart", "in place, element by element", "after a barrier"};
     constexpr std::array kLosses = {"it saves nothing", "it saves nothing", "a barrier would free too little"};
-    const bool is_made = overlap(draft.kernel.buffer(loan.lender), draft.kernel.buffer(loan.borrower));
-    std::string why = loan.objection;
-    if (loan.sharing != Sharing::Never) why = (is_made ? kWays : kLosses).at(index_of(loan.sharing));
-    notes.push_back(fmt::format("  {} {}: {}", is_made ? "reuses" : "does not reuse", name_of(loan.lender), why));
+    const bool is_made = overlap(draft.kernel.buffer(reuse.donor), draft.kernel.buffer(reuse.recipient));
+    std::string why = reuse.objection;
+    if (reuse.sharing != Sharing::Never) why = (is_made ? kWays : kLosses).at(index_of(reuse.sharing));
+    notes.push_back(fmt::format("  {} {}: {}", is_made ? "reuses" : "does not reuse", name_of(reuse.donor), why));
   }
 
   void add(Line line, const BarrierPlanner::Reason& reason) const {
     notes.push_back(fmt::format("barrier at {}: {}, and then{} {} in another thread", shifted(line) - 1,
-                                text_of(*reason.earlier), reason.is_across_trips ? " on the next trip" : "",
+                                text_of(*reason.earlier), reason.is_across_iterations ? " on the next iteration" : "",
                                 text_of(*reason.later)));
   }
 };
@@ -80,14 +80,14 @@ kernel::Kernel finish_kernel(KernelDraft draft, const Options& options, std::vec
   if (draft.roles.empty()) return std::move(draft.kernel);
   const ScopeMap map(draft);
   const BarrierPlanner planner(draft.kernel, map);
-  const std::vector<Loan> loans = place_buffers(draft, map, planner, options);
+  const std::vector<Reuse> reuses = place_buffers(draft, map, planner, options);
   const BarrierPlanner::Barriers barriers = planner.plan();
 
   const NoteWriter writer{draft, barriers, notes};
   for (const auto& [buffer, liveness] : map.buffers()) {
     writer.add(buffer, liveness);
-    for (const Loan& loan : loans) {
-      if (loan.borrower == buffer) writer.add(loan);
+    for (const Reuse& reuse : reuses) {
+      if (reuse.recipient == buffer) writer.add(reuse);
     }
   }
   for (const auto& [line, reason] : barriers) writer.add(line, reason);

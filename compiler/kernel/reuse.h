@@ -15,17 +15,17 @@ enum class Sharing : uint8_t {
   Never,
 };
 
-struct Loan {
-  kernel::BufferRef lender;
-  kernel::BufferRef borrower;
+struct Reuse {
+  kernel::BufferRef donor;
+  kernel::BufferRef recipient;
   Sharing sharing = Sharing::Never;
   std::string objection = {};  ///< To anything freer.
 };
 
-bool overlap(const kernel::ChipBuffer& a, const kernel::ChipBuffer& b);
+bool overlap(const kernel::OnChipBuffer& a, const kernel::OnChipBuffer& b);
 
 /// Gives each shared and local buffer its offset. Returns what was found for each pair of one kind.
-std::vector<Loan> place_buffers(KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& barriers,
+std::vector<Reuse> place_buffers(KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& barriers,
                                 const Options& options);
 
 }  // namespace fuseproof

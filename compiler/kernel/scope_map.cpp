@@ -6,7 +6,7 @@ namespace fuseproof {
 namespace {
 
 void collect(const kernel::Kernel& kernel, const kernel::Body& body, Line line, std::vector<Scope>& scopes,
-             std::vector<ChipAccess>& accesses) {
+             std::vector<OnChipAccess>& accesses) {
   for (const kernel::Statement& statement : body) {
     const Interval lines{line, line + height_of(statement) - 1};
     line = lines.last + 1;
@@ -30,7 +30,7 @@ void collect(const kernel::Kernel& kernel, const kernel::Body& body, Line line, 
 }
 
 /// The outermost loop around the access that is not around its buffer's declaration, or else its own line.
-Interval reach_of(const ChipAccess& access, size_t depth) {
+Interval reach_of(const OnChipAccess& access, size_t depth) {
   for (const Scope& scope : access.scopes) {
     if (scope.loop && depth-- == 0) return scope.lines;
   }
@@ -50,7 +50,7 @@ size_t height_of(const kernel::Statement& statement) {
 ScopeMap::ScopeMap(const KernelDraft& draft) {
   std::vector<Scope> scopes;
   collect(draft.kernel, draft.kernel.body, 1, scopes, accesses_);
-  for (const ChipAccess& access : accesses_) {
+  for (const OnChipAccess& access : accesses_) {
     const Interval reach = reach_of(access, draft.roles.at(access.buffer).depth);
     Liveness& liveness =
         buffers_.try_emplace(access.buffer, Liveness{{}, {access.line, access.line}, reach}).first->second;
@@ -60,7 +60,7 @@ ScopeMap::ScopeMap(const KernelDraft& draft) {
   }
 }
 
-std::vector<Scope> common_scopes(const ChipAccess& a, const ChipAccess& b) {
+std::vector<Scope> common_scopes(const OnChipAccess& a, const OnChipAccess& b) {
   return {a.scopes.begin(), std::ranges::mismatch(a.scopes, b.scopes, {}, &Scope::lines, &Scope::lines).in1};
 }
 

@@ -28,7 +28,7 @@ struct Scope {
 };
 
 /// A load from a shared or local buffer, or a store to one.
-struct ChipAccess {
+struct OnChipAccess {
   kernel::BufferRef buffer;
   bool is_store = false;
   Affine element;  ///< Its variables are the kernel's, and then the lane.
@@ -39,7 +39,7 @@ struct ChipAccess {
 
 /// When a buffer holds something.
 struct Liveness {
-  std::vector<const ChipAccess*> accesses;
+  std::vector<const OnChipAccess*> accesses;
   Interval inner;  ///< From its first access to its last.
   /// Likewise, but an access in a loop counts for all of that loop, unless the buffer is declared inside it.
   Interval outer;
@@ -52,17 +52,17 @@ class ScopeMap {
   ScopeMap(const ScopeMap&) = delete;
   ScopeMap& operator=(const ScopeMap&) = delete;
 
-  const std::vector<ChipAccess>& accesses() const { return accesses_; }
+  const std::vector<OnChipAccess>& accesses() const { return accesses_; }
   /// Of the buffers that are used at all.
   const std::map<kernel::BufferRef, Liveness>& buffers() const { return buffers_; }
 
  private:
-  std::vector<ChipAccess> accesses_;
+  std::vector<OnChipAccess> accesses_;
   std::map<kernel::BufferRef, Liveness> buffers_;
 };
 
 /// The scopes that hold both, outermost first.
-std::vector<Scope> common_scopes(const ChipAccess& a, const ChipAccess& b);
+std::vector<Scope> common_scopes(const OnChipAccess& a, const OnChipAccess& b);
 
 /// How many lines a statement takes.
 size_t height_of(const kernel::Statement& statement);

@@ -16,7 +16,7 @@ class PlanBuilder {
       : graph_(graph),
         storages_(storages),
         order_(order),
-        homes_(std::move(placement.homes)),
+        assignments_(std::move(placement.assignments)),
         partials_(std::move(placement.partials)),
         options_(options),
         notes_(notes) {
@@ -48,7 +48,7 @@ class PlanBuilder {
   plan::ValueId define(StorageId id, std::string name, const Node* writer = nullptr) {
     const Storage& storage = storages_.storages[id];
     const int line = writer != nullptr ? writer->loc.line : storage.line;
-    return current_[id] = plan_.values.add({std::move(name), line, homes_[id].space, homes_[id].offset, storage.type});
+    return current_[id] = plan_.values.add({std::move(name), line, assignments_[id].space, assignments_[id].offset, storage.type});
   }
 
   plan::ValueId literal(const Fusion::Read& read) {
@@ -119,10 +119,10 @@ class PlanBuilder {
     }
     std::vector<plan::ValueId> partials;
     for (const StorageType& array : partials_of(fusion)) {
-      const Home& home = partials_.at(&fusion)[partials.size()];
+      const Assignment& assignment = partials_.at(&fusion)[partials.size()];
       partials.push_back(
-          plan_.values.add({plan::name_of_partials(next_step_name(), partials.size()), fusion.lines.back(), home.space,
-                            home.offset, TensorType::contiguous(array.dtype, {array.elements})}));
+          plan_.values.add({plan::name_of_partials(next_step_name(), partials.size()), fusion.lines.back(), assignment.space,
+                            assignment.offset, TensorType::contiguous(array.dtype, {array.elements})}));
     }
     for (const Fusion& half : split_across_grid(fusion)) items.push_back({step(half, partials)});
   }
@@ -216,8 +216,8 @@ class PlanBuilder {
   const TypedGraph& graph_;
   const AliasDb& storages_;
   const RunningOrder& order_;
-  IdVector<StorageId, Home> homes_;
-  std::map<const Fusion*, std::vector<Home>> partials_;
+  IdVector<StorageId, Assignment> assignments_;
+  std::map<const Fusion*, std::vector<Assignment>> partials_;
   const Options& options_;
   plan::KernelNotes& notes_;
   plan::Plan plan_;

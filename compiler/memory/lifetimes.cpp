@@ -69,7 +69,7 @@ class LifetimeFinder {
     touch(storages_.locations[node.op == Op::For ? node.blocks[0].params[0] : node.self()].storage, start);
     for (const std::vector<Segment>& block : control.blocks) walk(block);
     if (node.op != Op::For || planted(Fault::ReuseInLoop)) return;
-    // What the body uses from before the loop, the next trip uses again.
+    // What the body uses from before the loop, the next iteration uses again.
     const size_t end = tick(nullptr);
     for (size_t i = touched_.size(); i-- > touched_before;) {
       const StorageId storage = touched_[i];

@@ -24,21 +24,21 @@ class Placer {
         options_(context.options),
         timeline_(find_lifetimes(graph.body, segments, storages)),
 
-        heirs_(storages_.size()) {}
+        donated_to_(storages_.size()) {}
 
   Placement run() {
     for (size_t now = 0; options_.runs(Pass::InPlace) && now < timeline_.kernels.size(); ++now) {
       if (timeline_.kernels[now] != nullptr) write_over_dying_operands(*timeline_.kernels[now], now);
     }
     Placement placement;
-    placement.homes.resize(storages_.size());
+    placement.assignments.resize(storages_.size());
     place_boundary(placement);
     place_arena(placement);
     if (!in_l1_.empty()) place_l1(placement);
-    // An heir comes later in the graph, so going backwards its home is known.
+    // A recipient comes later in the graph, so going backwards its assignment is known.
     for (size_t i = storages_.size(); i-- > 0;) {
       const auto storage = static_cast<StorageId>(i);
-      if (const std::optional<StorageId>& heir = heirs_[storage]) placement.homes[storage] = placement.homes[*heir];
+      if (const std::optional<StorageId>& recipient = donated_to_[storage]) placement.assignments[storage] = placement.assignments[*recipient];
     }
     if (planted(Fault::SharedResults)) faults::share_between_siblings(timeline_, storages_, placement);
     return placement;
@@ -56,7 +56,7 @@ class Placer {
     if (from.type.dtype != storages_[write.storage].type.dtype && !seems_to_fit) return "the dtype changes";
     if (!lifetime || lifetime->last != now || from.escapes || operand > write.storage)
       return "it, or a view of it, is needed later";
-    if (heirs_[operand] || std::ranges::count(kernel.writes, operand, &Fusion::Write::storage) > 0)
+    if (donated_to_[operand] || std::ranges::count(kernel.writes, operand, &Fusion::Write::storage) > 0)
       return "another write takes it";
     const bool is_read_elsewhere = std::ranges::any_of(kernel.reads, [&](const Fusion::Read& read) {
       return read.storage == operand &&
@@ -84,7 +84,7 @@ class Placer {
       const auto operand = std::ranges::find_if(
           kernel.reads, [&](const Fusion::Read& read) { return can_give_way(read, kernel, write, now); });
       if (operand == kernel.reads.end()) continue;
-      heirs_[operand->storage] = write.storage;
+      donated_to_[operand->storage] = write.storage;
 
       std::optional<Lifetime>& inherited = timeline_.lifetimes[write.storage];
       if (const std::optional<Lifetime>& earlier = timeline_.lifetimes[operand->storage]; inherited && earlier)
@@ -102,14 +102,14 @@ class Placer {
       space.name = storage.is_input ? "in" + std::to_string(inputs++) : "out" + std::to_string(outputs++);
       space.kind = storage.is_input ? plan::SpaceKind::Input : plan::SpaceKind::Output;
       space.bytes = storage.bytes();
-      placement.homes[id].space = placement.spaces.add(std::move(space));
+      placement.assignments[id].space = placement.spaces.add(std::move(space));
     }
   }
 
   void place_l1(Placement& placement) const {
     const plan::SpaceId space = placement.spaces.add({.name = "l1", .data = {}, .tier = Tier::L1});
     for (const auto& [storage, offset] : in_l1_) {
-      placement.homes[storage] = {space, offset};
+      placement.assignments[storage] = {space, offset};
       placement.spaces[space].bytes = std::max(placement.spaces[space].bytes, offset + storages_[storage].bytes());
     }
   }
@@ -123,7 +123,7 @@ class Placer {
     std::vector<Allocation> allocations;
     for (StorageId id : storages_.ids()) {
       const std::optional<Lifetime>& lifetime = timeline_.lifetimes[id];
-      if (!lifetime || storages_[id].escapes || heirs_[id] || in_l1_.contains(id)) continue;
+      if (!lifetime || storages_[id].escapes || donated_to_[id] || in_l1_.contains(id)) continue;
       residents.push_back(id);
       const bool is_released_early = planted(Fault::EarlyRelease) && lifetime->last > lifetime->first;
       allocations.push_back(
@@ -144,7 +144,7 @@ class Placer {
     arena.name = "arena";
     arena.bytes = packing.bytes;
     const plan::SpaceId space = placement.spaces.add(std::move(arena));
-    for (size_t i = 0; i < residents.size(); ++i) placement.homes[residents[i]] = {space, packing.offsets[i]};
+    for (size_t i = 0; i < residents.size(); ++i) placement.assignments[residents[i]] = {space, packing.offsets[i]};
     for (size_t i = 0; i < owners.size(); ++i)
       placement.partials[owners[i]].push_back({space, packing.offsets[residents.size() + i]});
   }
@@ -155,7 +155,7 @@ class Placer {
   Context& context_;
   const Options& options_;
   Timeline timeline_;
-  IdVector<StorageId, std::optional<StorageId>> heirs_;  ///< The storage that is written over each one.
+  IdVector<StorageId, std::optional<StorageId>> donated_to_;  ///< The storage that is written over each one.
 };
 
 }  // namespace

@@ -12,15 +12,15 @@ inline constexpr int64_t kArenaAlignment = 32;
 
 using L1Offsets = std::map<StorageId, int64_t>;
 
-struct Home {
+struct Assignment {
   plan::SpaceId space{};
   int64_t offset = 0;
 };
 
 struct Placement {
   IdVector<plan::SpaceId, plan::Space> spaces;
-  IdVector<StorageId, Home> homes;
-  std::map<const Fusion*, std::vector<Home>> partials;  ///< For each reduction that takes two kernels.
+  IdVector<StorageId, Assignment> assignments;
+  std::map<const Fusion*, std::vector<Assignment>> partials;  ///< For each reduction that takes two kernels.
   int64_t live_bytes = 0;                               ///< The most that are needed at once in the arena.
 };
 

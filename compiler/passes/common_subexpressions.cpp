@@ -65,7 +65,7 @@ class Merger {
       const Storage& kept = storage_of(earlier.results[i]);
       const Storage& dropped = storage_of(node.results[i]);
       if (kept.is_written() || dropped.is_written()) return "one of them is written";
-      // What a loop yields may be returned from two trips.
+      // What a loop yields may be returned from two iterations.
       if (dropped.escapes && (kept.escapes || dropped.is_captured)) return "both may be returned";
     }
     return "";

@@ -118,7 +118,7 @@ class Liveness {
     const Effects effects = aliases_.effects_of(node);
     const auto is_needed = [&](const Region& region) { return futures[region.storage].needs(region); };
     if (!is_live && !effects.has_side_effects && std::ranges::none_of(effects.writes, is_needed)) return false;
-    // A loop may carry the storage of an earlier trip, which has the same id and is not overwritten.
+    // A loop may carry the storage of an earlier iteration, which has the same id and is not overwritten.
     if (node.op == Op::Copy && aliases_.is_exact[node.self()] &&
         (aliases_.of(node.self()).is_input || !aliases_.of(node.self()).is_captured)) {
       const Region& target = effects.writes.front();

@@ -1,4 +1,4 @@
-// How references leave a block. A storage that the block made has no name outside it, and in a loop the next trip
+// How references leave a block. A storage that the block made has no name outside it, and in a loop the next iteration
 // makes it again. So it moves, whole, to a *slot* of the `if` or `for`: that of the first yielded value that is in it.
 // Nothing else refers to the storage, so the move cannot be seen.
 //

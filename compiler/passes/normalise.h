@@ -8,7 +8,7 @@ namespace fuseproof {
 ///
 /// Afterwards `copy_` and the in-place scatters are the only writes, and have no results. A pointwise write is the
 /// functional operator and a `copy_`. `clone` is the only copy that keeps its dtype, and `cat` and `flip` are the only
-/// moves. Every loop has a trip, and an `if` or `for` names all of its results.
+/// moves. Every loop has an iteration, and an `if` or `for` names all of its results.
 void normalise(TypedGraph& graph, Context& context);
 
 }  // namespace fuseproof

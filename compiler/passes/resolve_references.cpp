@@ -18,8 +18,8 @@ constexpr int64_t kMaxRepeatedStatements = 1'000'000;
 
 class Resolver {
  public:
-  Resolver(TypedGraph& graph, Context& context)
-      : graph_(graph), context_(context), accumulators_(find_accumulators(graph)), rewriter_(graph) {}
+  explicit Resolver(TypedGraph& graph)
+      : graph_(graph), accumulators_(find_accumulators(graph)), rewriter_(graph) {}
 
   void run() {
     Block& body = graph_.function.body;
@@ -135,7 +135,7 @@ class Resolver {
     std::vector<Reference> yields;
     for (ValueId result : std::exchange(block.results, {})) {
       Reference reference = references_.at(result);
-      // An empty view could drift to a new offset on every trip.
+      // An empty view could drift to a new offset on every iteration.
       if (reference.size() == 1 && element_count(rewriter_.type_of(result).shape) == 0)
         reference = {{{reference.begin()->first.root, 0}, true}};
       yields.push_back(std::move(reference));
@@ -210,7 +210,7 @@ class Resolver {
     for (size_t i = 0; i < results.size(); ++i) bind(results[i], places[i], flags[i]);
   }
 
-  /// A loop, with all that its carried values may be at the start of a trip.
+  /// A loop, with all that its carried values may be at the start of an iteration.
   struct LoopState {
     Slots slots;
     std::vector<Reference> places;
@@ -284,7 +284,6 @@ class Resolver {
   }
 
   TypedGraph& graph_;
-  Context& context_;
   std::set<ValueId> accumulators_;  ///< They start in their slot as a copy, and so need no flag.
   Rewriter rewriter_;
   std::map<ValueId, Reference> references_;
@@ -295,6 +294,6 @@ class Resolver {
 
 }  // namespace
 
-void resolve_references(TypedGraph& graph, Context& context) { Resolver(graph, context).run(); }
+void resolve_references(TypedGraph& graph, Context& /*context*/) { Resolver(graph).run(); }
 
 }  // namespace fuseproof

@@ -18,7 +18,7 @@ std::string objection_to_restoring(const Node& clone, const AliasDb& aliases) {
   if (source.escapes || source.is_captured)
     return "its source is returned, or goes to a branch, loop or custom operator";
   if (source.last_use > position && !faults::ignores_later_users(clone, aliases)) {
-    return aliases.horizon(source.born_at, position) > position ? "a later trip of the loop needs its source"
+    return aliases.horizon(source.born_at, position) > position ? "a later iteration of the loop needs its source"
                                                                 : "its source, or a view of it, is needed later";
   }
   return "";

@@ -6,7 +6,7 @@
 
 namespace fuseproof {
 
-void separate_sources(TypedGraph& graph, Context& context) {
+void separate_sources(TypedGraph& graph, Context& /*context*/) {
   if (planted(Fault::OverlappingSource)) return;
   const AliasDb aliases = analyse_aliases(graph);
   Rewriter rewriter(graph);

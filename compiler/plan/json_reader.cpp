@@ -203,7 +203,7 @@ kernel::Kernel read_kernel(const Field& field) {
   field["registers"].list([&](const Field& r) { return kernel.registers.add(dtype(r)); });
   const auto buffer = [](const Field& b) {
     b.allow_only({"dtype", "elements", "offset"});
-    return kernel::ChipBuffer{dtype(b["dtype"]), b["elements"].integer(), b["offset"].integer()};
+    return kernel::OnChipBuffer{dtype(b["dtype"]), b["elements"].integer(), b["offset"].integer()};
   };
   kernel.shared = {field["shared"].list(buffer), field["shared_bytes"].integer()};
   if (field.has("local") || field.has("local_bytes"))

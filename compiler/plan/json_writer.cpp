@@ -69,7 +69,7 @@ struct StatementWriter {
 
 Json kernel_json(const kernel::Kernel& kernel) {
   const auto variable = [](const kernel::Variable& v) { return Json{{"name", v.name}, {"extent", v.extent}}; };
-  const auto buffer = [](const kernel::ChipBuffer& b) {
+  const auto buffer = [](const kernel::OnChipBuffer& b) {
     return Json{{"dtype", name_of(b.dtype)}, {"elements", b.elements}, {"offset", b.offset}};
   };
   return {{"scheduler", kernel.scheduler},
@@ -145,7 +145,7 @@ struct PlanWriter {
   }
 
   Json operator()(const Loop& loop) const {
-    Json object = {{"kind", "loop"}, {"name", loop.name}, {"trips", loop.trips}};
+    Json object = {{"kind", "loop"}, {"name", loop.name}, {"trips", loop.trip_count}};
     if (loop.counter) object["counter"] = name(*loop.counter);
     object["carried"] = array_of(loop.carried, [&](const Carried& c) {
       return Json{

@@ -55,7 +55,7 @@ Operands operands_of(ScalarOp op);
 /// A block has its own shared buffers. Local buffers are arrays of registers, so each thread has its own.
 enum class BufferKind : uint8_t { Read, Write, Shared, Local };
 
-inline constexpr std::array kChipKinds = {BufferKind::Shared, BufferKind::Local};
+inline constexpr std::array kOnChipKinds = {BufferKind::Shared, BufferKind::Local};
 constexpr bool is_on_chip(BufferKind kind) { return kind >= BufferKind::Shared; }
 std::string_view name_of(BufferKind kind);
 
@@ -155,7 +155,7 @@ struct Variable {
   int64_t extent = 1;
 };
 
-struct ChipBuffer {
+struct OnChipBuffer {
   DType dtype = DType::F32;
   int64_t elements = 0;
   int64_t offset = 0;  ///< In bytes.
@@ -164,8 +164,8 @@ struct ChipBuffer {
 };
 
 /// A block's shared memory, or the registers that a thread indexes. Buffers may lie on each other.
-struct ChipMemory {
-  std::vector<ChipBuffer> buffers;
+struct OnChipMemory {
+  std::vector<OnChipBuffer> buffers;
   int64_t bytes = 0;
 };
 
@@ -175,13 +175,13 @@ struct Kernel {
   std::vector<VarId> block_vars;   ///< The block's number, split row-major.
   std::vector<VarId> thread_vars;  ///< Likewise the thread's number in its block. A warp is 32 numbers in a row.
   IdVector<RegId, DType> registers;
-  ChipMemory shared;
-  ChipMemory local;
+  OnChipMemory shared;
+  OnChipMemory local;
   Body body;
 
-  ChipMemory& memory(BufferKind kind) { return kind == BufferKind::Shared ? shared : local; }
-  const ChipMemory& memory(BufferKind kind) const { return kind == BufferKind::Shared ? shared : local; }
-  const ChipBuffer& buffer(BufferRef on_chip) const { return memory(on_chip.kind).buffers.at(on_chip.index); }
+  OnChipMemory& memory(BufferKind kind) { return kind == BufferKind::Shared ? shared : local; }
+  const OnChipMemory& memory(BufferKind kind) const { return kind == BufferKind::Shared ? shared : local; }
+  const OnChipBuffer& buffer(BufferRef on_chip) const { return memory(on_chip.kind).buffers.at(on_chip.index); }
 
   /// Of every variable, by id.
   Shape extents() const;

@@ -107,7 +107,7 @@ struct Branch {
   std::vector<Phi> phis;
 };
 
-/// `param` is `initial` on the first trip and the previous trip's `next` after that. All four have one place.
+/// `param` is `initial` on the first iteration and the previous iteration's `next` after that. All four have one place.
 struct Carried {
   ValueId initial{};
   ValueId param{};
@@ -117,8 +117,8 @@ struct Carried {
 
 struct Loop {
   std::string name;
-  int64_t trips = 0;
-  std::optional<ValueId> counter;  ///< One i64, which the executor writes as each trip starts.
+  int64_t trip_count = 0;
+  std::optional<ValueId> counter;  ///< One i64, which the executor writes as each iteration starts.
   std::vector<Carried> carried;
   Sequence body;
 };

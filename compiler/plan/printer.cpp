@@ -118,9 +118,9 @@ struct PlanPrinter {
     }
   }
   void print(const kernel::Kernel& kernel) const {
-    for (kernel::BufferKind kind : kernel::kChipKinds) {
+    for (kernel::BufferKind kind : kernel::kOnChipKinds) {
       size_t number = 0;
-      for (const kernel::ChipBuffer& buffer : kernel.memory(kind).buffers) {
+      for (const kernel::OnChipBuffer& buffer : kernel.memory(kind).buffers) {
         lines.add(fmt::format("{0}{1} = {2}[{3}] at {0}+{4}", name_of(kind), number++, name_of(buffer.dtype),
                               buffer.elements, buffer.offset));
       }
@@ -148,7 +148,7 @@ struct PlanPrinter {
   }
   void operator()(const Print& print) const { lines.add("print " + plan.values[print.tensor.value].name); }
 
-  void operator()(const Loop& loop) const { block(fmt::format("repeat {} times", loop.trips), loop.body); }
+  void operator()(const Loop& loop) const { block(fmt::format("repeat {} times", loop.trip_count), loop.body); }
 };
 
 }  // namespace

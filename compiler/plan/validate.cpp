@@ -45,9 +45,9 @@ class KernelValidator {
 
   void run() {
     for (int64_t extent : extents_) require(extent > 0 && is_modest(extent), "a variable's extent must be positive");
-    for (const kernel::ChipMemory* memory : {&kernel_.shared, &kernel_.local}) {
+    for (const kernel::OnChipMemory* memory : {&kernel_.shared, &kernel_.local}) {
       require(memory->bytes >= 0 && is_modest(memory->bytes), "shared_bytes or local_bytes is out of range");
-      for (const kernel::ChipBuffer& buffer : memory->buffers) {
+      for (const kernel::OnChipBuffer& buffer : memory->buffers) {
         require(buffer.elements > 0 && is_modest(buffer.elements) && is_modest(buffer.offset),
                 "a shared or local buffer has no size");
       }
@@ -315,7 +315,7 @@ class PlanValidator {
   }
 
   void check(const Loop& loop) {
-    if (loop.trips < 0) bad_input({}, "the loop '{}' has a negative trip count", loop.name);
+    if (loop.trip_count < 0) bad_input({}, "the loop '{}' has a negative trip count", loop.name);
     if (loop.counter) {
       define(*loop.counter);
       const TensorType& type = use(*loop.counter).type;

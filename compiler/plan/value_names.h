@@ -12,7 +12,7 @@ inline std::string name_after(const std::string& storage, size_t statement) {
   return storage + "@" + std::to_string(statement);
 }
 
-/// Its content as a trip of a loop begins.
+/// Its content as an iteration of a loop begins.
 inline std::string name_in_loop(const std::string& storage, size_t loop) { return name_after(storage, loop) + ":trip"; }
 
 /// The numbers of the `tensor(...)` statement that fills it.

@@ -55,9 +55,9 @@ struct Sampler {
       if (const auto* transfer = std::get_if<kernel::Transfer>(&statement.content)) count(*transfer, warp, weight);
       if (const auto* lookup = std::get_if<kernel::Lookup>(&statement.content)) run(lookup->body, warp, weight);
       if (const auto* loop = std::get_if<kernel::For>(&statement.content)) {
-        sample(kernel.variables[loop->var].extent, weight, [&](int64_t trip, double trips) {
-          for (std::vector<int64_t>& thread : warp) thread[index_of(loop->var)] = trip;
-          run(loop->body, warp, trips);
+        sample(kernel.variables[loop->var].extent, weight, [&](int64_t iteration, double trip_count) {
+          for (std::vector<int64_t>& thread : warp) thread[index_of(loop->var)] = iteration;
+          run(loop->body, warp, trip_count);
         });
       }
       if (const auto* split = std::get_if<kernel::Split>(&statement.content)) {

@@ -40,7 +40,7 @@ int64_t traffic(Tier tier, const plan::Plan& plan, const plan::Sequence& sequenc
       bytes =
           checked_add(bytes, std::max(traffic(tier, plan, branch->then_body), traffic(tier, plan, branch->else_body)));
     } else if (const auto* loop = std::get_if<plan::Loop>(&item.content)) {
-      bytes = checked_add(bytes, checked_mul(loop->trips, traffic(tier, plan, loop->body)));
+      bytes = checked_add(bytes, checked_mul(loop->trip_count, traffic(tier, plan, loop->body)));
     }
   }
   return bytes;

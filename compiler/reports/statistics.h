@@ -8,7 +8,7 @@ struct Statistics {
   int64_t kernels = 0;
   int64_t arena_bytes = 0;  ///< In DRAM.
   int64_t l1_arena_bytes = 0;
-  /// The distinct bytes that each kernel reads, plus those that it writes, over every trip and the dearer of two
+  /// The distinct bytes that each kernel reads, plus those that it writes, over every iteration and the dearer of two
   /// branches. Indices that are data count as if they all differed.
   int64_t dram_bytes = 0;
   int64_t l1_bytes = 0;      ///< Likewise in the fast tier.

@@ -166,8 +166,8 @@ void Executor::execute(const plan::Print& print) {
 }
 
 void Executor::execute(const plan::Loop& loop) {
-  for (int64_t trip = 0; trip < loop.trips; ++trip) {
-    if (loop.counter) upload(address_of(*loop.counter), &trip, sizeof trip);
+  for (int64_t iteration = 0; iteration < loop.trip_count; ++iteration) {
+    if (loop.counter) upload(address_of(*loop.counter), &iteration, sizeof iteration);
     execute(loop.body);
   }
 }

@@ -104,9 +104,9 @@ class Describer {
     });
   }
 
-  /// `runs` counts the trips of the loops round this one too.
-  Traffic traffic_of(const std::vector<Segment>& segments, int64_t trips, int64_t runs) {
-    Traffic traffic{trips};
+  /// `runs` counts the iterations of the loops round this one too.
+  Traffic traffic_of(const std::vector<Segment>& segments, int64_t trip_count, int64_t runs) {
+    Traffic traffic{trip_count};
     for (const Segment& segment : segments) {
       if (const auto* fusion = std::get_if<Fusion>(&segment.content)) {
         if (fusion->parts == 1) add_traffic(*fusion, runs, traffic);

@@ -128,7 +128,7 @@ class ExactModel {
       for (const Traffic& arm : std::span(arms).subspan(1)) dearest = z3::max(dearest, cost_of(arm));
       cost = cost + dearest;
     }
-    return cost * z3_.int_val(traffic.trips);
+    return cost * z3_.int_val(traffic.trip_count);
   }
 
   const TierProblem& problem_;

@@ -92,7 +92,7 @@ int64_t dram_bytes_of(const Traffic& traffic, const TierChoice& choice) {
     for (const Traffic& arm : arms) dearest = std::max(dearest, dram_bytes_of(arm, choice));
     bytes = checked_add(bytes, dearest);
   }
-  return checked_mul(bytes, traffic.trips);
+  return checked_mul(bytes, traffic.trip_count);
 }
 
 }  // namespace fuseproof

@@ -11,7 +11,7 @@ namespace fuseproof {
 
 /// The bytes that a block moves, as a function of which buffers are in DRAM.
 struct Traffic {
-  int64_t trips = 1;
+  int64_t trip_count = 1;
   int64_t fixed = 0;  ///< Of inputs, outputs and the like, which have no choice.
   std::map<size_t, int64_t> by_buffer = {};
   std::vector<std::vector<Traffic>> nested =
@@ -31,7 +31,7 @@ struct TierProblem {
     int64_t bytes = 0;              ///< A multiple of the alignment.
     std::vector<size_t> uses = {};  ///< Ascending, so the first fills it.
     std::optional<Tier> pin = {};
-    int64_t saving = 0;  ///< Its traffic, over all trips and arms.
+    int64_t saving = 0;  ///< Its traffic, over all iterations and arms.
   };
 
   std::vector<Tick> ticks;

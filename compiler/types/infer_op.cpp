@@ -283,6 +283,10 @@ std::vector<TensorType> infer(const Node& node, const TypeTable& types) {
     }
     return results;
   }
+  if (node.op == Op::Frexp) {
+    const TensorType mantissa = infer_pointwise(node, types);
+    return {mantissa, fresh(DType::I32, mantissa.shape)};
+  }
   switch (node.info().family) {
     case Family::Create: return {infer_create(node, types)};
     case Family::Pointwise: return {infer_pointwise(node, types)};

@@ -16,7 +16,7 @@ void require_time_for(const plan::Sequence& sequence, reference::Repeats repeats
       located_at({step->lines.empty() ? 0 : step->lines.back(), 1},
                  [&] { repeats.require_time_for(static_cast<double>(element_count(step->domain))); });
     } else if (const auto* loop = std::get_if<plan::Loop>(&item.content)) {
-      require_time_for(loop->body, repeats.in_loop(loop->trips), is_on_gpu);
+      require_time_for(loop->body, repeats.in_loop(loop->trip_count), is_on_gpu);
     } else if (const auto* branch = std::get_if<plan::Branch>(&item.content)) {
       for (const plan::Sequence* arm : {&branch->then_body, &branch->else_body})
         require_time_for(*arm, repeats, is_on_gpu);
@@ -28,7 +28,7 @@ void require_time_for(const plan::Sequence& sequence, reference::Repeats repeats
 
 Backend::Backend(BackendKind kind, const std::filesystem::path& cache_folder) : kind_(kind) {
   if (kind != BackendKind::Cuda && kind != BackendKind::CudaHost) return;
-  const runtime::Driver& driver = kind == BackendKind::Cuda ? runtime::cuda_driver() : sim::host_driver();
+  const runtime::Driver& driver = kind == BackendKind::Cuda ? runtime::cuda_driver() : host_driver();
   // A missing compiler is reported now, and not once for each program.
   driver.image_builder();
   device_ = std::make_unique<runtime::Device>(driver, cache_folder);

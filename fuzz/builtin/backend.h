@@ -3,25 +3,14 @@
 #include <filesystem>
 #include <memory>
 
-#include "compiler/options.h"
 #include "compiler/plan/plan.h"
+#include "fuzz/cases/target_spec.h"
 
 namespace fuseproof::runtime {
 class Device;
 }
 
 namespace fuseproof::fuzz {
-
-enum class BackendKind : uint8_t { Ref, Sim, CudaHost, Cuda };
-
-inline constexpr auto kBackends = std::to_array<Named<BackendKind>>({
-    {BackendKind::Ref, "ref", "the reference interpreter"},
-    {BackendKind::Sim, "sim", "the simulated GPU"},
-    {BackendKind::CudaHost, "cuda-host", "the CUDA text, on the CPU"},
-    {BackendKind::Cuda, "cuda", "a GPU"},
-});
-
-constexpr std::string_view name_of(BackendKind kind) { return kBackends.at(static_cast<size_t>(kind)).name; }
 
 /// Where programs run. It belongs to the thread that made it.
 class Backend {

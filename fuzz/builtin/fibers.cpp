@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace fuseproof::sim {
+namespace fuseproof::fuzz {
 namespace {
 
 constexpr size_t kWarpSize = 32;
@@ -97,4 +97,4 @@ bool run_grid(unsigned blocks, unsigned threads, ThreadState& state, const std::
   return true;
 }
 
-}  // namespace fuseproof::sim
+}  // namespace fuseproof::fuzz

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-namespace fuseproof::sim {
+namespace fuseproof::fuzz {
 
 /// What a kernel built for the host sees of its thread. It has the same layout as `HostThread` in host_cuda.cuh.
 struct ThreadState {
@@ -18,4 +18,4 @@ struct ThreadState {
 /// shuffle.
 bool run_grid(unsigned blocks, unsigned threads, ThreadState& state, const std::function<void()>& kernel);
 
-}  // namespace fuseproof::sim
+}  // namespace fuseproof::fuzz

@@ -1,21 +1,19 @@
 #include "fuzz/builtin/host_compiler.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <vector>
 
+#include "compiler/cuda/search_path.h"
 #include "compiler/ir/error.h"
+#include "fuzz/system/child.h"
 
-namespace fuseproof::sim {
+namespace fuseproof::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
@@ -26,12 +24,8 @@ constexpr std::string_view kHostHeader =
 
 std::string find_compiler() {
   if (const char* chosen = std::getenv("FUSEPROOF_CXX")) return chosen;
-  const char* path = std::getenv("PATH");
   for (const char* name : {"c++", "g++", "clang++", "clang++-19"}) {
-    std::istringstream folders(path != nullptr ? path : "");
-    for (std::string folder; std::getline(folders, folder, ':');) {
-      if (access((fs::path(folder) / name).c_str(), X_OK) == 0) return fs::path(folder) / name;
-    }
+    if (const std::optional<fs::path> found = cuda::find_on_path(name)) return *found;
   }
   unsupported({}, "cuda-host needs a C++ compiler on the PATH or in FUSEPROOF_CXX; sim needs none");
 }
@@ -70,32 +64,14 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-/// No shell is involved, so no path needs quoting.
-bool succeeds(std::vector<std::string> command, const fs::path& log) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) unsupported({}, "cannot start the C++ compiler {}: {}", command[0], std::strerror(failure));
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) unsupported({}, "lost the C++ compiler: {}", std::strerror(errno));
-  }
-  // Ctrl-C or a lack of memory is no verdict on the kernels.
-  if (WIFSIGNALED(status)) unsupported({}, "the C++ compiler was stopped by signal {}", WTERMSIG(status));
-  return WEXITSTATUS(status) == 0;
-}
-
-std::string contents_of(const fs::path& file) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(file, std::ios::binary).rdbuf();
-  return bytes.str();
+void run_compiler(const std::vector<std::string>& command) {
+  Child compiler;
+  compiler.start_program(command);
+  const auto [status, cause, log] = compiler.finish();
+  // Neither a missing compiler nor a lack of memory is a verdict on the kernels.
+  if (!status) unsupported({}, "the C++ compiler was stopped by {}", cause);
+  if (status == kCannotRun) unsupported({}, "cannot start the C++ compiler: {}", log.substr(0, log.find('\n')));
+  if (status != 0) execution_error("the host compiler refused the kernels:\n{}", log);
 }
 
 std::string entry_points(const std::string& source) {
@@ -122,9 +98,8 @@ std::string build_for_host(const std::string& source) {
   if (!file) unsupported({}, "cannot write {}", (folder / "kernels.cpp").string());
   std::vector<std::string> command = compiler_command();
   command.insert(command.end(), {folder / "kernels.cpp", "-o", folder / "kernels.so"});
-  if (!succeeds(command, folder / "log"))
-    execution_error("the host compiler refused the kernels:\n{}", contents_of(folder / "log"));
-  return contents_of(folder / "kernels.so");
+  run_compiler(command);
+  return read_file(folder / "kernels.so");
 }
 
-}  // namespace fuseproof::sim
+}  // namespace fuseproof::fuzz

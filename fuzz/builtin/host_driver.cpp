@@ -40,7 +40,7 @@ struct OpaqueModule {
 };
 }  // namespace fuseproof::runtime
 
-namespace fuseproof::sim {
+namespace fuseproof::fuzz {
 namespace {
 
 using namespace runtime;
@@ -392,4 +392,4 @@ int64_t live_driver_objects() {
          std::ssize(device.allocations) + (device.window_bytes != 0 ? 1 : 0);
 }
 
-}  // namespace fuseproof::sim
+}  // namespace fuseproof::fuzz

@@ -9,7 +9,7 @@
 
 #include "compiler/runtime/driver.h"
 
-namespace fuseproof::sim {
+namespace fuseproof::fuzz {
 
 const runtime::Driver& host_driver();
 
@@ -26,4 +26,4 @@ int64_t live_driver_objects();
 /// What the stream's window covers and the context has set aside.
 size_t bytes_kept_in_l2();
 
-}  // namespace fuseproof::sim
+}  // namespace fuseproof::fuzz

@@ -154,9 +154,9 @@ class Campaign {
   }
 
   void collect_results() {
-    std::vector<const Worker*> workers;
-    for (const Job& job : jobs_) workers.push_back(&job.worker());
-    Worker::wait_for_any(workers);
+    std::vector<const Subprocess*> processes;
+    for (const Job& job : jobs_) processes.push_back(&job.process());
+    Subprocess::wait_for_any(processes);
     for (Job& job : jobs_) {
       if (std::optional<CaseResult> result = poll(job)) receive(std::move(*result));
     }
@@ -206,8 +206,15 @@ class Campaign {
 }  // namespace
 
 std::string CampaignSettings::generator_flags() const {
+  const auto& [statements, focus, elements, target] = generator;
   return (statements ? fmt::format(" --ops {}", *statements) : "") +
          (elements ? fmt::format(" --elements {}", *elements) : "") + (focus == Focus::All ? "" : " --focus aliasing");
+}
+
+std::string CampaignSettings::flags_for_gen() const {
+  if (!setup.target.is_external()) return generator_flags();
+  // For a slow target the default is another focus.
+  return generator_flags() + (generator.focus == Focus::All ? " --focus all" : "") + to_flags(setup.target);
 }
 
 // 48 bits, so that every reader of JSON holds it exactly.

@@ -1,14 +1,14 @@
 #pragma once
 
-// A campaign checks case 0, 1, 2, ... of a seed in worker processes, and reduces those that fail.
+// A campaign checks case 0, 1, 2, ... of a seed in child processes, and reduces those that fail.
 //
-//   this process ─┬─ job ── checker               generates and checks one case after another
-//    (saves and   │      └─ reducer ── sandbox    made afresh for each failure, while the checker waits
+//   this process ─┬─ job ── tester                generates and checks one case after another
+//    (saves and   │      └─ reducer ── sandbox    made afresh for each failure, while the tester waits
 //     counts)     └─ job ── ...
 //
-// Results are counted and saved in the order of their cases, whichever worker is done first. So what a campaign finds
+// Results are counted and saved in the order of their cases, whichever job is done first. So what a campaign finds
 // depends on neither the number of jobs nor timing, and one number says where a killed campaign goes on. With an
-// outside compiler, which of the findings are reduced does depend on timing (triage.h).
+// external compiler, which of the findings are reduced does depend on timing (triage.h).
 
 #include "fuzz/campaign/known.h"
 #include "fuzz/campaign/totals.h"
@@ -20,10 +20,8 @@ struct CampaignSettings {
   std::optional<int64_t> cases;  ///< Across all shards.
   std::optional<Seconds> time;
   std::optional<int64_t> max_findings;  ///< Known ones do not count.
-  std::optional<int64_t> statements;
-  std::optional<int64_t> elements;
-  Focus focus = Focus::All;
-  int64_t batch = 1;  ///< Cases that an outside compiler is given at once.
+  GeneratorSettings generator;
+  int64_t batch = 1;  ///< Cases that an external compiler is given at once.
   int64_t jobs = 1;
   int64_t shard = 0;  ///< It takes the cases whose number leaves this remainder, divided by `shards`.
   int64_t shards = 1;
@@ -38,8 +36,10 @@ struct CampaignSettings {
   std::filesystem::path out;         ///< Where findings are saved. If empty, they are not.
   bool resumes = false;              ///< Whether progress is kept in `out` too.
 
-  /// What `gen` needs besides a case's seed, each after a space.
+  /// The flags that decide what programs are made of, each after a space.
   std::string generator_flags() const;
+  /// The same with an external target, whose programs are not those of our compiler. `gen` needs these and a case's seed.
+  std::string flags_for_gen() const;
 };
 
 struct Summary {

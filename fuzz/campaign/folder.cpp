@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <sstream>
 
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/campaign/records.h"
@@ -43,34 +42,6 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
   return entries;
 }
 
-/// `finding.txt` is the alarms, an empty line, and a command whose last path is that of the case.
-Finding finding_from_report(const fs::path& folder, const std::string& report) {
-  const size_t command = report.rfind("\n\nfuseproof check ");
-  const size_t flags = report.find_first_of(" \n", report.rfind("case.fuse"));
-  if (command == std::string::npos || flags < command)
-    bad_input({}, "it does not end with a `fuseproof check` command");
-  const Setup setup = with_flags({}, report.substr(std::min(flags, report.size())));
-
-  std::vector<Alarm> alarms;
-  std::istringstream lines(report.substr(0, command));
-  for (std::string line; std::getline(lines, line);) {
-    const size_t colon = line.find(": ");
-    if (const auto oracle = oracle_named(line.substr(0, colon)); oracle && colon != std::string::npos) {
-      alarms.push_back({*oracle, line.substr(colon + 2)});
-    } else if (!alarms.empty()) {
-      alarms.back().message += "\n" + line;
-    }
-  }
-  if (alarms.empty()) bad_input({}, "it has no alarm");
-
-  // The options go last, so that the alarms' lines stay true.
-  std::string text = read_file(folder / "case.fuse");
-  if (read_directives(text).flags.empty()) text += options_directive(setup);
-  Finding finding{-1, 0, unreduced(text, setup, std::move(alarms)), text, "it was not reduced"};
-  finding.seed = seed_in_name(fs::weakly_canonical(folder).filename());
-  return finding;
-}
-
 std::string report_of(const Finding& finding) {
   return fmt::format("{}{}cause: {}\n\n{}\n", explain(finding.failure),
                      finding.note.empty() ? "" : "note: " + finding.note + "\n", finding.failure.cause,
@@ -105,10 +76,7 @@ uint64_t seed_in_name(const std::string& name) {
 }
 
 Finding load_finding(const fs::path& folder) {
-  Finding finding = is_there(folder / "finding.json") ? load(folder / "finding.json", decode_finding)
-                                                      : load(folder / "finding.txt", [&](const std::string& report) {
-                                                          return finding_from_report(folder, report);
-                                                        });
+  Finding finding = load(folder / "finding.json", decode_finding);
   finding.folder = folder;
   return finding;
 }
@@ -187,7 +155,7 @@ void CampaignFolder::save(Finding& finding) {
     save_while_locked(finding);
     lock(0, F_UNLCK, Wait::No);
   } catch (const Error& error) {
-    bad_input({}, "{}; the failing case is `fuseproof gen --seed {}`", error.what(), finding.seed);
+    bad_input({}, "{}; the failing case is `fuseproof gen --seed {}{}`", error.what(), finding.seed, to_flags(finding.failure.setup.target));
   }
 }
 

@@ -22,7 +22,6 @@ bool is_finding(const std::filesystem::path& folder);
 /// Of "seed-123" or "seed-123-2". It is 0 for any other name.
 uint64_t seed_in_name(const std::string& name);
 
-/// Also reads a folder that has only `case.fuse` and `finding.txt`.
 Finding load_finding(const std::filesystem::path& folder);
 
 /// In the order of their names.

@@ -36,13 +36,13 @@ DrawnCase draw_case(const CampaignSettings& settings, uint64_t seed) {
   Choices choices(seed);
   DrawnCase result{{}, settings.setup};
   try {
-    result.drawn = generate(choices, settings.statements, settings.focus, settings.elements);
+    result.drawn = generate(choices, settings.generator);
   } catch (const Error& error) {
     internal_error("the generator failed: {}", error.what());
   }
   constexpr int64_t kSpellings = 100;
-  if (!settings.setup.is_outside()) result.setup.options = result.drawn.options;
-  if (settings.setup.is_outside() && settings.setup.spelling == 0) result.setup.spelling = seed % kSpellings;
+  if (!settings.setup.target.is_external()) result.setup.options = result.drawn.options;
+  if (settings.setup.target.is_external() && settings.setup.spelling == 0) result.setup.spelling = seed % kSpellings;
   result.setup.options.fault = settings.setup.options.fault;
   return result;
 }
@@ -60,12 +60,12 @@ Finding investigate(const CampaignSettings& settings, Sandbox& sandbox, const In
   const Judge judge = [&](const std::string& text, const Setup& under) { return sandbox.judge(text, under); };
   // What seems to need its batch may only have been wrong that once.
   Judgement again = judge(with_directives(drawn.text, alone), alone);
-  if (again.result == Result::Fail) {
+  if (again.verdict == Verdict::Fail) {
     setup = alone;
   } else if (!setup.batch.empty()) {
     again = judge(finding.original, setup);
   }
-  if (again.result != Result::Fail) {
+  if (again.verdict != Verdict::Fail) {
     finding.note = fmt::format(
         "it did not happen again in another process, so it may depend on timing or on the earlier cases, which `{}` "
         "runs too",

@@ -10,38 +10,35 @@ namespace {
 
 constexpr auto kStopped = "it was not reduced, because the campaign was told to stop";
 
-/// Lives in a worker process. A request is the seed whose report is wanted, and then those that will be next.
-class Checker {
+/// Lives in a child process. A request is the seed whose report is wanted, and then those that will be next.
+class Tester {
  public:
   // No case comes twice, so a kernel cache would only fill the disk.
-  explicit Checker(const CampaignSettings& settings) : settings_(settings), harness_({}, settings.limits) {}
+  explicit Tester(const CampaignSettings& settings) : settings_(settings), harness_({settings.limits}) {}
 
   CaseReport report_on(const std::string& request) {
     std::istringstream words(request);
-    const std::vector<uint64_t> seeds(std::istream_iterator<uint64_t>(words), {});
-    if (settings_.setup.is_outside()) {
-      if (!ahead_.contains(seeds[0])) check_together(seeds);
-      return std::move(ahead_.extract(seeds[0]).mapped());
-    }
-    const auto [drawn, setup] = draw_case(settings_, seeds[0]);
-    const Outcome outcome = harness_.check(drawn.program, drawn.expected, setup);
-    return {totals_of(seeds[0], drawn, outcome, setup.stages), outcome.alarms};
+    std::vector<uint64_t> seeds(std::istream_iterator<uint64_t>(words), {});
+    // Our own compiler runs in this process, where a crash must be that of one known case.
+    if (!settings_.setup.target.is_external()) seeds.resize(1);
+    if (!ahead_.contains(seeds[0])) check_together(seeds);
+    return std::move(ahead_.extract(seeds[0]).mapped());
   }
 
  private:
   void check_together(const std::vector<uint64_t>& seeds) {
     std::deque<DrawnCase> drawn;
-    std::vector<OutsideCase> cases;
+    std::vector<Submission> cases;
     for (uint64_t seed : seeds) {
       const DrawnCase& one = drawn.emplace_back(draw_case(settings_, seed));
-      cases.push_back({&one.drawn.program, one.setup.spelling});
+      cases.push_back({one.drawn.program, one.drawn.expected, one.setup});
     }
-    const std::vector<Outcome> outcomes = harness_.check_together(cases, settings_.setup);
+    const std::vector<Outcome> outcomes = harness_.check_together(cases);
     for (size_t i = 0; i < seeds.size(); ++i) {
       const Outcome& outcome = outcomes[i];
-      ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome, settings_.setup.stages), outcome.alarms,
-                          outcome.script};
-      for (size_t place : outcome.batch) ahead_[seeds[i]].batch.push_back(seeds[place]);
+      CaseReport& report = ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome, settings_.setup),
+                                               outcome.alarms, outcome.script};
+      for (size_t place : outcome.batch) report.batch.push_back(seeds[place]);
     }
   }
 
@@ -63,8 +60,8 @@ Limits reducer_limits(const CampaignSettings& settings) {
 Job::Job(const CampaignSettings& settings, Precedents& precedents)
     : settings_(settings),
       precedents_(precedents),
-      checker_([checker = std::make_shared<Checker>(settings)](
-                   const std::string& seeds) { return encode(checker->report_on(seeds)); },
+      tester_([tester = std::make_shared<Tester>(settings)](
+                   const std::string& seeds) { return encode(tester->report_on(seeds)); },
                settings.limits),
       reducer_([&settings, sandbox = std::make_shared<Sandbox>(settings.limits)](
                    const std::string& text) { return encode(investigate(settings, *sandbox, decode_inquiry(text))); },
@@ -78,7 +75,7 @@ void Job::start(std::deque<int64_t> numbers) {
 void Job::check_next() {
   std::string seeds;
   for (int64_t number : numbers_) seeds += fmt::format("{} ", case_seed(settings_.seed, number));
-  checker_.send(seeds, extra_time_for(settings_.setup, settings_.limits, numbers_.size()));
+  tester_.send(seeds, extra_time_for(settings_.setup.target, settings_.limits, numbers_.size()));
 }
 
 Finding Job::bare_finding() const {
@@ -92,7 +89,7 @@ void Job::ask_reducer(std::string note) {
   note_ = std::move(note);
   Inquiry inquiry{bare_finding(), report_.batch, precedents_.all()};
   for (Precedent& precedent : inquiry.precedents) precedent.takes_lookalikes &= !settings_.reduces_lookalikes;
-  reducer_.send(encode(inquiry), extra_time_for(settings_.setup, settings_.limits));
+  reducer_.send(encode(inquiry), extra_time_for(settings_.setup.target, settings_.limits));
 }
 
 CaseResult Job::finish(std::optional<Finding> finding) {
@@ -103,22 +100,22 @@ CaseResult Job::finish(std::optional<Finding> finding) {
   return result;
 }
 
-std::optional<CaseResult> Job::poll(Haste haste) { return is_reducing() ? poll_reducer(haste) : poll_checker(haste); }
+std::optional<CaseResult> Job::poll(Haste haste) { return is_reducing() ? poll_reducer(haste) : poll_tester(haste); }
 
-std::optional<CaseResult> Job::poll_checker(Haste haste) {
-  const std::optional<Worker::Reply> reply = checker_.poll();
+std::optional<CaseResult> Job::poll_tester(Haste haste) {
+  const std::optional<Subprocess::Reply> reply = tester_.poll();
   if (!reply) {
-    if (haste < Haste::NoChecks || !checker_.is_busy()) return std::nullopt;
-    checker_.stop();
+    if (haste < Haste::NoChecks || !tester_.is_busy()) return std::nullopt;
+    tester_.stop();
     is_unfinished_ = true;
     report_ = {{}, {{Oracle::Hang, kStopped}}};
-    for (size_t i = 0; settings_.setup.is_outside() && i < numbers_.size(); ++i)
+    for (size_t i = 0; settings_.setup.target.is_external() && i < numbers_.size(); ++i)
       report_.batch.push_back(case_seed(settings_.seed, numbers_[i]));
     ask_reducer(kStopped);
     return std::nullopt;
   }
-  if (const auto* death = std::get_if<Death>(&*reply)) {
-    report_ = {{}, {alarm_of(*death)}};
+  if (const auto* ending = std::get_if<Termination>(&*reply)) {
+    report_ = {{}, {alarm_of(*ending)}};
     report_.totals.cases = 1;
   } else {
     report_ = decode_case_report(std::get<std::string>(*reply));
@@ -132,7 +129,7 @@ std::optional<CaseResult> Job::poll_checker(Haste haste) {
     ask_reducer(kStopped);
   } else {
     // A GPU in exclusive mode serves one process at a time.
-    if (settings_.setup.target == BackendKind::Cuda) checker_.stop();
+    if (settings_.setup.target.backend() == BackendKind::Cuda) tester_.stop();
     ask_reducer("");
   }
   return std::nullopt;
@@ -141,13 +138,13 @@ std::optional<CaseResult> Job::poll_checker(Haste haste) {
 std::optional<CaseResult> Job::poll_reducer(Haste haste) {
   std::string trouble;
   try {
-    const std::optional<Worker::Reply> reply = reducer_.poll();
+    const std::optional<Subprocess::Reply> reply = reducer_.poll();
     if (const auto* text = reply ? std::get_if<std::string>(&*reply) : nullptr) {
-      // A fresh process for each failure would cost an outside compiler more than most reductions.
-      if (!settings_.setup.is_outside()) reducer_.stop();
+      // A fresh process for each failure would cost an external compiler more than most reductions.
+      if (!settings_.setup.target.is_external()) reducer_.stop();
       return finish(decode_finding(*text));
     }
-    if (reply) trouble = std::get<Death>(*reply).message;
+    if (reply) trouble = std::get<Termination>(*reply).message;
   } catch (const Error& error) {
     trouble = error.what();
   }

@@ -17,26 +17,26 @@ struct CaseResult {
 /// How much of its work a job gives up, once the campaign has been told to stop. Each includes those before it.
 enum class Haste : uint8_t { None, NoSlowReductions, NoReductions, NoChecks, NoWaiting };
 
-/// Takes cases from their numbers to their results, one at a time, in worker processes.
+/// Takes cases from their numbers to their results, one at a time, in child processes.
 class Job {
  public:
   /// The settings and the precedents must outlive it.
   Job(const CampaignSettings& settings, Precedents& precedents);
 
-  /// An outside compiler is given them all at once.
+  /// An external compiler is given them all at once.
   void start(std::deque<int64_t> numbers);
   /// The next result, once there is one. A target that cannot be used is thrown as "unsupported", and the job is then
   /// idle.
   std::optional<CaseResult> poll(Haste haste);
 
-  bool is_busy() const { return worker().is_busy(); }
+  bool is_busy() const { return process().is_busy(); }
   bool is_reducing() const { return reducer_.is_busy(); }
   /// The one to wait for.
-  const Worker& worker() const { return is_reducing() ? reducer_ : checker_; }
+  const Subprocess& process() const { return is_reducing() ? reducer_ : tester_; }
 
  private:
   void check_next();
-  std::optional<CaseResult> poll_checker(Haste haste);
+  std::optional<CaseResult> poll_tester(Haste haste);
   std::optional<CaseResult> poll_reducer(Haste haste);
   Finding bare_finding() const;
   /// With a note, the case is saved as it is.
@@ -45,8 +45,8 @@ class Job {
 
   const CampaignSettings& settings_;
   Precedents& precedents_;
-  Worker checker_;
-  Worker reducer_;
+  Subprocess tester_;
+  Subprocess reducer_;
   std::deque<int64_t> numbers_;  ///< The first is under way.
   CaseReport report_;
   std::string note_;  ///< Of the reducer's request.

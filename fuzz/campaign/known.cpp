@@ -35,13 +35,13 @@ std::string with_bare_classes(const std::string& cause) {
 bool is_diagnosed(const Finding& finding) {
   const Failure& failure = finding.failure;
   return finding.note.empty() ||
-         (failure.setup.is_outside() ? !needs_in(failure.cause).empty()
+         (failure.setup.target.is_external() ? !needs_in(failure.cause).empty()
                                      : !failure.guilty_pass.empty() && !failure.cause.ends_with(kNotRepeated));
 }
 
 bool has_case_to_list(const Finding& finding) {
   const Failure& failure = finding.failure;
-  return !failure.setup.is_outside() && !failure.text.empty() && !failure.cause.ends_with(kNotRepeated);
+  return !failure.setup.target.is_external() && !failure.text.empty() && !failure.cause.ends_with(kNotRepeated);
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ const KnownList::Entry* KnownList::entry_of(const std::string& cause) const {
 
 bool KnownList::still_fails(const std::string& text, const Failure& like, const Limits& limits) const {
   Setup setup = like.setup;
-  setup.options = setup_of(text, "").options;
+  setup.options = setup_of(text).options;
   setup.options.fault = like.setup.options.fault;
   const auto [outcome, is_new] = outcomes_.try_emplace(like.cause + to_flags(setup) + '\n' + text, true);
   if (!is_new) return outcome->second;
@@ -123,9 +123,9 @@ KnownList::Match KnownList::match(const Finding& finding, const Limits& limits) 
 std::vector<Group> group_by_cause(const std::vector<Finding>& findings, const KnownList& known, const Limits& limits) {
   std::map<std::pair<bool, std::string>, Group> by_key;
   for (const Finding& finding : findings) {
-    const auto [is_known, doubt] = known.match(finding, limits);
+    const auto [is_known, why_not_known] = known.match(finding, limits);
     const std::string& cause = finding.failure.cause;
-    by_key.try_emplace({is_known, cause}, Group{cause, is_known, {}, doubt}).first->second.findings.push_back(&finding);
+    by_key.try_emplace({is_known, cause}, Group{cause, is_known, {}, why_not_known}).first->second.findings.push_back(&finding);
   }
   std::vector<Group> groups;
   for (auto& [key, group] : by_key) {

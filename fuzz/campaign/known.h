@@ -24,7 +24,7 @@ class KnownList {
 
   struct Match {
     bool is_known = false;
-    std::string doubt = {};  ///< If it is not, although its cause is listed.
+    std::string why_not_known = {};  ///< If it is not, although its cause is listed.
   };
 
   /// May check the list's cases, each once, in a worker process.
@@ -48,7 +48,7 @@ struct Group {
   std::string cause;
   bool is_known = false;
   std::vector<const Finding*> findings;  ///< The one with the simplest case first.
-  std::string doubt = {};                ///< As for a match.
+  std::string why_not_known = {};                ///< As for a match.
 };
 
 /// The new ones first, and then by cause.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fuzz/campaign/investigate.h"
+#include "fuzz/cases/alarm_json.h"
 
 namespace fuseproof::fuzz {
 
@@ -12,22 +13,12 @@ using Json = nlohmann::json;
 
 // The library finds these by their names, in the namespace of their types.
 
-void to_json(Json& json, Oracle oracle) { json = name_of(oracle); }
-
-void from_json(const Json& json, Oracle& oracle) {
-  const std::optional<Oracle> named = oracle_named(json.get<std::string>());
-  if (!named) bad_input({}, "{} is not an oracle", json.dump());
-  oracle = *named;
-}
-
 void to_json(Json& json, const Setup& setup) { json = to_flags(setup).erase(0, 1); }
 
 void from_json(const Json& json, Setup& setup) { setup = with_flags({}, json.get<std::string>()); }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Alarm, oracle, message, kind, pass)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mean, total, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnknownCase, seed, reason)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Script, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, cases, checked, unknown_reasons, unknown, undecided, cases_by_scheduler,
                                    cases_by_feature, cases_by_recipe, rewrites, refusals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseReport, totals, alarms, script, batch)
@@ -63,16 +54,6 @@ auto read_stored(const std::string& text, const std::string& format, const Read&
 
 }  // namespace
 
-std::string encode(const Judgement& judgement) {
-  return dumped(Json::array({judgement.result, judgement.alarms, judgement.reason, judgement.loc.line,
-                             judgement.loc.column, judgement.script, judgement.elements}));
-}
-
-Judgement decode_judgement(const std::string& text) {
-  const Json json = Json::parse(text);
-  return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}, json.at(5), json.at(6)};
-}
-
 std::string encode(const CaseReport& report) { return dumped(report); }
 
 CaseReport decode_case_report(const std::string& text) { return Json::parse(text); }
@@ -106,7 +87,7 @@ std::string encode(const Finding& finding) {
 Finding decode_finding(const std::string& text) {
   return read_stored(text, "fuseproof-finding", [](const Json& json) {
     if (json.at("alarms").empty()) bad_input({}, "it has no alarm");
-    const Script script = json.value("script", Script{});
+    const Script script = json.at("script");
     if (!script.name.empty() && !is_script_name(script.name)) bad_input({}, "its script has a bad name");
     return Finding{json.at("case"),
                    json.at("seed"),
@@ -122,8 +103,7 @@ std::string encode(const Progress& progress) { return stored(progress, "fuseproo
 Progress decode_progress(const std::string& text) {
   return read_stored(text, "fuseproof-progress", [](Json json) {
     Json& stored_totals = json.at("totals");
-    stored_totals.emplace("refusals", Json::object());
-    // A file without these counts lists every unknown case, and so they follow from it.
+    // Release 0.1 did not store these counts. It listed every unknown case, and so they follow from it.
     const bool lacks_counts = stored_totals.emplace("checked", 0).second;
     stored_totals.emplace("unknown_reasons", Json::object());
     json.emplace("unfinished", Json::array());

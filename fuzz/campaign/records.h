@@ -1,6 +1,6 @@
 #pragma once
 
-// The JSON form of what workers send and of what a campaign's folder stores (docs/campaigns.md).
+// The JSON form of what jobs send and of what a campaign's folder stores (docs/campaigns.md).
 // Text that is not such a record is bad input.
 
 #include <string>
@@ -10,19 +10,16 @@ namespace fuseproof::fuzz {
 struct CaseReport;
 struct Finding;
 struct Inquiry;
-struct Judgement;
 struct Progress;
 
 /// Of `finding.json` and of the progress files.
 inline constexpr int kCampaignFormatVersion = 1;
 
-std::string encode(const Judgement& judgement);
 std::string encode(const CaseReport& report);
 std::string encode(const Inquiry& inquiry);
 std::string encode(const Finding& finding);
 std::string encode(const Progress& progress);
 
-Judgement decode_judgement(const std::string& text);
 CaseReport decode_case_report(const std::string& text);
 Inquiry decode_inquiry(const std::string& text);
 Finding decode_finding(const std::string& text);

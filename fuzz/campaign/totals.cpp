@@ -13,8 +13,8 @@ int64_t sum_of(const std::map<std::string, int64_t>& counts) {
   return sum;
 }
 
-bool is_checked(const Outcome& outcome, Stages stages) {
-  if (outcome.verdict() == "pass") return !stages.run || outcome.total().elements > 0;
+bool is_checked(const Outcome& outcome, Checks checks) {
+  if (outcome.verdict() == Verdict::Pass) return !checks.run || outcome.total().elements > 0;
   return std::ranges::any_of(outcome.alarms, [](const Alarm& alarm) {
     return alarm.oracle == Oracle::Checker || alarm.oracle == Oracle::Simulator || alarm.oracle == Oracle::Comparison;
   });
@@ -50,16 +50,19 @@ int64_t Totals::refused() const { return sum_of(refusals); }
 
 int64_t Totals::unknown_count() const { return sum_of(unknown_reasons); }
 
-Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, Stages stages) {
+Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, const Setup& setup) {
   Totals totals;
   totals.cases = 1;
   if (outcome.refusal) totals.refusals[*outcome.refusal] = 1;
-  if (outcome.verdict() == "unknown" && !outcome.refusal) {
+  if (outcome.verdict() == Verdict::Unknown && !outcome.refusal) {
     totals.unknown = {{seed, outcome.unknown_because.value_or("")}};
     totals.unknown_reasons[gist_of_unknown(totals.unknown[0].reason)] = 1;
   }
-  totals.checked = is_checked(outcome, stages) ? 1 : 0;
-  if (outcome.plans > 0) totals.cases_by_feature["a worker's plan that was proved"] = 1;
+  totals.checked = is_checked(outcome, setup.checks) ? 1 : 0;
+  if (setup.target.is_external()) {
+    if (outcome.plans > 0) totals.cases_by_feature["a worker's plan that was proved"] = 1;
+    if (outcome.graphs > 0) totals.cases_by_feature["a worker's graph that was proved"] = 1;
+  }
   for (std::string_view feature : features_of(drawn.program, drawn.expected))
     totals.cases_by_feature[std::string(feature)] = 1;
   for (std::string_view recipe : drawn.recipes) totals.cases_by_recipe[std::string(recipe)] = 1;

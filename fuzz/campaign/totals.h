@@ -38,7 +38,7 @@ struct Totals {
   std::map<std::string, int64_t> cases_by_feature;
   std::map<std::string, int64_t> cases_by_recipe;
   std::map<std::string, int64_t> rewrites;  ///< How many each pass made.
-  std::map<std::string, int64_t> refusals;  ///< Cases that an outside compiler did not take, by the gist of its reason.
+  std::map<std::string, int64_t> refusals;  ///< Cases that an external compiler did not take, by the gist of its reason.
 
   double undecided_in(const std::string& key) const { return undecided.contains(key) ? undecided.at(key).value() : 0; }
   int64_t refused() const;
@@ -46,12 +46,12 @@ struct Totals {
   Totals& operator+=(const Totals& other);
 };
 
-Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, Stages stages);
+Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, const Setup& setup);
 
 /// What cases that are unknown for the same kind of reason have in common.
 std::string gist_of_unknown(std::string_view reason);
 
-/// What a worker says of one case.
+/// What a job says of one case.
 struct CaseReport {
   Totals totals;
   std::vector<Alarm> alarms;

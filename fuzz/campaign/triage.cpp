@@ -49,7 +49,7 @@ std::optional<Failure> beyond(const Triage& triage, const Failure& failure, cons
     if (!rest) continue;
     const std::string text = *rest + options_directive(failure.setup) + batch_directives(failure.setup.batch);
     Judgement judgement = triage.judge(text, failure.setup);
-    if (judgement.result != Result::Fail) continue;
+    if (judgement.verdict != Verdict::Fail) continue;
     Failure left = unreduced(text, failure.setup, std::move(judgement.alarms));
     left.script = std::move(judgement.script);
     return left;
@@ -68,7 +68,7 @@ News news_of(const Triage& triage, const std::string& cause) {
 
 void Precedents::learn(const Finding& finding) {
   const Failure& failure = finding.failure;
-  if (!failure.setup.is_outside()) return;
+  if (!failure.setup.target.is_external()) return;
   if (const auto found = by_cause_.find(failure.cause); found != by_cause_.end()) {
     Record& record = found->second;
     if (++record.later_findings >= record.next_to_reduce && finding.note.empty()) record.next_to_reduce *= 3;
@@ -85,7 +85,7 @@ std::vector<Precedent> Precedents::all() const {
 }
 
 Diagnosis Triage::diagnose(const Failure& failure) const {
-  if (!failure.setup.is_outside()) return as_reduced(*this, failure);
+  if (!failure.setup.target.is_external()) return as_reduced(*this, failure);
   std::vector<Diagnosis> found;
   // Each round takes statements away, so this ends.
   for (std::optional<Failure> left = failure; left;) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Says which bug a failure of an outside compiler is.
+// Says which bug a failure of an external compiler is.
 //
 // Reducing one costs as much as checking hundreds of cases, and most failures are of a few common bugs. So a failure is
 // filed under the cause of a reduced one, as it is, on two pieces of evidence: cut down to what that cause needs and

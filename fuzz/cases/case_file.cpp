@@ -12,12 +12,10 @@
 #include "compiler/types/verifier.h"
 #include "fuzz/cases/directive_line.h"
 #include "fuzz/system/files.h"
-#include "fuzz/check/outcome.h"
+#include "fuzz/cases/alarm.h"
 
 namespace fuseproof::fuzz {
 namespace {
-
-constexpr std::array<std::string_view, 4> kResultNames = {"pass", "fail", "error", "unknown"};
 
 constexpr std::string_view kCompanionLine = "#|";
 
@@ -28,8 +26,8 @@ std::vector<std::string> words_of(std::string text) {
 }
 
 void add_flags(Directives& directives, const std::string& text) {
-  for (const std::string& word : words_of(text)) directives.flags += " " + word;
-  if (with_flags({}, directives.flags).outside.is_path())
+  directives.flags += Flags(fmt::format("{}", fmt::join(words_of(text), " ")));
+  if (directives.flags.applied_to({}).target.is_path())
     bad_input({}, "a case cannot name a program to run; give this --target on the command line");
 }
 
@@ -42,7 +40,7 @@ std::string take_symptom(std::string& text) {
   if (!(stream >> result >> with) || result != "fail" || with != "with") return "";
   stream >> std::quoted(symptom);
   if (!oracle_named(symptom.substr(0, symptom.find(": "))))
-    bad_input({}, "a case fails with one of {}, not '{}'", fmt::join(kOracleNames, ", "), symptom);
+    bad_input({}, "a case fails with one of {}, not '{}'", fmt::join(names_in(kOracles), ", "), symptom);
   std::string targets;
   std::getline(stream, targets);
   text = result + targets;
@@ -52,12 +50,12 @@ std::string take_symptom(std::string& text) {
 void add_expectations(Directives& directives, std::string text) {
   const std::string symptom = take_symptom(text);
   std::vector<std::string> words = words_of(text);
-  const std::optional<Result> result = words.empty() ? std::nullopt : result_named(words[0]);
+  const std::optional<Verdict> result = words.empty() ? std::nullopt : value_in(kVerdicts, words[0]);
   if (!result || (words.size() > 1 && (words[1] != "on" || words.size() == 2)))
     bad_input({}, "a case expects pass, fail, error or unknown, perhaps on some targets, as in 'fail on cuda'");
   if (words.size() == 1) directives.expectations.push_back({*result, "", symptom});
   for (size_t i = 2; i < words.size(); ++i)
-    directives.expectations.push_back({*result, words[i] == "torch:inductor" ? "torch" : words[i], symptom});
+    directives.expectations.push_back({*result, canonical_target_name(words[i]), symptom});
 }
 
 /// Its program is in the lines that follow the directive.
@@ -85,18 +83,11 @@ std::optional<StatusLine> status_line_of(std::string_view text) {
 
 }  // namespace
 
-std::string_view name_of(Result result) { return kResultNames.at(index_of(result)); }
-
-std::optional<Result> result_named(std::string_view name) {
-  const auto* found = std::ranges::find(kResultNames, name);
-  return found == kResultNames.end() ? std::nullopt : std::optional(static_cast<Result>(found - kResultNames.begin()));
-}
-
 std::vector<Expectation> Directives::expected_on(std::string_view target) const {
   std::vector<Expectation> found;
   for (const std::string_view name : {target, std::string_view()}) {
     std::ranges::copy_if(expectations, std::back_inserter(found), [&](const Expectation& expectation) {
-      return expectation.target == name && (found.empty() || found[0].result == expectation.result);
+      return expectation.target == name && (found.empty() || found[0].verdict == expectation.verdict);
     });
     if (!found.empty()) return found;
   }
@@ -130,7 +121,7 @@ Directives read_corpus_directives(std::string_view text) {
   Directives directives = read_directives(text);
   if (const auto line = status_line_of(text)) {
     located_at({1, 1}, [&] { add_flags(directives, line->rest); });
-    directives.expectations.push_back({static_cast<Result>(line->status)});
+    directives.expectations.push_back({static_cast<Verdict>(line->status)});
   }
   return directives;
 }
@@ -138,9 +129,10 @@ Directives read_corpus_directives(std::string_view text) {
 std::string options_directive(Setup setup) {
   setup.options.fault = Fault::None;
   std::string flags = to_flags(setup);
-  if (setup.outside.is_path()) {
-    const std::string target = " --target " + shell_quoted(setup.outside.name);
-    flags.erase(flags.find(target), target.size());
+  if (setup.target.is_path()) {
+    // Its options stay, for the worker that the command line will name.
+    const std::string path = to_flags(TargetSpec{setup.target.name});
+    flags.erase(flags.find(path), path.size());
   }
   return flags.empty() ? "" : fmt::format("# fuseproof options:{}\n", flags);
 }
@@ -165,9 +157,9 @@ std::string failure_directive(const std::string& target, const std::string& symp
   return fmt::format("# fuseproof expects: fail{} on {}\n", with.str(), target);
 }
 
-Setup setup_of(std::string_view text, const std::string& flags) {
+Setup setup_of(std::string_view text, const Flags& flags) {
   Directives directives = read_directives(text);
-  Setup setup = with_flags({}, directives.flags + flags);
+  Setup setup = flags.applied_to(directives.flags.applied_to({}));
   setup.batch = std::move(directives.batch);
   return setup;
 }

@@ -16,23 +16,18 @@
 
 #include "compiler/ir/graph.h"
 #include "fuzz/cases/setup.h"
+#include "oracle/verdict.h"
 
 namespace fuseproof::fuzz {
 
-/// What `check` makes of a file, in the order of its exit statuses.
-enum class Result : uint8_t { Pass, Fail, Error, Unknown };
-
-std::string_view name_of(Result result);
-std::optional<Result> result_named(std::string_view name);
-
 struct Expectation {
-  Result result = Result::Pass;
+  Verdict verdict = Verdict::Pass;
   std::string target = {};   ///< Empty for all of them.
   std::string symptom = {};  ///< Of a failure, if the mark says: an oracle, or "ORACLE: KIND".
 };
 
 struct Directives {
-  std::string flags;
+  Flags flags;
   std::vector<Expectation> expectations;
   Batch batch;
 
@@ -60,7 +55,7 @@ std::string batch_directives(const Batch& batch);
 std::string failure_directive(const std::string& target, const std::string& symptom = "");
 
 /// The options that a case carries and then these flags, with its batch.
-Setup setup_of(std::string_view text, const std::string& flags);
+Setup setup_of(std::string_view text, const Flags& flags = {});
 
 /// Parsed and verified.
 Program read_program(std::string_view text);

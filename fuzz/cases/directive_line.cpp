@@ -6,7 +6,8 @@
 
 #include "compiler/ir/error.h"
 #include "compiler/ir/text.h"
-#include "fuzz/cases/case_file.h"
+#include "fuzz/cases/setup.h"
+#include "oracle/verdict.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -66,7 +67,7 @@ bool is_payload(Cursor cursor) {
   const auto starts = [&](const Flag& flag) { return cursor.rest().starts_with(flag.name); };
   if (std::ranges::any_of(setup_flags(), starts)) return true;
   const std::string result = cursor.word();
-  if (!result_named(result) && result != "fails" && result != "failure" && result != "xfail") return false;
+  if (!value_in(kVerdicts, result) && result != "fails" && result != "failure" && result != "xfail") return false;
   return cursor.rest().empty() || cursor.word() == "on";
 }
 

@@ -6,7 +6,7 @@
 
 namespace fuseproof::fuzz {
 
-/// Shows a failure of an outside compiler to people who do not have fuseproof.
+/// Shows a failure of an external compiler to people who do not have fuseproof.
 struct Script {
   std::string name;  ///< Empty if there is none.
   std::string text;

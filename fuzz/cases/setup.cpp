@@ -10,7 +10,6 @@
 #include "compiler/ir/error.h"
 #include "compiler/ir/text.h"
 #include "compiler/plan/kernel.h"
-#include "fuzz/system/files.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -65,25 +64,29 @@ bool is_plain(std::string_view word) {
   });
 }
 
+bool names_external_target(const TargetSpec& target) {
+  const size_t colon = target.name.find(':');
+  return target.is_path() ||
+         (target.packaged() != nullptr && (colon == std::string::npos || is_plain(target.name.substr(colon + 1))));
+}
+
 Flag target_flag() {
-  constexpr std::string_view kTorch = "torch:";
-  const Flag own = choice("--target", Flag::Group::Target, "Where to run (default sim)", kBackends,
-                          [](Setup& setup, BackendKind target) { setup.target = target; });
-  Flag flag = own;
-  flag.help +=
-      "\n  torch: torch.compile with Inductor\n  torch:eager, torch:script, torch:BACKEND: other ways to run PyTorch"
-      "\n  ./PATH: a worker that speaks the target protocol";
+  const Flag backend = choice("--target", Flag::Group::Target, "The compiler to test, or where ours runs (default sim)",
+                              kBackends, [](Setup& setup, BackendKind kind) { setup.target.name = name_of(kind); });
+  Flag flag = backend;
+  std::string names;
+  for (const PackagedTarget& packaged : packaged_targets()) {
+    flag.help += fmt::format("\n  {}", fmt::join(packaged.help, "\n  "));
+    names += fmt::format("{0}, {0}:BACKEND, ", packaged.name);
+  }
+  flag.help += "\n  ./PATH: a worker that speaks the target protocol";
   flag.apply = [=](Setup& setup, std::string_view word) {
-    setup.target = BackendKind::Sim;
-    setup.outside.name = word == "torch:inductor" ? "torch" : word;
-    if (word == "torch" || setup.outside.is_path() ||
-        (word.starts_with(kTorch) && is_plain(word.substr(kTorch.size()))))
-      return;
-    setup.outside.name.clear();
+    setup.target.name = canonical_target_name(std::string(word));
+    if (names_external_target(setup.target)) return;
     try {
-      own.apply(setup, word);
+      backend.apply(setup, word);
     } catch (const Error& error) {
-      bad_input({}, "{}\n  An outside compiler is torch, torch:BACKEND, or a path such as ./worker", error.what());
+      bad_input({}, "{}\n  An external compiler is {}or a path such as ./worker", error.what(), names);
     }
   };
   return flag;
@@ -94,7 +97,7 @@ void set_target_option(Setup& setup, std::string_view word) {
   const std::string_view value = word.substr(std::min(equals + 1, word.size()));
   if (!is_plain(word.substr(0, equals)) || word.starts_with('-') || !is_plain(value))
     bad_input({}, "--target-option takes KEY=VALUE, of letters, digits, '_', '.' and '-', not '{}'", word);
-  setup.outside.options[std::string(word.substr(0, equals))] = value;
+  setup.target.options[std::string(word.substr(0, equals))] = value;
 }
 
 /// "%a" or "a" before the separator, and likewise after it. Two empty words if that is not so.
@@ -143,11 +146,6 @@ std::vector<std::string> words_of(std::string_view text) {
 
 }  // namespace
 
-std::string Setup::target_name() const {
-  if (outside.is_path()) return std::filesystem::path(outside.name).stem();
-  return is_outside() ? outside.name : std::string(name_of(target));
-}
-
 std::span<const Flag> setup_flags() {
   static const std::array flags = {
       limit("--max-threads", "Threads in a block", &DeviceLimits::max_threads, 32, 1024, Steps::PowersOfTwo),
@@ -175,19 +173,19 @@ std::span<const Flag> setup_flags() {
              [](Setup& setup) { setup.always_z3 = true; }),
       target_flag(),
       Flag{"--target-option", Flag::Group::Target, "KEY=VALUE",
-           "For an outside compiler, such as device=cuda, dynamic=true or inductor.max_fusion_size=1",
+           "For an external compiler, such as device=cuda, dynamic=true or inductor.max_fusion_size=1",
            set_target_option},
       Flag{"--spelling", Flag::Group::Target, "N",
-           "Which of the ways to write the program for an outside compiler (default 0, the plainest)", set_spelling},
+           "Which of the ways to write the program for an external compiler (default 0, the plainest)", set_spelling},
       toggle("--no-prove", Flag::Group::Checking, "Only run and compare",
-             [](Setup& setup) { setup.stages = {false, true}; }),
-      toggle("--no-run", Flag::Group::Checking, "Only prove", [](Setup& setup) { setup.stages = {true, false}; }),
+             [](Setup& setup) { setup.checks = {false, true}; }),
+      toggle("--no-run", Flag::Group::Checking, "Only prove", [](Setup& setup) { setup.checks = {true, false}; }),
   };
   return flags;
 }
 
-Setup with_flags(Setup setup, std::string_view flags) {
-  const std::vector<std::string> words = words_of(flags);
+Flags::Flags(std::string_view text) {
+  const std::vector<std::string> words = words_of(text);
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const size_t equals = word.find('=');
@@ -203,21 +201,42 @@ Setup with_flags(Setup setup, std::string_view flags) {
       if (++i == words.size()) bad_input({}, "{} needs a value", flag->name);
       value = words[i];
     }
-    flag->apply(setup, value);
+    add(*flag, std::move(value));
   }
+}
+
+void Flags::add(const Flag& flag, std::string value) {
+  Setup trial;
+  flag.apply(trial, value);
+  given_.emplace_back(&flag, std::move(value));
+}
+
+Flags& Flags::operator+=(const Flags& later) {
+  given_.insert(given_.end(), later.given_.begin(), later.given_.end());
+  return *this;
+}
+
+bool Flags::has(const Flag& flag) const {
+  return std::ranges::any_of(given_, [&](const auto& entry) { return entry.first == &flag; });
+}
+
+Setup Flags::applied_to(Setup setup) const {
+  for (const auto& [flag, value] : given_) flag->apply(setup, value);
   return setup;
 }
 
+void require_fitting_flags(const Setup& setup) {
+  if (!setup.target.is_external()) return;
+  if (setup.options.fault != Fault::None)
+    bad_input({}, "--fault plants a bug in our own compiler, not in {}", setup.target.name);
+  if (!setup.checks.run) bad_input({}, "{} gives a plan only by running, so --no-run leaves nothing to do", setup.target.name);
+}
+
 std::string to_flags(const Setup& setup) {
-  std::string flags = to_flags(setup.options);
-  if (setup.target != BackendKind::Sim) flags += fmt::format(" --target {}", name_of(setup.target));
-  if (setup.is_outside()) {
-    flags += " --target " + (setup.outside.is_path() ? shell_quoted(setup.outside.name) : setup.outside.name);
-    for (const auto& [key, value] : setup.outside.options) flags += fmt::format(" --target-option {}={}", key, value);
-    if (setup.spelling != 0) flags += fmt::format(" --spelling {}", setup.spelling);
-  }
-  if (!setup.stages.prove) flags += " --no-prove";
-  if (!setup.stages.run) flags += " --no-run";
+  std::string flags = to_flags(setup.options) + to_flags(setup.target);
+  if (setup.target.is_external() && setup.spelling != 0) flags += fmt::format(" --spelling {}", setup.spelling);
+  if (!setup.checks.prove) flags += " --no-prove";
+  if (!setup.checks.run) flags += " --no-run";
   return flags + (setup.always_z3 ? " --always-z3" : "");
 }
 

@@ -7,28 +7,40 @@
 #include <string>
 
 #include "compiler/options.h"
-#include "fuzz/builtin/backend.h"
 #include "fuzz/cases/target_spec.h"
 
 namespace fuseproof::fuzz {
 
-struct Stages {
+/// A case is proved and run, unless `--no-prove` or `--no-run` leaves one out.
+struct Checks {
   bool prove = true;
   bool run = true;
 };
 
-struct Setup {
-  Options options;
-  BackendKind target = BackendKind::Sim;
-  Stages stages = {};
-  bool always_z3 = false;
-  OutsideSpec outside = {};
-  uint64_t spelling = 0;  ///< Picks among the ways in which a worker can write one program. 0 is the plainest.
-  Batch batch = {};       ///< No flag gives it; it comes from the case's text.
+/// Another case of the request in which a case is sent.
+struct Companion {
+  std::string text;
+  uint64_t spelling = 0;
 
-  bool is_outside() const { return !outside.name.empty(); }
-  /// As a case names it in an expectation. That of a worker is its file's stem.
-  std::string target_name() const;
+  bool operator==(const Companion&) const = default;
+};
+
+/// For a case that fails only beside others. They are run with it, and are not judged.
+struct Batch {
+  std::vector<Companion> before = {};
+  std::vector<Companion> after = {};
+
+  bool empty() const { return before.empty() && after.empty(); }
+  bool operator==(const Batch&) const = default;
+};
+
+struct Setup {
+  Options options;  ///< These are for our own compiler.
+  TargetSpec target = {};
+  Checks checks = {};
+  bool always_z3 = false;
+  uint64_t spelling = 0;  ///< This picks among the ways in which a worker can write one program. 0 is the plainest.
+  Batch batch = {};       ///< No flag gives this; it comes from the case's text.
 };
 
 struct Flag {
@@ -44,9 +56,30 @@ struct Flag {
 
 std::span<const Flag> setup_flags();
 
-/// Applies flags that are separated by white space, and perhaps quoted as `to_flags` does. Of two that disagree, the
-/// later one wins.
-Setup with_flags(Setup setup, std::string_view flags);
+/// Flags that have been read and checked. They are kept apart from a `Setup`, because those of a command apply on top
+/// of those that each case carries.
+class Flags {
+ public:
+  Flags() = default;
+  /// They are separated by white space, and perhaps quoted as `to_flags` does.
+  explicit Flags(std::string_view text);
+
+  /// Reports a value that the flag does not take as bad input.
+  void add(const Flag& flag, std::string value);
+  Flags& operator+=(const Flags& later);
+
+  bool has(const Flag& flag) const;
+  /// Of two flags that disagree, the later one wins.
+  Setup applied_to(Setup setup) const;
+
+ private:
+  std::vector<std::pair<const Flag*, std::string>> given_;
+};
+
+inline Setup with_flags(Setup setup, std::string_view flags) { return Flags(flags).applied_to(std::move(setup)); }
+
+/// Reports flags that are only for our compiler, if the target is another.
+void require_fitting_flags(const Setup& setup);
 
 /// The flags that select this setup, each after a space, as a shell would read them.
 std::string to_flags(const Setup& setup);

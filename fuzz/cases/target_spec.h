@@ -2,45 +2,51 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/ir/named.h"
+#include "fuzz/cases/packaged_targets.h"
+
 namespace fuseproof::fuzz {
 
-/// A compiler that is not ours, and how it is to be used.
-struct OutsideSpec {
-  std::string name;  ///< "torch", "torch:BACKEND", or the path of a worker. Empty for our own compiler.
+/// Where the plans of our own compiler run.
+enum class BackendKind : uint8_t { Ref, Sim, CudaHost, Cuda };
+
+inline constexpr auto kBackends = std::to_array<Named<BackendKind>>({
+    {BackendKind::Ref, "ref", "the reference interpreter"},
+    {BackendKind::Sim, "sim", "the simulated GPU"},
+    {BackendKind::CudaHost, "cuda-host", "the CUDA text, on the CPU"},
+    {BackendKind::Cuda, "cuda", "a GPU"},
+});
+
+constexpr std::string_view name_of(BackendKind kind) { return name_in(kBackends, kind); }
+
+/// What `--target` and `--target-option` select.
+struct TargetSpec {
+  /// A back end stands for our own compiler. Any other name is that of a packaged target, or the path of a worker.
+  std::string name{name_of(BackendKind::Sim)};
   std::map<std::string, std::string> options = {};
 
-  bool is_torch() const { return name == "torch" || name.starts_with("torch:"); }
-  bool is_path() const { return !is_torch() && name.find('/') != std::string::npos; }
-  /// Whether a program costs so much that a campaign should choose them with care and compile many at once.
-  bool is_slow() const { return is_torch() && name != "torch:eager" && name != "torch:script"; }
+  std::optional<BackendKind> backend() const { return value_in(kBackends, name); }
+  bool is_external() const { return !backend(); }
+  bool is_path() const { return name.find('/') != std::string::npos; }
+  const PackagedTarget* packaged() const;
 
-  auto operator<=>(const OutsideSpec&) const = default;
+  /// A case names it so in an expectation. For a worker this is the stem of its file.
+  std::string short_name() const;
+  /// The program and arguments that start the worker of an external target.
+  std::vector<std::string> command() const;
+  bool is_on_a_gpu() const;
+
+  auto operator<=>(const TargetSpec&) const = default;
 };
 
-/// Another case of the request in which a case is sent.
-struct Companion {
-  std::string text;
-  uint64_t spelling = 0;
+/// The name under which a target is stored and marked, if it has several.
+std::string canonical_target_name(const std::string& name);
 
-  bool operator==(const Companion&) const = default;
-};
-
-/// For a case that fails only beside others. They are run with it, and are not judged.
-struct Batch {
-  std::vector<Companion> before = {};
-  std::vector<Companion> after = {};
-
-  bool empty() const { return before.empty() && after.empty(); }
-  bool operator==(const Batch&) const = default;
-};
-
-/// The folder of the Python package that came with this program.
-std::string python_package_folder();
-
-/// The program and arguments that start its worker.
-std::vector<std::string> command_of(const OutsideSpec& spec);
+/// The flags that select it, each after a space, as a shell would read them.
+std::string to_flags(const TargetSpec& target);
 
 }  // namespace fuseproof::fuzz

@@ -5,9 +5,15 @@
 
 namespace fuseproof::fuzz {
 
-Alarm alarm_of(const Death& death) {
-  constexpr std::array kOracles = {Oracle::Crash, Oracle::Hang, Oracle::Memory, Oracle::Protocol};
-  return {kOracles.at(index_of(death.kind)), death.message, death.cause};
+Alarm alarm_of(const Termination& ending) {
+  const auto from = [&](Oracle oracle) { return Alarm{oracle, ending.message, ending.cause}; };
+  switch (ending.kind) {
+    case Termination::Kind::Crash: return from(Oracle::Crash);
+    case Termination::Kind::Hang: return from(Oracle::Hang);
+    case Termination::Kind::Memory: return from(Oracle::Memory);
+    case Termination::Kind::ProtocolError: return from(Oracle::Protocol);
+  }
+  internal_error("a process ended in no known way");
 }
 
 Alarm alarm_of_broken_claim(const std::string& claim) { return {Oracle::Declaration, claim, "broken claim"}; }
@@ -48,16 +54,6 @@ void Outcome::record(const reference::Comparison& comparison, size_t call, size_
   }
 }
 
-std::optional<Oracle> oracle_named(std::string_view name) {
-  const auto* found = std::ranges::find(kOracleNames, name);
-  return found == kOracleNames.end() ? std::nullopt : std::optional(static_cast<Oracle>(found - kOracleNames.begin()));
-}
-
-std::string_view Outcome::verdict() const {
-  if (!alarms.empty()) return "fail";
-  return unknown_because ? "unknown" : "pass";
-}
-
 reference::Tally Outcome::total() const {
   reference::Tally sum;
   for (const reference::Tally& tally : tallies) sum += tally;
@@ -72,7 +68,7 @@ bool Outcome::record(const checker::Report& report) {
 }
 
 std::string describe(const checker::Witness& witness) {
-  return fmt::format("{} ({}): {}", obligation_of(witness.hazard), name_of(witness.hazard), witness.explanation);
+  return fmt::format("{} ({}): {}", obligation_of(witness.hazard), name_of(witness.hazard), witness.explanation) + (witness.counterexample.empty() ? "" : "; " + witness.counterexample);
 }
 
 }  // namespace fuseproof::fuzz

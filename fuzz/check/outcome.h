@@ -7,49 +7,14 @@
 
 #include "compiler/options.h"
 #include "fuzz/system/child.h"
+#include "fuzz/cases/alarm.h"
 #include "fuzz/cases/script.h"
 #include "oracle/checker/checker.h"
 #include "oracle/reference/expectation.h"
 
 namespace fuseproof::fuzz {
 
-/// Who raised an alarm. `Compiler` is an internal or an IR verifier error, and `Backend` a failed build or driver call.
-/// `Declaration` is a custom operator that breaks its own, which is no fault of the compiler.
-/// `Crash` to `Protocol` are what became of the process that checked the case. `Baseline` is an outside target that,
-/// with no compiler at work, differs from the reference.
-enum class Oracle : uint8_t {
-  Checker,
-  Simulator,
-  Comparison,
-  Backend,
-  Compiler,
-  Declaration,
-  Crash,
-  Hang,
-  Memory,
-  Protocol,
-  Baseline
-};
-
-inline constexpr std::array<std::string_view, 11> kOracleNames = {"checker",  "simulator",   "comparison", "backend",
-                                                                  "compiler", "declaration", "crash",      "hang",
-                                                                  "memory",   "protocol",    "baseline"};
-
-constexpr std::string_view name_of(Oracle oracle) { return kOracleNames.at(index_of(oracle)); }
-
-std::optional<Oracle> oracle_named(std::string_view name);
-
-struct Alarm {
-  Oracle oracle{};
-  std::string message;
-  /// What sort of thing went wrong, such as "race", without the lines, names and numbers of this case.
-  std::string kind = {};
-  std::string pass = {};  ///< The one that broke a rewrite, or the first wrong stage of an outside compiler.
-
-  bool operator==(const Alarm&) const = default;
-};
-
-Alarm alarm_of(const Death& death);
+Alarm alarm_of(const Termination& ending);
 Alarm alarm_of_broken_claim(const std::string& claim);
 
 /// The message up to its first colon, without the words that vary from case to case. The names of dtypes stay.
@@ -61,14 +26,15 @@ struct Outcome {
   std::array<reference::Tally, kAllDTypes.size()> tallies = {};
   std::set<std::string> schedulers = {};
   std::map<Pass, int64_t> rewrites = {};  ///< How many each pass made.
-  /// The gist of why an outside compiler does not take the program. `unknown_because` has the whole of it.
+  /// The gist of why an external compiler does not take the program. `unknown_because` has the whole of it.
   std::optional<std::string> refusal = {};
   /// If it failed beside other cases and not alone: their places, and its own, among the cases that were given.
   std::vector<size_t> batch = {};
-  int64_t plans = 0;  ///< Those that fit their calls and are proved safe.
+  int64_t plans = 0;  ///< This many fit their calls and are proved safe.
+  int64_t graphs = 0;  ///< This many compiled graphs are proved to mean what the source does.
   Script script = {};
 
-  std::string target = {};  ///< What an outside compiler's worker says of itself.
+  std::string target = {};  ///< What an external compiler's worker says of itself.
 
   /// These sum up the calls' `Comparison`s.
   int64_t compared_calls = 0;
@@ -83,8 +49,7 @@ struct Outcome {
   /// Adds what a proof shows. Returns false if the plan is unsafe.
   bool record(const checker::Report& report);
 
-  /// "pass", "fail" or "unknown". An alarm is real whatever else is unknown.
-  std::string_view verdict() const;
+  Verdict verdict() const { return verdict_of(!alarms.empty(), unknown_because.has_value()); }
   reference::Tally total() const;
 };
 

@@ -1,40 +1,40 @@
 #include "fuzz/check/prove.h"
 
-#include "compiler/ir/printer.h"
+#include "compiler/ir/parser.h"
+#include "compiler/plan/json.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz {
-namespace {
 
-using checker::Report;
-
-Report blame_a_pass(const Function& source, const Signature& signature, const Options& options, Report report) {
-  bool is_found = false;
-  compile(source, signature, options, [&](std::string_view pass, const Function& graph) {
-    if (is_found) return;
-    Report after_pass = checker::check_rewrites(source, graph, signature);
-    if (!after_pass.witness) return;
-    after_pass.witness->explanation.insert(0, fmt::format("after the pass '{}', ", pass));
-    after_pass.witness->pass = pass;
-    report = std::move(after_pass);
-    is_found = true;
-  });
-  return report;
+checker::Report prove(const Program& program, size_t call, const Compiled& compiled, checker::Solver& solver) {
+  checker::Report rewrites;
+  if (compiled.graph != nullptr) {
+    rewrites = checker::check_rewrites({program.graph, *compiled.graph, reference::signature_of(program, call),
+                                        compiled.pairing, [&] { return reference::make_arguments(program, call); }});
+  }
+  if (rewrites.verdict == Verdict::Fail || compiled.plan == nullptr) return rewrites;
+  checker::Report plan = checker::check_plan(*compiled.plan, solver);
+  return plan.verdict == Verdict::Pass ? rewrites : plan;
 }
 
-}  // namespace
+Function read_compiled_graph(std::string_view text, const std::vector<TensorType>& arguments) {
+  Function graph = parse_lowered_graph(text);
+  verify_function(graph, arguments);
+  return graph;
+}
 
-Report prove_compilation(const Function& source, const Compilation& compilation, const Options& options,
-                         checker::Solver& solver) {
-  const TypedGraph& lowered = compilation.lowered;
-  if (compilation.plan.graph != print_graph(lowered.function))
-    internal_error("the plan does not carry the compiled graph");
-  const auto capacity = compilation.plan.capacities.find(Tier::L1);
-  if (capacity != compilation.plan.capacities.end() && capacity->second != options.device.l1_bytes)
-    internal_error("the plan does not carry the budget of L1");
-  Report rewrites = checker::check_rewrites(source, lowered.function, lowered.signature);
-  if (rewrites.verdict == Verdict::Fail) return blame_a_pass(source, lowered.signature, options, std::move(rewrites));
-  Report plan = checker::check_plan(compilation.plan, solver);
-  return plan.verdict == Verdict::Pass ? rewrites : plan;
+plan::Plan read_plan(std::string_view json) {
+  plan::Plan plan = plan::read_json(json);
+  if (plan.graph.empty()) return plan;
+  std::vector<TensorType> arguments;
+  arguments.reserve(plan.arguments.size());
+  for (const plan::Tensor& argument : plan.arguments) arguments.push_back(argument.type);
+  try {
+    read_compiled_graph(plan.graph, arguments);
+  } catch (const Error& error) {
+    throw Error(error.kind(), {}, fmt::format("line {} of the plan's graph: {}", error.loc().line, error.what()));
+  }
+  return plan;
 }
 
 }  // namespace fuseproof::fuzz

@@ -1,13 +1,25 @@
+// The one path from what a compiler made to the checker, whichever compiler that is.
+
 #pragma once
 
-#include "compiler/pipeline.h"
-#include "oracle/checker/checker.h"
+#include "oracle/checker/rewrites/rewrites.h"
 
 namespace fuseproof::fuzz {
 
-/// The whole chain, from the source graph to the addresses. Where a rewrite is wrong, the witness names the first pass
-/// after which it is.
-checker::Report prove_compilation(const Function& source, const Compilation& compilation, const Options& options,
-                                  checker::Solver& solver);
+/// What a compiler made for one call. An external one may give either part alone.
+struct Compiled {
+  const Function* graph = nullptr;
+  const plan::Plan* plan = nullptr;
+  checker::Pairing pairing = checker::Pairing::InOrder;
+};
+
+/// Proves the graph against the program's, and the plan safe. The graph must have passed the verifier for that call.
+checker::Report prove(const Program& program, size_t call, const Compiled& compiled, checker::Solver& solver);
+
+/// Reads a graph that a compiler has printed. One that is not valid for those arguments is bad input.
+Function read_compiled_graph(std::string_view text, const std::vector<TensorType>& arguments);
+
+/// Reads a plan's JSON, and checks all that the checker presupposes of it.
+plan::Plan read_plan(std::string_view json);
 
 }  // namespace fuseproof::fuzz

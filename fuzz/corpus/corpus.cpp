@@ -66,11 +66,6 @@ std::vector<fs::path> find_cases(const std::vector<fs::path>& paths) {
   return {cases.begin(), cases.end()};
 }
 
-std::string read_case(const fs::path& file) {
-  const bool has_only_a_report = is_case_of_finding(file) && !fs::exists(file.parent_path() / "finding.json");
-  return has_only_a_report ? load_finding(file.parent_path()).failure.text : read_file(file);
-}
-
 std::string recorded_cause_of(std::string_view text) {
   for (const std::string_view line : lines_of(text)) {
     if (line.starts_with(kCauseLine)) return std::string(line.substr(kCauseLine.size()));
@@ -80,13 +75,13 @@ std::string recorded_cause_of(std::string_view text) {
 
 fs::path add_to_corpus(const Addition& addition) {
   const fs::path source = is_finding(addition.source) ? addition.source / "case.fuse" : addition.source;
-  std::string text = read_case(source);
+  std::string text = read_file(source);
   try {
     const std::vector<Expectation> marks = read_corpus_directives(text).expectations;
-    if (std::ranges::count(marks, Result::Error, &Expectation::result) == 0) read_program(text);
+    if (std::ranges::count(marks, Verdict::Error, &Expectation::verdict) == 0) read_program(text);
     for (const Expectation& mark : marks) {
-      if (mark.result != Result::Fail && std::ranges::count(addition.fails_on, mark.target) > 0)
-        bad_input({}, "it already expects '{}' on {}", name_of(mark.result), mark.target);
+      if (mark.verdict != Verdict::Fail && std::ranges::count(addition.fails_on, mark.target) > 0)
+        bad_input({}, "it already expects '{}' on {}", name_of(mark.verdict), mark.target);
     }
   } catch (const Error& error) {
     bad_input({}, "{}:{}:{}: {}", source.string(), error.loc().line, error.loc().column, error.what());
@@ -97,7 +92,7 @@ fs::path add_to_corpus(const Addition& addition) {
   if (is_case_of_finding(source)) {
     const Finding finding = load_finding(source.parent_path());
     name = slug_of(finding.failure.cause) + fmt::format("-{}", finding.seed);
-    symptoms[finding.failure.setup.target_name()] = symptom_of(finding.failure.alarms[0]);
+    symptoms[finding.failure.setup.target.short_name()] = symptom_of(finding.failure.alarms[0]);
     text.insert(
         0, fmt::format("{}{}\".\n", kCauseLine, finding.failure.cause.substr(0, finding.failure.cause.find('\n'))));
   }

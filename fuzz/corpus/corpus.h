@@ -13,9 +13,6 @@ namespace fuseproof::fuzz {
 /// out, and so is the unreduced twin of a finding. A folder without any is bad input.
 std::vector<std::filesystem::path> find_cases(const std::vector<std::filesystem::path>& paths);
 
-/// The text of a case file. That of a finding is given the finding's options if it does not carry them.
-std::string read_case(const std::filesystem::path& file);
-
 /// The cause that `add_to_corpus` noted at the top of a case, or "".
 std::string recorded_cause_of(std::string_view text);
 

@@ -16,7 +16,7 @@ std::string located(const std::filesystem::path& file, SourceLoc loc, std::strin
 }
 
 /// The target gave no answer that could be judged.
-bool is_death(const Alarm& alarm) {
+bool is_termination(const Alarm& alarm) {
   return alarm.oracle == Oracle::Crash || alarm.oracle == Oracle::Hang || alarm.oracle == Oracle::Memory ||
          alarm.oracle == Oracle::Protocol;
 }
@@ -26,36 +26,41 @@ bool shows(const Alarm& alarm, const std::string& symptom) {
 }
 
 /// A plain `fail` stands for a wrong result or an unsafe plan.
-bool is_plain_failure(const Alarm& alarm, const Expectation& mark, bool eager_is_marked) {
+bool is_plain_failure(const Alarm& alarm, const Expectation& mark, bool baseline_is_marked) {
   switch (alarm.oracle) {
     case Oracle::Checker:
     case Oracle::Simulator:
     case Oracle::Comparison: return true;
     // The case itself is at fault, and so on every target.
     case Oracle::Declaration: return mark.target.empty();
-    // Eager PyTorch is the baseline of every PyTorch target, itself included.
-    case Oracle::Baseline: return eager_is_marked && mark.target.starts_with("torch");
-    default: return false;
+    case Oracle::Baseline: return baseline_is_marked && !mark.target.empty();
+    case Oracle::Backend:
+    case Oracle::Compiler:
+    case Oracle::Crash:
+    case Oracle::Hang:
+    case Oracle::Memory:
+    case Oracle::Protocol: break;
   }
+  return false;
 }
 
 /// `recorded` is the cause that `add` noted at the top of the case, which says what a plain mark was made for.
 bool fails_as_marked(const std::vector<Alarm>& alarms, const std::vector<Expectation>& marks,
-                     const std::string& recorded, bool eager_is_marked) {
+                     const std::string& recorded, bool baseline_is_marked) {
   const auto is_marked = [&](const Alarm& alarm) {
     return std::ranges::any_of(marks, [&](const Expectation& mark) {
       if (!mark.symptom.empty()) return shows(alarm, mark.symptom);
-      return is_plain_failure(alarm, mark, eager_is_marked) || recorded.starts_with(symptom_of(alarm));
+      return is_plain_failure(alarm, mark, baseline_is_marked) || recorded.starts_with(symptom_of(alarm));
     });
   };
   return std::ranges::any_of(alarms, is_marked) &&
-         std::ranges::none_of(alarms, [&](const Alarm& alarm) { return is_death(alarm) && !is_marked(alarm); });
+         std::ranges::none_of(alarms, [&](const Alarm& alarm) { return is_termination(alarm) && !is_marked(alarm); });
 }
 
-Status status_of(Result result, Result expected) {
-  if (result == expected) return result == Result::Pass ? Status::Passed : Status::Expected;
-  if (result == Result::Error) return Status::Invalid;
-  return result == Result::Unknown ? Status::Unknown : Status::Failed;
+Status status_of(Verdict result, Verdict expected) {
+  if (result == expected) return result == Verdict::Pass ? Status::Passed : Status::Expected;
+  if (result == Verdict::Error) return Status::Invalid;
+  return result == Verdict::Unknown ? Status::Unknown : Status::Failed;
 }
 
 /// One sandbox, and the case that it is checking.
@@ -64,20 +69,22 @@ class Lane {
   explicit Lane(const ReplaySettings& settings)
       : settings_(settings), sandbox_(settings.limits, settings.cache_folder) {}
 
-  const Worker& worker() const { return sandbox_.worker(); }
+  const Subprocess& process() const { return sandbox_.process(); }
 
   void start(Replayed& entry) {
     entry_ = &entry;
     started_at_ = Clock::now();
     guarded([&] {
-      const std::string text = read_case(entry.file);
+      const std::string text = read_file(entry.file);
       const Directives directives = read_corpus_directives(text);
-      const Setup setup = with_flags({}, directives.flags + settings_.flags);
-      marks_ = directives.expected_on(setup.target_name());
-      entry.target = setup.target_name();
+      const Setup setup = settings_.flags.applied_to(directives.flags.applied_to({}));
+      marks_ = directives.expected_on(setup.target.short_name());
+      entry.target = setup.target.short_name();
       recorded_cause_ = recorded_cause_of(text);
-      eager_is_marked_ = std::ranges::any_of(directives.expectations, [](const Expectation& mark) {
-        return mark.result == Result::Fail && mark.target == "torch:eager";
+      // A baseline that is wrong is so for every variant of its target, itself included.
+      const PackagedTarget* packaged = setup.target.packaged();
+      baseline_is_marked_ = packaged != nullptr && std::ranges::any_of(directives.expectations, [&](const Expectation& mark) {
+        return mark.verdict == Verdict::Fail && mark.target == packaged->baseline;
       });
       sandbox_.start(text, setup);
     });
@@ -90,13 +97,13 @@ class Lane {
       std::string message = located(entry_->file, judgement->loc, judgement->reason);
       for (const Alarm& alarm : judgement->alarms)
         message += fmt::format("{}{}: {}", message.empty() ? "" : "\n", name_of(alarm.oracle), alarm.message);
-      if (judgement->result == Result::Pass) entry_->elements = judgement->elements;
-      const Result expected = marks_[0].result;
-      Status status = status_of(judgement->result, expected);
-      if (judgement->result == Result::Pass && expected != Result::Pass)
+      if (judgement->verdict == Verdict::Pass) entry_->elements = judgement->elements;
+      const Verdict expected = marks_[0].verdict;
+      Status status = status_of(judgement->verdict, expected);
+      if (judgement->verdict == Verdict::Pass && expected != Verdict::Pass)
         message = fmt::format("it passes, but expects '{}'; if that is a fix, remove the mark", name_of(expected));
-      if (status == Status::Expected && expected == Result::Fail &&
-          !fails_as_marked(judgement->alarms, marks_, recorded_cause_, eager_is_marked_)) {
+      if (status == Status::Expected && expected == Verdict::Fail &&
+          !fails_as_marked(judgement->alarms, marks_, recorded_cause_, baseline_is_marked_)) {
         status = Status::Failed;
         message += fmt::format("\nthat is not the marked failure; to expect it, write 'fail with {}'",
                                name_of(judgement->alarms.back().oracle));
@@ -127,7 +134,7 @@ class Lane {
   Replayed* entry_ = nullptr;
   std::vector<Expectation> marks_;
   std::string recorded_cause_;
-  bool eager_is_marked_ = false;
+  bool baseline_is_marked_ = false;
   Clock::time_point started_at_;
 };
 
@@ -137,14 +144,14 @@ std::vector<Replayed> replay(const std::vector<std::filesystem::path>& files, co
   std::vector<Replayed> results;
   for (const std::filesystem::path& file : files) results.push_back({file});
   std::deque<Lane> lanes;
-  std::vector<const Worker*> workers;
-  for (int64_t job = 0; job < settings.jobs; ++job) workers.push_back(&lanes.emplace_back(settings).worker());
+  std::vector<const Subprocess*> processes;
+  for (int64_t job = 0; job < settings.jobs; ++job) processes.push_back(&lanes.emplace_back(settings).process());
 
-  for (auto next = results.begin(); next != results.end() || std::ranges::any_of(workers, &Worker::is_busy);) {
+  for (auto next = results.begin(); next != results.end() || std::ranges::any_of(processes, &Subprocess::is_busy);) {
     for (Lane& lane : lanes) {
-      if (!lane.worker().is_busy() && next != results.end()) lane.start(*next++);
+      if (!lane.process().is_busy() && next != results.end()) lane.start(*next++);
     }
-    Worker::wait_for_any(workers);
+    Subprocess::wait_for_any(processes);
     for (Lane& lane : lanes) lane.poll();
   }
   return results;

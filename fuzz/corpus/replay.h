@@ -5,7 +5,7 @@
 namespace fuseproof::fuzz {
 
 struct ReplaySettings {
-  std::string flags;  ///< Applied after each case's own.
+  Flags flags;  ///< These are applied after each case's own.
   int64_t jobs = 1;
   Limits limits;
   std::filesystem::path cache_folder;
@@ -34,7 +34,7 @@ inline constexpr std::array<std::string_view, 6> kReplayStatusNames = {"passed",
 
 constexpr std::string_view name_of(Replayed::Status status) { return kReplayStatusNames.at(index_of(status)); }
 
-/// Checks the cases in worker processes, and compares what comes of each with what it expects.
+/// Checks the cases in child processes, and compares what comes of each with what it expects.
 std::vector<Replayed> replay(const std::vector<std::filesystem::path>& files, const ReplaySettings& settings);
 
 }  // namespace fuseproof::fuzz

@@ -60,6 +60,7 @@ Draft::Value Draft::add_node(Node node) {
   } catch (const Error&) {
     return std::nullopt;
   }
+  if (swarm_.target != nullptr && swarm_.target->lack_for(node, types_, results)) return std::nullopt;
   const auto is_too_large = [](const TensorType& type) {
     return element_count(type.shape) > kMostElements || type.shape.size() > kMostAxes;
   };

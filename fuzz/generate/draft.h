@@ -10,7 +10,7 @@
 
 namespace fuseproof::fuzz {
 
-/// A function that is being generated. It takes only statements that type inference accepts, so a proposal may be a
+/// A function that is being generated. It takes only statements that type inference and the target accept, so a proposal may be a
 /// guess.
 class Draft {
  public:

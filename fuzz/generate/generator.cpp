@@ -6,7 +6,6 @@
 #include "compiler/ir/printer.h"
 #include "compiler/types/verifier.h"
 #include "fuzz/generate/proposals.h"
-#include "fuzz/check/outcome.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -40,12 +39,18 @@ std::optional<std::vector<reference::Call>> decided_results(const Program& progr
 std::optional<Program> draw_program(Draft& graph, int64_t statements) {
   constexpr int64_t kLongestWithoutTrials = 2000;
   constexpr int64_t kFirstTrial = 100;
+  // The target may take none of the operators that this swarm has.
+  constexpr int64_t kMostFruitlessProposals = 500;
   Program program;
   program.calls = draw_calls(graph);
 
+  int64_t fruitless = 0;
   for (int64_t trial = kFirstTrial; graph.statements() < statements;) {
     graph.retire_old_values();
+    const int64_t before = graph.statements();
     propose_statement(graph);
+    fruitless = graph.statements() == before ? fruitless + 1 : 0;
+    if (fruitless > kMostFruitlessProposals) return std::nullopt;
     if (statements <= kLongestWithoutTrials || graph.statements() < trial || 2 * trial > statements) continue;
     if (!decided_results({program.calls, graph.function()})) return std::nullopt;
     trial *= 3;
@@ -55,18 +60,28 @@ std::optional<Program> draw_program(Draft& graph, int64_t statements) {
   return program;
 }
 
+bool is_taken(const Case& drawn, const Capabilities& target) {
+  std::vector<Signature> calls;
+  calls.reserve(drawn.expected.size());
+  for (const reference::Call& call : drawn.expected) calls.push_back(call.signature());
+  return !target.lack_for(drawn.program.graph, calls);
+}
+
 }  // namespace
 
-Case generate(Choices& choices, std::optional<int64_t> statements, Focus focus, std::optional<int64_t> elements) {
-  while (true) {
+Case generate(Choices& choices, const GeneratorSettings& settings) {
+  constexpr int kMostFailedDraws = 5000;
+  const auto& [statements, focus, elements, target] = settings;
+  for (int failed = 0; failed < kMostFailedDraws;) {
     Case drawn;
-    Swarm swarm = draw_swarm(choices, focus);
+    Swarm swarm = draw_swarm(choices, focus, target);
     if (elements) swarm.base_shape = draw_shape_of_size(choices, *elements);
     drawn.exact_data = swarm.exact_data;
 
     Draft graph(choices, swarm, "v");
     const std::optional<Program> program =
         draw_program(graph, statements ? *statements : choices.between(2, focus == Focus::All ? 16 : 6));
+    failed += program ? 0 : 1;
     if (!program) continue;
     drawn.text = print_program(*program);
     drawn.recipes = graph.recipes();
@@ -75,11 +90,14 @@ Case generate(Choices& choices, std::optional<int64_t> statements, Focus focus, 
     drawn.options = draw_options(choices, swarm, drawn.recipes);
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);
-    if (auto expected = decided_results(drawn.program)) {
-      drawn.expected = std::move(*expected);
-      return drawn;
-    }
+    std::optional<std::vector<reference::Call>> expected = decided_results(drawn.program);
+    if (!expected) continue;
+    drawn.expected = std::move(*expected);
+    // Each statement was taken as it was added, but a loop's counter or a later call's layout may not be.
+    if (is_taken(drawn, target)) return drawn;
+    ++failed;
   }
+  bad_input({}, "the generator makes no program of the operators, dtypes and features that the target declares");
 }
 
 Case generate(std::span<const uint8_t> bytes) {

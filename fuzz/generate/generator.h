@@ -22,13 +22,18 @@ struct Case {
   int64_t largest_tensor = 0;  ///< In elements.
 };
 
-/// Draws a case of about `statements` statements, or of a random, small number. With `elements`, its first input has
-/// about that many.
+struct GeneratorSettings {
+  std::optional<int64_t> statements = {};  ///< Without this, a case has a random, small number.
+  Focus focus = Focus::All;
+  std::optional<int64_t> elements = {};  ///< The first input has about this many.
+  Capabilities target = Capabilities::of_our_compiler();
+};
+
+/// Draws a case that the target takes. It is bad input if there seems to be none.
 ///
 /// Types are right by construction. What depends on the data, such as a division by zero or a condition that rounding
 /// could flip, is found by running the reference, and makes the generator draw again.
-Case generate(Choices& choices, std::optional<int64_t> statements = std::nullopt, Focus focus = Focus::All,
-              std::optional<int64_t> elements = std::nullopt);
+Case generate(Choices& choices, const GeneratorSettings& settings = {});
 
 /// The case that an input of libFuzzer stands for. Any bytes give a valid one.
 Case generate(std::span<const uint8_t> bytes);

@@ -34,21 +34,25 @@ constexpr auto kProposals = std::to_array<Proposal>({
     {Feature::Moves, 6, propose_move},           {Feature::Indexed, 4, propose_indexed},
     {Feature::Prints, 4, propose_print},         {Feature::Writes, 12, propose_write},
     {Feature::ControlFlow, 12, propose_control}, {Feature::CustomOps, 12, propose_custom_op},
-    {Feature::Recipes, 12, propose_recipe},
+    {Feature::Recipes, 12, propose_recipe}, {Feature::MathFunctions, 2, propose_listed_operator},
 });
 
 }  // namespace
 
 void propose_statement(Draft& draft) {
-  const auto weight_of = [&](const Proposal& proposal) {
+  const auto weight_of = [&](const Proposal& proposal) -> int64_t {
+    if (proposal.propose == propose_listed_operator && draft.swarm().listed_operators.empty()) return 0;
     return !proposal.needs || draft.swarm().has(*proposal.needs) ? proposal.weight : 0;
   };
   int64_t total = 0;
   for (const Proposal& proposal : kProposals) total += weight_of(proposal);
   int64_t ticket = draft.choices().between(1, total);
-  std::ranges::find_if(kProposals, [&](const Proposal& proposal) {
-    return (ticket -= weight_of(proposal)) <= 0;
-  })->propose(draft);
+  for (const Proposal& proposal : kProposals) {
+    ticket -= weight_of(proposal);
+    if (ticket > 0) continue;
+    proposal.propose(draft);
+    return;
+  }
 }
 
 }  // namespace fuseproof::fuzz

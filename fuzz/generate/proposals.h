@@ -21,6 +21,8 @@ void propose_reduction(Draft& draft);
 void propose_scan(Draft& draft);
 void propose_composite(Draft& draft);
 void propose_matmul(Draft& draft);
+/// Its arguments are drawn by its row of the operator table, so a new pointwise operator needs no proposal of its own.
+void propose_listed_operator(Draft& draft);
 
 Draft::Value propose_view_of(Draft& draft, ValueId value);
 Draft::Value propose_dtype_view_of(Draft& draft, ValueId value);
@@ -41,9 +43,9 @@ std::vector<Function> draw_calls(Draft& graph);
 /// An `if` that yields one of two tensors of the same layout.
 Draft::Value add_choice_between(Draft& draft, ValueId a, ValueId b);
 
-/// A loop over `initial`. `fill` is given the counter and the carried values, and returns what a trip yields.
-using TripBuilder = std::function<std::vector<ValueId>(ValueId counter, const std::vector<ValueId>& carried)>;
-void add_loop(Draft& draft, int64_t trips, const std::vector<ValueId>& initial, const TripBuilder& fill);
+/// A loop over `initial`. `fill` is given the counter and the carried values, and returns what an iteration yields.
+using IterationBuilder = std::function<std::vector<ValueId>(ValueId counter, const std::vector<ValueId>& carried)>;
+void add_loop(Draft& draft, int64_t trip_count, const std::vector<ValueId>& initial, const IterationBuilder& fill);
 
 /// A fresh tensor of the dtype and shape of `like`, which depends on it.
 ValueId add_successor(Draft& draft, ValueId like);

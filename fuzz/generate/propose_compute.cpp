@@ -250,6 +250,26 @@ void propose_matmul(Draft& draft) {
   if (right) draft.add(Op::Matmul, {{left}, {*right}});
 }
 
+void propose_listed_operator(Draft& draft) {
+  const OpInfo& info = info_of(draft.choices().one_of(draft.swarm().listed_operators));
+  const ValueId x = draft.pick();
+  ArgumentList args = {{x}};
+  for (const Param& param : std::span(info.params).subspan(1)) {
+    if (param.kind == ParamKind::Operand) {
+      args.push_back(draw_operand(draft, x));
+    } else if (param.kind == ParamKind::Tensor || param.kind == ParamKind::Mask) {
+      args.push_back({draft.pick_broadcasting_to(draft.type_of(x).shape).value_or(x)});
+    } else if (param.kind == ParamKind::Number) {
+      args.push_back(draw_number(draft, draft.type_of(x).dtype));
+    } else if (param.default_value) {
+      args.push_back(*param.default_value);
+    } else {
+      internal_error("{} needs a proposal of its own, for its parameter '{}'", info.name, param.name);
+    }
+  }
+  draft.add(info.op, std::move(args));
+}
+
 Argument draw_number(Draft& draft, DType dtype) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   Choices& choices = draft.choices();

@@ -32,7 +32,7 @@ Value draw_condition(Draft& draft) {
 
 /// `fill` is given the number of the arm, and returns what it yields.
 Value add_branch(Draft& draft, const std::function<std::vector<ValueId>(size_t)>& fill) {
-  const Value condition = draw_condition(draft);
+  const Value condition = draft.swarm().allows(Op::If) ? draw_condition(draft) : std::nullopt;
   if (!condition) return std::nullopt;
   Node node = make_node(Op::If, {{*condition}});
   for (size_t arm = 0; arm < 2; ++arm)
@@ -68,10 +68,11 @@ Draft::Value add_choice_between(Draft& draft, ValueId a, ValueId b) {
   return add_branch(draft, [&](size_t arm) { return std::vector{arm == 0 ? a : b}; });
 }
 
-void add_loop(Draft& draft, int64_t trips, const std::vector<ValueId>& initial, const TripBuilder& fill) {
-  Node node = make_node(Op::For, {integer(trips)});
+void add_loop(Draft& draft, int64_t trip_count, const std::vector<ValueId>& initial, const IterationBuilder& fill) {
+  if (!draft.swarm().allows(Op::For)) return;
+  Node node = make_node(Op::For, {integer(trip_count)});
   node.blocks.push_back(draft.nested([&](Block& block) {
-    // What a later trip yields is not known yet, so a carried value may be anything older of its dtype.
+    // What a later iteration yields is not known yet, so a carried value may be anything older of its dtype.
     for (ValueId value : initial) {
       std::vector<ValueId> suspects = draft.visible();
       std::erase_if(suspects, [&](ValueId other) { return draft.type_of(other).dtype != draft.type_of(value).dtype; });
@@ -83,7 +84,7 @@ void add_loop(Draft& draft, int64_t trips, const std::vector<ValueId>& initial, 
     block.params.insert(block.params.begin(), counter);
   }));
   std::vector<ValueId> suspects = node.blocks[0].results;
-  if (trips == 0) suspects = initial;
+  if (trip_count == 0) suspects = initial;
   for (ValueId value : initial)
     node.results.push_back(draft.declare(draft.type_of(value), draft.storages_of(suspects)));
   draft.add_control(std::move(node));

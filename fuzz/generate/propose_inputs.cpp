@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "fuzz/generate/proposals.h"
 
@@ -118,7 +119,8 @@ Function with_window_moved(Function inputs) {
 
 std::vector<Function> draw_calls(Draft& graph) {
   Choices& choices = graph.choices();
-  const Swarm& swarm = graph.swarm();
+  Swarm swarm = graph.swarm();
+  const bool may_call_again = std::exchange(swarm.target, nullptr)->takes(Capability::SeveralCalls);
   Draft inputs(choices, swarm, "a");
   std::vector<ValueId>& arguments = inputs.function().body.results;
   const bool shares = swarm.has(Feature::SharedInputs);
@@ -145,6 +147,7 @@ std::vector<Function> draw_calls(Draft& graph) {
   }
 
   std::vector<Function> calls = {std::move(inputs.function())};
+  if (!may_call_again) return calls;
   if (!swarm.has(Feature::SeveralCalls) && !(shares && choices.percent(30))) return calls;
   if (shares) {
     graph.recipes().insert("change the overlap");

@@ -19,7 +19,8 @@ Argument draw_source(Draft& draft, ValueId target, int64_t tensor_chance) {
 bool propose_rare_write(Draft& draft, ValueId target) {
   std::vector<const OpInfo*> forms;
   for (const OpInfo& info : all_ops()) {
-    if (info.has_in_place_form && info.family == Family::Pointwise) forms.push_back(&info);
+    const bool is_offered = info.support == Support::Core || draft.swarm().allows(info.op);
+    if (is_offered && info.has_in_place_form && info.family == Family::Pointwise) forms.push_back(&info);
   }
   const OpInfo& info = *draft.choices().one_of(forms);
   const TensorType type = draft.type_of(target);

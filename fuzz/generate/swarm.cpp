@@ -57,9 +57,7 @@ Shape draw_small_shape(Choices& choices) {
   return shape;
 }
 
-}  // namespace
-
-Swarm draw_swarm(Choices& choices, Focus focus) {
+Swarm draw_unrestricted(Choices& choices, Focus focus) {
   Swarm swarm;
   swarm.focus = focus;
   for (const auto& [feature, in_all, in_aliasing] : kFeatureChances) {
@@ -79,6 +77,30 @@ Swarm draw_swarm(Choices& choices, Focus focus) {
                                                : choices.one_of(kAllDTypes));
   }
   swarm.base_shape = draw_shape(choices, swarm.exact_data);
+  return swarm;
+}
+
+}  // namespace
+
+// Nothing more is drawn for a target that takes everything, so all such targets get the same programs from a seed.
+Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target) {
+  Swarm swarm = draw_unrestricted(choices, focus);
+  swarm.target = &target;
+  for (const auto& [feature, is_taken] : {std::pair{Feature::Writes, target.takes(Capability::Mutation)},
+                                          {Feature::DtypeViews, target.takes(Capability::DtypeViews)},
+                                          {Feature::StridedInputs, target.takes(Capability::StridedInputs)},
+                                          {Feature::SharedInputs, target.takes(Capability::SharedInputs)},
+                                          {Feature::SeveralCalls, target.takes(Capability::SeveralCalls)},
+                                          {Feature::CustomOps, target.takes(Op::Call)}}) {
+    if (!is_taken) swarm.features.erase(feature);
+  }
+  for (const OpInfo& info : all_ops()) {
+    if (info.support != Support::Core && info.family == Family::Pointwise && target.takes(info.op))
+      swarm.listed_operators.push_back(info.op);
+  }
+  for (DType& dtype : swarm.dtypes) {
+    if (!target.takes(dtype)) dtype = choices.one_of(target.dtypes());
+  }
   return swarm;
 }
 

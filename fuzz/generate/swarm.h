@@ -6,6 +6,7 @@
 
 #include "compiler/ir/shape.h"
 #include "compiler/options.h"
+#include "fuzz/cases/capabilities.h"
 #include "fuzz/generate/choices.h"
 
 namespace fuseproof::fuzz {
@@ -54,17 +55,23 @@ struct Swarm {
   /// The case's shapes are all made of these sizes, so that its tensors broadcast against each other.
   Shape base_shape;
 
+  /// What the target takes. It is null for an `inputs` block, whose statements no target sees.
+  const Capabilities* target = nullptr;
+  /// These are the pointwise operators beyond the core that the target takes.
+  std::vector<Op> listed_operators;
+
   bool has(Feature feature) const { return features.contains(feature); }
+  bool allows(Op op) const { return target == nullptr || target->takes(op); }
 };
 
-Swarm draw_swarm(Choices& choices, Focus focus);
+Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target);
 
 /// A shape with from two thirds to one and a half times that many elements.
 Shape draw_shape_of_size(Choices& choices, int64_t elements);
 
 inline constexpr std::string_view kNormalisingRecipe = "scale and normalise";
 
-/// A small target, a forced scheduler or a pass switched off sends small tensors down the rarer paths.
+/// A small device, a forced scheduler or a pass switched off sends small tensors down the rarer paths.
 /// `recipes` are those that the program was woven from.
 Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::string_view>& recipes);
 

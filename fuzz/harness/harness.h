@@ -1,49 +1,47 @@
 #pragma once
 
-// Takes one program through every stage: reference, compiler, checker, back end and comparison.
-
 #include <map>
+#include <memory>
 
-#include "fuzz/builtin/backend.h"
-#include "fuzz/outside/external_target.h"
-#include "fuzz/cases/setup.h"
-#include "oracle/checker/checker.h"
+#include "fuzz/check/target.h"
 
 namespace fuseproof::fuzz {
 
-Outcome check_program(const Program& program, const std::vector<reference::Call>& expected, const Options& options,
-                      Stages stages, const Backend& backend, checker::Solver& solver);
-
-/// Checks one program after another, and keeps the back ends, solvers and workers that they need.
-class Harness {
- public:
-  /// An empty `cache_folder` means no kernel cache. The limits are for the workers of outside compilers.
-  explicit Harness(std::filesystem::path cache_folder = {}, Limits limits = {})
-      : cache_folder_(std::move(cache_folder)), limits_(limits) {}
-
-  /// Answers "unsupported" if this machine lacks the target.
-  Outcome check(const Program& program, const std::vector<reference::Call>& expected, const Setup& setup);
-
-  /// For an outside compiler, which may take them in one compilation.
-  std::vector<Outcome> check_together(std::span<const OutsideCase> cases, const Setup& setup);
-
- private:
-  checker::Solver& solver_for(const Setup& setup);
-
-  std::filesystem::path cache_folder_;
-  Limits limits_;
-  std::map<OutsideSpec, Connection> connections_;
-  std::map<BackendKind, Backend> backends_;
-  std::map<bool, checker::Solver> solvers_;  ///< By whether they always ask Z3.
+struct HarnessSettings {
+  Limits limits = {};                       ///< These are for the workers of external compilers.
+  std::filesystem::path cache_folder = {};  ///< Without one, kernels are not cached.
+  std::filesystem::path dump_folder = {};   ///< With one, each query is written there as SMT-LIB.
 };
 
-/// A harness times an outside compiler's worker itself, so the process that it runs in must be given longer.
-Seconds extra_time_for(const Setup& setup, const Limits& limits, size_t cases = 1);
+/// Checks one program after another, and keeps the targets and solvers that they need.
+class Harness {
+ public:
+  explicit Harness(HarnessSettings settings = {}) : settings_(std::move(settings)) {}
 
-/// Runs the first call, with no check but the back end's own.
-CallData run_first_call(const Program& program, const Options& options, const Backend& backend);
+  /// Answers "unsupported" if this machine lacks the target.
+  Outcome check(const Submission& one) { return std::move(check_together({&one, 1}).front()); }
 
-/// Compiles and proves every call, without making any data. The report is the worst of them.
-checker::Report prove_program(const Program& program, const Options& options, checker::Solver& solver);
+  /// The cases must have one target, which may take them in one compilation.
+  std::vector<Outcome> check_together(std::span<const Submission> cases);
+
+ private:
+  Target& target_for(const TargetSpec& spec);
+
+  HarnessSettings settings_;
+  std::map<TargetSpec, std::unique_ptr<Target>> targets_;
+  std::map<bool, checker::Solver> solvers_;  ///< One always asks Z3, and the other does not.
+};
+
+/// A worker is asked without loading its compiler.
+Declaration declaration_of(const TargetSpec& spec, const Limits& limits);
+
+/// The target is started in another process to find out, since a process that forks must not have used a GPU.
+std::string fingerprint_of(const TargetSpec& spec, const Limits& limits);
+
+/// A harness times an external compiler's worker itself, so the process that it runs in must be given longer.
+Seconds extra_time_for(const TargetSpec& spec, const Limits& limits, size_t cases = 1);
+
+/// One for each usable core. Each job on a GPU holds a context, so there are few of those.
+int64_t default_jobs(const TargetSpec& spec);
 
 }  // namespace fuseproof::fuzz

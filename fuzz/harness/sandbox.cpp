@@ -1,9 +1,25 @@
 #include "fuzz/harness/sandbox.h"
 
-#include "fuzz/campaign/records.h"
+#include <nlohmann/json.hpp>
+
+#include "fuzz/cases/alarm_json.h"
 
 namespace fuseproof::fuzz {
 namespace {
+
+using Json = nlohmann::json;
+
+/// A message may quote a user's bytes, which need not be UTF-8.
+std::string encode(const Judgement& judgement) {
+  return Json::array({judgement.verdict, judgement.alarms, judgement.reason, judgement.loc.line, judgement.loc.column,
+                      judgement.script, judgement.elements})
+      .dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Judgement decode_judgement(const std::string& text) {
+  const Json json = Json::parse(text);
+  return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}, json.at(5), json.at(6)};
+}
 
 std::string request_of(const std::string& text, const Setup& setup) { return to_flags(setup) + '\0' + text; }
 
@@ -15,21 +31,21 @@ Judgement judge_request(Harness& harness, const std::string& request) {
   std::vector<reference::Call> expected;
   try {
     program = read_program(text);
-    if (setup.is_outside()) setup.batch = read_directives(text).batch;
+    if (setup.target.is_external()) setup.batch = read_directives(text).batch;
     expected = reference::expected_results(program);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::BadInput && error.kind() != ErrorKind::Unsupported) throw;
-    return {error.kind() == ErrorKind::BadInput ? Result::Error : Result::Unknown, {}, error.what(), error.loc()};
+    return {error.kind() == ErrorKind::BadInput ? Verdict::Error : Verdict::Unknown, {}, error.what(), error.loc()};
   }
-  Outcome outcome = harness.check(program, expected, setup);
-  if (!outcome.alarms.empty()) return {Result::Fail, std::move(outcome.alarms), {}, {}, std::move(outcome.script)};
-  return {.result = outcome.unknown_because ? Result::Unknown : Result::Pass,
+  Outcome outcome = harness.check({program, expected, setup});
+  if (!outcome.alarms.empty()) return {Verdict::Fail, std::move(outcome.alarms), {}, {}, std::move(outcome.script)};
+  return {.verdict = outcome.verdict(),
           .reason = outcome.unknown_because.value_or(""),
           .elements = outcome.total().elements};
 }
 
-Judgement judgement_of(const Worker::Reply& reply) {
-  if (const auto* death = std::get_if<Death>(&reply)) return {Result::Fail, {alarm_of(*death)}};
+Judgement judgement_of(const Subprocess::Reply& reply) {
+  if (const auto* ending = std::get_if<Termination>(&reply)) return {Verdict::Fail, {alarm_of(*ending)}};
   return decode_judgement(std::get<std::string>(reply));
 }
 
@@ -37,20 +53,20 @@ Judgement judgement_of(const Worker::Reply& reply) {
 
 Sandbox::Sandbox(Limits limits, const std::filesystem::path& cache_folder)
     : limits_(limits),
-      worker_([harness = std::make_shared<Harness>(cache_folder, limits)](
+      process_([harness = std::make_shared<Harness>(HarnessSettings{limits, cache_folder})](
                   const std::string& request) { return encode(judge_request(*harness, request)); },
               limits) {}
 
 Judgement Sandbox::judge(const std::string& text, const Setup& setup) {
-  return judgement_of(worker_.ask(request_of(text, setup), extra_time_for(setup, limits_)));
+  return judgement_of(process_.ask(request_of(text, setup), extra_time_for(setup.target, limits_)));
 }
 
 void Sandbox::start(const std::string& text, const Setup& setup) {
-  worker_.send(request_of(text, setup), extra_time_for(setup, limits_));
+  process_.send(request_of(text, setup), extra_time_for(setup.target, limits_));
 }
 
 std::optional<Judgement> Sandbox::poll() {
-  const std::optional<Worker::Reply> reply = worker_.poll();
+  const std::optional<Subprocess::Reply> reply = process_.poll();
   return reply ? std::optional(judgement_of(*reply)) : std::nullopt;
 }
 

@@ -8,7 +8,7 @@ namespace fuseproof::fuzz {
 
 /// What came of checking a program's text.
 struct Judgement {
-  Result result = Result::Pass;
+  Verdict verdict = Verdict::Pass;
   std::vector<Alarm> alarms = {};
   std::string reason = {};  ///< Of an error, or of "unknown".
   SourceLoc loc = {};       ///< Of an error.
@@ -16,7 +16,7 @@ struct Judgement {
   int64_t elements = 0;  ///< That were compared without an alarm.
 };
 
-/// Checks programs in a worker process, where a crash, a hang or a blow-up of memory is an alarm like any other.
+/// Checks programs in a child process, where a crash, a hang or a blow-up of memory is an alarm like any other.
 /// A target that this machine lacks is thrown as "unsupported".
 class Sandbox {
  public:
@@ -27,11 +27,11 @@ class Sandbox {
   /// The same in two halves, for a caller that keeps several sandboxes busy.
   void start(const std::string& text, const Setup& setup);
   std::optional<Judgement> poll();
-  const Worker& worker() const { return worker_; }
+  const Subprocess& process() const { return process_; }
 
  private:
   Limits limits_;
-  Worker worker_;
+  Subprocess process_;
 };
 
 }  // namespace fuseproof::fuzz

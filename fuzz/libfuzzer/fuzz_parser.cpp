@@ -29,8 +29,8 @@ double work_of(const Block& block, const TypeTable& types) {
       operands = node.op == Op::Matmul ? operands * work_of(types[operand]) : operands + work_of(types[operand]);
     work += 10 + operands;
     for (ValueId result : node.results) work += work_of(types[result]);
-    const auto trips = static_cast<double>(node.op == Op::For ? std::max<int64_t>(node.args[0].integer(), 2) : 1);
-    for (const Block& inner : node.blocks) work += trips * work_of(inner, types);
+    const auto trip_count = static_cast<double>(node.op == Op::For ? std::max<int64_t>(node.args[0].integer(), 2) : 1);
+    for (const Block& inner : node.blocks) work += trip_count * work_of(inner, types);
   }
   return work;
 }

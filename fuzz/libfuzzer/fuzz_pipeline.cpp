@@ -12,7 +12,7 @@ namespace fuseproof::fuzz {
 namespace {
 
 /// All that `compile` can show.
-void show_every_stage(const Case& drawn) {
+void show_every_form(const Case& drawn) {
   Compilation compilation;
   if (!is_accepted([&] { compilation = compile(drawn.program.graph, drawn.expected[0].signature(), drawn.options); }))
     return;
@@ -30,7 +30,7 @@ void test_one(std::span<const uint8_t> bytes) {
   }
   require_no_alarm(drawn.text, drawn.program, drawn.expected, drawn.options);
   // That takes longer than the check, so one input in four pays for it.
-  if (bytes.size() % 4 == 0) show_every_stage(drawn);
+  if (bytes.size() % 4 == 0) show_every_form(drawn);
 }
 
 }  // namespace

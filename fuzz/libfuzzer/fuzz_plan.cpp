@@ -1,6 +1,6 @@
 // The bytes are a plan in JSON. It is refused with a message, or else it is written back the same and gets a verdict.
 
-#include "compiler/plan/json.h"
+#include "fuzz/check/prove.h"
 #include "fuzz/libfuzzer/support.h"
 
 namespace fuseproof::fuzz {
@@ -8,7 +8,7 @@ namespace {
 
 void test_one(const std::string& text) {
   plan::Plan plan;
-  if (!is_accepted([&] { plan = plan::read_json(text); })) return;
+  if (!is_accepted([&] { plan = read_plan(text); })) return;
   require_round_trip(plan);
 
   is_accepted([&] { checker::check_plan(plan, hasty_solver()); });

@@ -18,7 +18,7 @@ void require_no_alarm(const std::string& text, const Program& program, const std
   static Harness harness;
   const char* flags = std::getenv("FUSEPROOF_FLAGS");
   const Setup setup = with_flags({options}, flags != nullptr ? flags : "");
-  for (const Alarm& alarm : harness.check(program, expected, setup).alarms) {
+  for (const Alarm& alarm : harness.check({program, expected, setup}).alarms) {
     // A custom operator that breaks its declaration is the input's mistake.
     if (alarm.oracle != Oracle::Declaration)
       report_finding(fmt::format("{}: {}", name_of(alarm.oracle), alarm.message), text + options_directive(setup));

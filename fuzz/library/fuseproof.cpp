@@ -1,7 +1,7 @@
 #include "fuzz/library/fuseproof.h"
 
 #include "compiler/types/verifier.h"
-#include "compiler/plan/json.h"
+#include "fuzz/check/prove.h"
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/library/property.h"
 #include "oracle/import/imported.h"
@@ -30,7 +30,7 @@ bool require_same_results(const GraphRewrite& pass, const fuzz::Subject& subject
 
 PlanVerdict verify_plan(std::string_view json) {
   checker::Solver solver;
-  const checker::Report report = check_standalone({plan::read_json(json)}, solver);
+  const checker::Report report = check_standalone({fuzz::read_plan(json)}, solver);
   if (report.witness) return {PlanVerdict::Kind::Unsafe, fuzz::describe(*report.witness)};
   return {report.verdict == Verdict::Pass ? PlanVerdict::Kind::Safe : PlanVerdict::Kind::Unknown,
           report.unknown_because};

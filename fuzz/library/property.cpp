@@ -11,11 +11,11 @@ Judgement judge(const Property& property, const std::string& text, const Options
     const std::vector<reference::Call> expected = reference::expected_results(program);
     for (const reference::Call& call : expected) assume(!call.undecided_because && !call.broken_declaration);
     const std::optional<Alarm> alarm = objection_of([&] { property({program, options, expected, seed}); });
-    return alarm ? Judgement{Result::Fail, {*alarm}} : Judgement{};
+    return alarm ? Judgement{Verdict::Fail, {*alarm}} : Judgement{};
   } catch (const Error&) {
-    return {Result::Error};
+    return {Verdict::Error};
   } catch (const Discarded&) {
-    return {Result::Unknown};
+    return {Verdict::Unknown};
   }
 }
 

@@ -7,14 +7,14 @@ namespace fuseproof::fuzz {
 namespace {
 
 /// After one of these CUDA fails every call of the process, so a worker that catches it would refuse all later cases.
-std::optional<Death> device_fault_in(const protocol::Answer& answer) {
+std::optional<Termination> device_fault_in(const protocol::Answer& answer) {
   constexpr std::array kFaults = {"illegal memory access",          "CUDA_ERROR_ILLEGAL_ADDRESS",
                                   "CUDA error: misaligned address", "CUDA_ERROR_MISALIGNED_ADDRESS",
                                   "unspecified launch failure",     "CUDA_ERROR_LAUNCH_FAILED",
                                   "device-side assert triggered",   "CUDA error: an illegal instruction"};
   const auto is_named = [&](const char* fault) { return answer.message.find(fault) != std::string::npos; };
   if (std::ranges::none_of(kFaults, is_named)) return std::nullopt;
-  return Death{Death::Kind::Crash, "a kernel faulted",
+  return Termination{Termination::Kind::Crash, "a kernel faulted",
                "a kernel faulted: " + answer.message.substr(0, answer.message.find('\n'))};
 }
 
@@ -29,22 +29,22 @@ Seconds time_for(std::span<const protocol::Case* const> cases, const Limits& lim
 
 }  // namespace
 
-Connection::Connection(OutsideSpec spec, Limits limits, Use use) : spec_(std::move(spec)), limits_(limits), use_(use) {
+Connection::Connection(TargetSpec spec, Limits limits, Use use) : spec_(std::move(spec)), limits_(limits), use_(use) {
   start();
 }
 
 void Connection::start() {
   process_.reset();
-  process_ = std::make_unique<LineProcess>(command_of(spec_));
+  process_ = std::make_unique<LineProcess>(spec_.command());
   const auto read = [&](const std::string& line) {
-    protocol::Greeting greeting = protocol::read_greeting(line);
+    protocol::Handshake handshake = protocol::read_handshake(line);
     // Callers hold on to the stages of the first.
-    if (greeting_.stages.empty()) greeting_ = std::move(greeting);
+    if (handshake_.stages.empty()) handshake_ = std::move(handshake);
   };
-  if (const auto death = ask(protocol::hello(spec_, use_ == Use::Running), kTimeToStart, read)) {
+  if (const auto ending = ask(protocol::hello(spec_, use_ == Use::Running), kTimeToStart, read)) {
     unsupported(
-        {}, "the worker for {} did not start: {}{}", spec_.name, death->message,
-        spec_.is_torch() ? ". Set FUSEPROOF_PYTHON to a Python that has PyTorch; ci/install-torch makes one" : "");
+        {}, "the worker for {} did not start: {}{}", spec_.name, ending->message,
+        spec_.packaged() != nullptr ? ". " + spec_.packaged()->remedy : "");
   }
   mib_at_start_ = process_->child().resident_mib();
 }
@@ -56,7 +56,7 @@ void Connection::ensure_fit() {
     start();
 }
 
-std::optional<Death> Connection::ask(const std::string& request, Seconds time,
+std::optional<Termination> Connection::ask(const std::string& request, Seconds time,
                                      const std::function<void(const std::string&)>& read) {
   LineProcess::Reply reply = process_->ask(request, {time, limits_.memory_mib});
   try {
@@ -66,38 +66,38 @@ std::optional<Death> Connection::ask(const std::string& request, Seconds time,
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Execution) throw;
-    reply = Death{Death::Kind::Rubbish, "bad answer", fmt::format("the worker's answer is wrong: {}", error.what())};
+    reply = Termination{Termination::Kind::ProtocolError, "bad answer", fmt::format("the worker's answer is wrong: {}", error.what())};
     process_->child().end(SIGKILL);
   }
   process_.reset();
-  return std::get<Death>(std::move(reply));
+  return std::get<Termination>(std::move(reply));
 }
 
-std::variant<std::vector<protocol::Answer>, Death> Connection::run(const std::string& stage,
+std::variant<std::vector<protocol::Answer>, Termination> Connection::run(const std::string& stage,
                                                                    std::span<const protocol::Case* const> cases) {
   ensure_fit();
   const int64_t id = ++last_id_;
   std::vector<protocol::Answer> answers;
   const auto read = [&](const std::string& line) { answers = protocol::read_answers(line, id, cases); };
-  if (auto death = ask(protocol::run(id, stage, cases), time_for(cases, limits_), read)) return std::move(*death);
+  if (auto ending = ask(protocol::run(id, stage, cases), time_for(cases, limits_), read)) return std::move(*ending);
   for (const protocol::Answer& answer : answers) {
-    std::optional<Death> death = device_fault_in(answer);
-    if (!death) continue;
+    std::optional<Termination> ending = device_fault_in(answer);
+    if (!ending) continue;
     process_.reset();
-    return std::move(*death);
+    return std::move(*ending);
   }
   return answers;
 }
 
-std::variant<std::string, Death> Connection::script(const protocol::Case& program,
+std::variant<std::string, Termination> Connection::script(const protocol::Case& program,
                                                     const std::vector<reference::Call>& expected,
-                                                    protocol::Yardstick yardstick) {
+                                                    protocol::HeldTo held_to) {
   ensure_fit();
   const int64_t id = ++last_id_;
   std::string text;
   const auto read = [&](const std::string& line) { text = protocol::read_script(line, id); };
-  if (auto death = ask(protocol::script(id, program, expected, yardstick), limits_.time, read))
-    return std::move(*death);
+  if (auto ending = ask(protocol::script(id, program, expected, held_to), limits_.time, read))
+    return std::move(*ending);
   return text;
 }
 

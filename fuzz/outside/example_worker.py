@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """The smallest useful worker: `fuseproof fuzz --target fuzz/outside/example_worker.py`.
 
-It interprets a few operators on i64 and f64 tensors, and refuses the rest. docs/target-protocol.md has the messages.
+It interprets a few operators on i64 and f64 tensors, and says so in its hello, so that it is given nothing else.
+docs/target-protocol.md has the messages.
 """
 
 import array
@@ -24,6 +25,19 @@ POINTWISE: dict[str, Callable[..., Any]] = {
     "sub": operator.sub,
     "mul": operator.mul,
 }
+HELLO = {
+    "protocol": 1,
+    "description": "the example worker",
+    "operators": ["clone", "copy_", "neg", "neg_", "add", "add_", "sub", "sub_", "mul", "mul_"],
+    "dtypes": list(TYPECODES),
+    "features": ["mutation", "empty-tensors", "scalar-tensors", "strided-inputs", "shared-inputs", "several-calls"],
+    "cost": 0.001,
+}
+
+
+def wrapped(value: float) -> float:
+    """Python's integers have no bound, and those of the language wrap."""
+    return (value + 2**63) % 2**64 - 2**63 if isinstance(value, int) else value
 
 
 def addresses(tensor: Json) -> list[int]:
@@ -32,19 +46,12 @@ def addresses(tensor: Json) -> list[int]:
 
 
 def run_call(graph: Json, call: Json, number: int) -> Json:
-    if any(tensor["dtype"] != call["storages"][tensor["storage"]]["dtype"] for tensor in call["inputs"]):
-        raise NotImplementedError("a view as another dtype")
     storages = [array.array(TYPECODES[each["dtype"]], bytes.fromhex(each["bytes"])) for each in call["storages"]]
     tensors = {param["name"]: tensor for param, tensor in zip(graph["params"], call["inputs"], strict=True)}
     for statement in graph["statements"]:
         function = POINTWISE[statement["op"].removesuffix("_")]
-        given = [arg for name, arg in statement["args"].items() if name not in statement["defaults"]]
-        if not all(isinstance(arg, dict) and "value" in arg for arg in given):
-            raise NotImplementedError("a number")
-        operands = [tensors[arg["value"]] for arg in given]
+        operands = [tensors[arg["value"]] for name, arg in statement["args"].items() if name not in statement["defaults"]]
         result = operands[0]
-        if any((x["dtype"], x["shape"]) != (result["dtype"], result["shape"]) for x in operands):
-            raise NotImplementedError("broadcasting or promotion")
         values = list(map(function, *([storages[x["storage"]][at] for at in addresses(x)] for x in operands)))
 
         if statement["results"] and not statement["op"].endswith("_"):
@@ -52,21 +59,18 @@ def run_call(graph: Json, call: Json, number: int) -> Json:
             storages.append(array.array(TYPECODES[result["dtype"]], [0] * math.prod(result["shape"])))
         if statement["results"] or statement["op"].endswith("_"):
             for at, value in zip(addresses(result), values, strict=True):
-                storages[result["storage"]][at] = value
+                storages[result["storage"]][at] = wrapped(value)
         tensors.update((value["name"], result) for value in statement["results"])
     return {"storages": [each.tobytes().hex() for each in storages], "outputs": [tensors[x] for x in graph["results"]]}
 
 
 def run_case(case: Json) -> Json:
-    try:
-        return {"status": "ran", "calls": [run_call(case["graph"], call, i) for i, call in enumerate(case["calls"])]}
-    except (KeyError, NotImplementedError, OverflowError) as error:
-        return {"status": "refused", "message": f"not supported: {error}"}
+    return {"status": "ran", "calls": [run_call(case["graph"], call, i) for i, call in enumerate(case["calls"])]}
 
 
 def answer(request: Json) -> Json:
     if request["type"] == "hello":
-        return {"protocol": 1, "description": "the example worker"}
+        return HELLO
     return {"id": request["id"], "results": [run_case(case) for case in request["cases"]]}
 
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "fuzz/cases/case_file.h"
-#include "fuzz/outside/plan_fit.h"
-#include "oracle/checker/checker.h"
+#include "fuzz/outside/evidence.h"
+#include "fuzz/outside/fingerprint.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -16,16 +16,14 @@ std::string gist_of_first_sentence(std::string_view message) { return gist_of(me
 
 class Trial {
  public:
-  /// Without a solver, plans are not proved.
-  Trial(const OutsideCase& given, size_t place, checker::Solver* solver)
-      : program_(*given.program),
+  Trial(const Submission& given, size_t place, checker::Solver& solver)
+      : given_(given),
         place_(place),
         solver_(solver),
-        message_(protocol::case_of(program_, given.spelling)),
-        place_in_request_(given.batch.before.size()),
-        strict_(reference::expected_results(program_)),
-        expected_(reference::expectations_of(program_, strict_)) {
-    for (const auto* side : {&given.batch.before, &given.batch.after}) {
+        message_(protocol::case_of(given.program, given.setup.spelling)),
+        place_in_request_(given.setup.batch.before.size()),
+        expected_(reference::expectations_of(given.program, given.expected)) {
+    for (const auto* side : {&given.setup.batch.before, &given.setup.batch.after}) {
       for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling));
     }
   }
@@ -53,10 +51,18 @@ class Trial {
   }
 
   /// The outcome of a case that is not worth running, if it is one.
-  std::optional<Outcome> without_running(const Stage& stage) {
-    for (size_t call = 0; call < strict_.size(); ++call) {
-      if (const auto& claim = strict_[call].broken_declaration) return Outcome{{alarm_of_broken_claim(*claim)}};
-      if (auto reason = expected_[call].undecided_course(stage.profile)) return Outcome{{}, std::move(reason)};
+  std::optional<Outcome> without_running(const Stage& stage, const Capabilities& takes) {
+    std::vector<Signature> signatures;
+    for (const reference::Call& call : given_.expected) {
+      if (call.broken_declaration) return Outcome{{alarm_of_broken_claim(*call.broken_declaration)}};
+      signatures.push_back(call.signature());
+    }
+    if (const std::optional<std::string> lack = takes.lack_for(given_.program.graph, signatures)) {
+      const std::string reason = "the target does not declare " + *lack;
+      return Outcome{.alarms = {}, .unknown_because = reason, .refusal = reason};
+    }
+    for (reference::Expectation& call : expected_) {
+      if (auto reason = call.undecided_course(stage.profile)) return Outcome{{}, std::move(reason)};
     }
     return std::nullopt;
   }
@@ -72,8 +78,9 @@ class Trial {
       found.unknown_because =
           fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
     }
-    for (size_t i = 0; solver_ != nullptr && i < answer.plans.size() && found.alarms.empty(); ++i)
-      prove(answer.plans[i], strict_, found);
+    for (const protocol::Evidence& evidence : answer.evidence) {
+      if (given_.setup.checks.prove && found.alarms.empty()) prove_evidence(evidence, given_, message_, solver_, found);
+    }
     for (size_t call = 0; call < answer.calls.size(); ++call)
       found.record(expected_[call].judge(answer.calls[call], stage.profile), call, expected_.size());
     for (Alarm& alarm : found.alarms) {
@@ -86,50 +93,31 @@ class Trial {
   Outcome outcome;
 
  private:
-  void prove(const protocol::ReturnedPlan& returned, const std::vector<reference::Call>& calls, Outcome& found) {
-    try {
-      const checker::Report report = checker::check_plan(returned.plan, *solver_);
-      if (!found.record(report)) return;
-      for (size_t call = 0; call < calls.size(); ++call) {
-        if (returned.call.value_or(call) != call) continue;
-        const std::optional<std::string> misfit = misfit_of(returned.plan, message_.calls[call], calls[call]);
-        if (!misfit) continue;
-        found.alarms.push_back({Oracle::Protocol, fmt::format("its plan is not that of call {}: {}", call + 1, *misfit),
-                                "plan of another call"});
-        return;
-      }
-      found.plans += report.verdict == Verdict::Pass ? 1 : 0;
-    } catch (const Error& error) {
-      found.alarms.push_back({Oracle::Protocol, std::string("its plan is invalid: ") + error.what(), "invalid plan"});
-    }
-  }
-
-  const Program& program_;
+  const Submission& given_;
   size_t place_;
-  checker::Solver* solver_;
+  checker::Solver& solver_;
   protocol::Case message_;
   std::vector<protocol::Case> companions_;
   size_t place_in_request_;
-  std::vector<reference::Call> strict_;
   std::vector<reference::Expectation> expected_;
 };
 
-std::variant<std::string, Death> ask_for_script(Connection& connection, Trial& trial, bool is_of_baseline) {
-  const protocol::Greeting& greeting = connection.greeting();
-  const Stage& stage = is_of_baseline ? greeting.stages.front() : greeting.stages.back();
-  const bool needs_reference = is_of_baseline || !greeting.has_baseline || greeting.stages.size() == 1;
+std::variant<std::string, Termination> ask_for_script(Connection& connection, Trial& trial, bool is_of_baseline) {
+  const protocol::Handshake& handshake = connection.handshake();
+  const Stage& stage = is_of_baseline ? handshake.stages.front() : handshake.stages.back();
+  const bool needs_reference = is_of_baseline || !handshake.has_baseline || handshake.stages.size() == 1;
   return connection.script(trial.message(), trial.final_bounds(stage),
-                           needs_reference ? protocol::Yardstick::Reference : protocol::Yardstick::Baseline);
+                           needs_reference ? protocol::HeldTo::Reference : protocol::HeldTo::Baseline);
 }
 
 class Judge {
  public:
-  explicit Judge(Connection& connection) : connection_(connection), stages_(connection.greeting().stages) {}
+  explicit Judge(Connection& connection) : connection_(connection), stages_(connection.handshake().stages) {}
 
   void run(std::vector<Trial>& trials) {
     std::vector<Trial*> open;
     for (Trial& trial : trials) {
-      std::optional<Outcome> outcome = trial.without_running(stages_.back());
+      std::optional<Outcome> outcome = trial.without_running(stages_.back(), connection_.handshake().declaration.capabilities);
       if (outcome) trial.outcome = std::move(*outcome);
       if (!outcome) open.push_back(&trial);
     }
@@ -151,17 +139,17 @@ class Judge {
   }
 
  private:
-  bool is_baseline(size_t stage) const { return stage == 0 && connection_.greeting().has_baseline; }
+  bool is_baseline(size_t stage) const { return stage == 0 && connection_.handshake().has_baseline; }
 
-  Outcome of_death(size_t stage, const Death& death) const {
-    Alarm alarm = alarm_of(death);
+  Outcome of_termination(size_t stage, const Termination& ending) const {
+    Alarm alarm = alarm_of(ending);
     alarm.pass = stages_[stage].name;
     return {{alarm}};
   }
 
   Outcome alone(size_t stage, Trial& trial) {
     const auto reply = connection_.run(stages_[stage].name, trial.request());
-    if (const auto* death = std::get_if<Death>(&reply)) return of_death(stage, *death);
+    if (const auto* ending = std::get_if<Termination>(&reply)) return of_termination(stage, *ending);
     return trial.judge(stages_[stage], std::get<0>(reply)[trial.place_in_request()], is_baseline(stage));
   }
 
@@ -172,8 +160,8 @@ class Judge {
     messages.reserve(trials.size());
     for (const Trial* trial : trials) messages.push_back(&trial->message());
     const auto reply = connection_.run(stages_[stage].name, messages);
-    if (const auto* death = std::get_if<Death>(&reply)) {
-      find_killer(stage, trials, *death);
+    if (const auto* ending = std::get_if<Termination>(&reply)) {
+      find_killer(stage, trials, *ending);
       return;
     }
     for (size_t i = 0; i < trials.size(); ++i) {
@@ -194,9 +182,9 @@ class Judge {
       alarm.message += fmt::format(" (in a batch of {} cases, and not when it was sent again alone)", trials.size());
   }
 
-  void find_killer(size_t stage, const std::vector<Trial*>& trials, const Death& death) {
+  void find_killer(size_t stage, const std::vector<Trial*>& trials, const Termination& ending) {
     for (Trial* trial : trials) trial->outcome = alone(stage, *trial);
-    const Oracle oracle = alarm_of(death).oracle;
+    const Oracle oracle = alarm_of(ending).oracle;
     const auto dies = [&](const Trial* trial) {
       return std::ranges::count(trial->outcome.alarms, oracle, &Alarm::oracle) > 0;
     };
@@ -204,9 +192,9 @@ class Judge {
     // Behind another alarm of the same case it would be reduced away.
     const auto sound = std::ranges::find_if(trials, [](const Trial* trial) { return trial->outcome.alarms.empty(); });
     if (sound == trials.end()) {
-      trials[0]->outcome.alarms.push_back(of_death(stage, death).alarms[0]);
+      trials[0]->outcome.alarms.push_back(of_termination(stage, ending).alarms[0]);
     } else {
-      blame_batch((*sound)->outcome = of_death(stage, death), trials);
+      blame_batch((*sound)->outcome = of_termination(stage, ending), trials);
     }
   }
 
@@ -223,9 +211,9 @@ class Judge {
 
   /// A worker that dies of writing the script has lost only the script.
   void add_script(Trial& trial) {
-    const std::string& name = connection_.greeting().script_name;
+    const std::string& name = connection_.handshake().script_name;
     if (name.empty()) return;
-    const bool is_of_baseline = connection_.greeting().has_baseline && trial.outcome.alarms[0].pass == stages_[0].name;
+    const bool is_of_baseline = connection_.handshake().has_baseline && trial.outcome.alarms[0].pass == stages_[0].name;
     auto reply = ask_for_script(connection_, trial, is_of_baseline);
     if (auto* text = std::get_if<std::string>(&reply)) trial.outcome.script = {name, std::move(*text)};
   }
@@ -236,26 +224,30 @@ class Judge {
 
 }  // namespace
 
-std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases,
-                                   checker::Solver* solver) {
+std::string ExternalTarget::fingerprint() const {
+  return fmt::format("{}, code {:016x}", connection_.handshake().description,
+                     digest_of_worker(connection_.spec(), connection_.process_id()));
+}
+
+std::vector<Outcome> ExternalTarget::check(std::span<const Submission> cases, checker::Solver& solver) {
   std::vector<Trial> trials;
   trials.reserve(cases.size());
-  for (const OutsideCase& one : cases) trials.emplace_back(one, trials.size(), solver);
-  Judge(connection).run(trials);
+  for (const Submission& one : cases) trials.emplace_back(one, trials.size(), solver);
+  Judge(connection_).run(trials);
   std::vector<Outcome> outcomes;
   outcomes.reserve(trials.size());
   for (Trial& trial : trials) {
-    trial.outcome.target = connection.greeting().description;
+    trial.outcome.target = connection_.handshake().description;
     outcomes.push_back(std::move(trial.outcome));
   }
   return outcomes;
 }
 
-std::string script_for(const OutsideSpec& spec, const OutsideCase& program) {
-  Trial trial(program, 0, nullptr);
-  Connection connection(spec, {}, Connection::Use::ScriptsOnly);
-  auto reply = ask_for_script(connection, trial, false);
-  if (const auto* death = std::get_if<Death>(&reply)) execution_error("cannot write the script: {}", death->message);
+std::string ExternalTarget::script_for(const Submission& one) {
+  checker::Solver unused;
+  Trial trial(one, 0, unused);
+  auto reply = ask_for_script(connection_, trial, false);
+  if (const auto* ending = std::get_if<Termination>(&reply)) execution_error("cannot write the script: {}", ending->message);
   return std::get<std::string>(std::move(reply));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Three-way judgement of an outside compiler:
+// Three-way judgement of an external compiler:
 //
 //   baseline (eager) ── differs from the reference ──► "baseline": most likely our bug, and never held against it
 //      │ agrees
@@ -10,22 +10,26 @@
 //      │
 //   each earlier stage in turn ──────────────────────► the alarm names the first that is wrong
 
-#include "fuzz/check/outcome.h"
+#include "fuzz/check/target.h"
 #include "fuzz/outside/connection.h"
 
 namespace fuseproof::fuzz {
 
-struct OutsideCase {
-  const Program* program;
-  uint64_t spelling = 0;
-  Batch batch = {};  ///< Goes with it whenever it is sent without the other cases that were given.
+/// A compiler behind a worker of the target protocol.
+class ExternalTarget : public Target {
+ public:
+  ExternalTarget(TargetSpec spec, Limits limits, Connection::Use use = Connection::Use::Running)
+      : connection_(std::move(spec), limits, use) {}
+
+  Declaration declaration() const override { return connection_.handshake().declaration; }
+  std::string fingerprint() const override;
+  std::vector<Outcome> check(std::span<const Submission> cases, checker::Solver& solver) override;
+
+  /// A script that runs the case on the target, and needs nothing of fuseproof.
+  std::string script_for(const Submission& one);
+
+ private:
+  Connection connection_;
 };
-
-/// One outcome for each case. An error in a program is reported as bad input. The solver, if there is one, proves the
-/// plans that the worker returns.
-std::vector<Outcome> judge_outside(Connection& connection, std::span<const OutsideCase> cases, checker::Solver* solver);
-
-/// A script that runs the case on the target, and needs nothing of fuseproof.
-std::string script_for(const OutsideSpec& spec, const OutsideCase& program);
 
 }  // namespace fuseproof::fuzz

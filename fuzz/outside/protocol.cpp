@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "compiler/ir/printer.h"
-#include "compiler/plan/json.h"
+#include "fuzz/check/prove.h"
 #include "compiler/plan/json_structure.h"
 #include "fuzz/outside/program_json.h"
 #include "fuzz/cases/script.h"
@@ -106,12 +106,15 @@ CallData read_call(const Json& json, const CallData& given) {
   return call;
 }
 
-plan::Plan read_plan(const Json& json) {
+void add_evidence(const Json& json, std::optional<size_t> call, Answer& answer) {
+  Evidence evidence{std::nullopt, std::nullopt, call};
+  if (json.contains("graph")) evidence.graph = json["graph"].get<std::string>();
   try {
-    return plan::read_json(dumped(json));
+    if (json.contains("plan")) evidence.plan = read_plan(dumped(json["plan"]));
   } catch (const Error& error) {
     execution_error("its plan is invalid: {}", error.what());
   }
+  if (evidence.graph || evidence.plan) answer.evidence.push_back(std::move(evidence));
 }
 
 Answer read_answer(const Json& json, const Case& asked) {
@@ -122,10 +125,8 @@ Answer read_answer(const Json& json, const Case& asked) {
   if (calls.size() != asked.calls.size()) execution_error("it has {} calls, not {}", calls.size(), asked.calls.size());
   Answer answer;
   for (size_t i = 0; i < calls.size(); ++i) answer.calls.push_back(read_call(calls[i], asked.calls[i]));
-  if (json.contains("plan")) answer.plans.push_back({read_plan(json["plan"])});
-  for (size_t i = 0; i < calls.size(); ++i) {
-    if (calls[i].contains("plan")) answer.plans.push_back({read_plan(calls[i]["plan"]), i});
-  }
+  add_evidence(json, std::nullopt, answer);
+  for (size_t i = 0; i < calls.size(); ++i) add_evidence(calls[i], i, answer);
   return answer;
 }
 
@@ -137,6 +138,30 @@ Stage read_stage(const Json& json) {
     stage.profile.relaxations.insert(*relaxation);
   }
   return stage;
+}
+
+Declaration read_declaration(const Json& json) {
+  Declaration declared;
+  Capabilities& takes = declared.capabilities;
+  const auto list = [&](const char* key, void (Capabilities::*replace)(std::span<const std::string>)) {
+    if (!json.contains(key)) return;
+    try {
+      (takes.*replace)(list_at(json, key).get<std::vector<std::string>>());
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::BadInput) throw;
+      execution_error("among its {}, {}", key, error.what());
+    }
+  };
+  list("operators", &Capabilities::list_operators);
+  list("dtypes", &Capabilities::list_dtypes);
+  list("features", &Capabilities::list_features);
+  if (takes.dtypes().empty()) execution_error("its list of dtypes is empty");
+  if (json.contains("operators") && takes.has_in_place_operator() && !takes.takes(Capability::Mutation))
+    execution_error("it lists operators that work in place, but not the feature mutation");
+  if (!json.contains("cost")) return declared;
+  if (!json["cost"].is_number() || json["cost"] < 0) execution_error("its cost is not a number of seconds");
+  declared.cost = Seconds(json["cost"].get<double>());
+  return declared;
 }
 
 template <class Read>
@@ -190,7 +215,7 @@ Case case_of(const Program& program, uint64_t spelling) {
   return result;
 }
 
-std::string hello(const OutsideSpec& spec, bool will_run) {
+std::string hello(const TargetSpec& spec, bool will_run) {
   return dumped({{"type", "hello"},
                  {"protocol", kVersion},
                  {"target", spec.name},
@@ -198,18 +223,19 @@ std::string hello(const OutsideSpec& spec, bool will_run) {
                  {"will_run", will_run}});
 }
 
-Greeting read_greeting(const std::string& line) {
+Handshake read_handshake(const std::string& line) {
   return read_reply(line, std::nullopt, [](const Json& json) {
     if (json.contains("unavailable")) unsupported({}, "{}", json["unavailable"].get<std::string>());
     if (json.contains("bad_usage")) bad_input({}, "{}", json["bad_usage"].get<std::string>());
     if (json.at("protocol") != kVersion)
       execution_error("it speaks protocol {}, and this fuseproof speaks {}", dumped(json["protocol"]), kVersion);
-    Greeting greeting{json.at("description"), {}, json.value("baseline", false), json.value("script", "")};
-    for (const Json& stage : json.value("stages", Json::array())) greeting.stages.push_back(read_stage(stage));
-    if (greeting.stages.empty()) greeting.stages.emplace_back();
-    if (!greeting.script_name.empty() && !is_script_name(greeting.script_name))
+    Handshake handshake{json.at("description"), {}, json.value("baseline", false), json.value("script", "")};
+    for (const Json& stage : json.value("stages", Json::array())) handshake.stages.push_back(read_stage(stage));
+    if (handshake.stages.empty()) handshake.stages.emplace_back();
+    if (!handshake.script_name.empty() && !is_script_name(handshake.script_name))
       execution_error("a script's name is \"repro.\" and an extension");
-    return greeting;
+    handshake.declaration = read_declaration(json);
+    return handshake;
   });
 }
 
@@ -230,11 +256,11 @@ std::vector<Answer> read_answers(const std::string& line, int64_t id, std::span<
   });
 }
 
-std::string script(int64_t id, const Case& program, const std::vector<reference::Call>& expected, Yardstick yardstick) {
+std::string script(int64_t id, const Case& program, const std::vector<reference::Call>& expected, HeldTo held_to) {
   Json results = nullptr;
   Json bounds = Json::array();
   for (const reference::Call& call : expected) {
-    if (yardstick == Yardstick::Reference) results.push_back(result_as_json(call));
+    if (held_to == HeldTo::Reference) results.push_back(result_as_json(call));
     const reference::Bounds all = reference::bounds_of(call);
     Json& json = bounds.emplace_back();
     json["samples"] = call.samples;

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "compiler/plan/plan.h"
-#include "fuzz/cases/target_spec.h"
+#include "fuzz/check/target.h"
 #include "oracle/reference/interpreter.h"
 
 namespace fuseproof::fuzz::protocol {
@@ -19,17 +19,20 @@ struct Stage {
 };
 
 /// What a worker says of itself.
-struct Greeting {
+struct Handshake {
   std::string description;
   /// Each does all that the one before it does, and more. The last is the target.
   std::vector<Stage> stages;
   bool has_baseline = false;  ///< The first stage compiles nothing, and has to agree with the reference.
-  std::string script_name;    ///< Empty if the worker writes no scripts.
+  std::string script_name;    ///< This is empty if the worker writes no scripts.
+  Declaration declaration = {};
 };
 
-struct ReturnedPlan {
-  plan::Plan plan;
-  std::optional<size_t> call = {};  ///< If it is not the plan of them all.
+/// What the worker's compiler made, as far as it tells.
+struct Evidence {
+  std::optional<std::string> graph;
+  std::optional<plan::Plan> plan;
+  std::optional<size_t> call = {};  ///< Without one, it is for every call.
 };
 
 struct Answer {
@@ -39,7 +42,7 @@ struct Answer {
   Status status = Status::Ran;
   std::string message = {};
   std::vector<CallData> calls = {};
-  std::vector<ReturnedPlan> plans = {};  ///< The memory plans that the calls ran by, if the worker tells.
+  std::vector<Evidence> evidence = {};
 };
 
 /// A program with the data of its calls.
@@ -52,17 +55,17 @@ struct Case {
 Case case_of(const Program& program, uint64_t spelling);
 
 /// A worker that will not run programs need not load its compiler.
-std::string hello(const OutsideSpec& spec, bool will_run);
+std::string hello(const TargetSpec& spec, bool will_run);
 /// A worker that cannot run here is "unsupported", and one that does not take the options is bad input.
-Greeting read_greeting(const std::string& line);
+Handshake read_handshake(const std::string& line);
 
 std::string run(int64_t id, const std::string& stage, std::span<const Case* const> cases);
 std::vector<Answer> read_answers(const std::string& line, int64_t id, std::span<const Case* const> cases);
 
 /// Whose results a script holds the target to.
-enum class Yardstick : uint8_t { Baseline, Reference };
+enum class HeldTo : uint8_t { Baseline, Reference };
 
-std::string script(int64_t id, const Case& program, const std::vector<reference::Call>& expected, Yardstick yardstick);
+std::string script(int64_t id, const Case& program, const std::vector<reference::Call>& expected, HeldTo held_to);
 std::string read_script(const std::string& line, int64_t id);
 
 }  // namespace fuseproof::fuzz::protocol

@@ -64,12 +64,6 @@ std::vector<const Function*> compiled_functions(const Program& program) {
 
 }  // namespace
 
-bool is_default(const Argument& argument, const Param& param) {
-  if (!param.default_value || argument.content.index() != param.default_value->content.index()) return false;
-  if (argument.is<std::string>()) return argument.as<std::string>() == param.default_value->as<std::string>();
-  return argument.is_none() || (argument.is_number() && argument.real() == param.default_value->real());
-}
-
 Complexity complexity_of(const Program& program) {
   Complexity total;
   for (const Function* function : compiled_functions(program)) total.statements += add_function(*function, total);

@@ -16,8 +16,6 @@ struct Complexity {
   auto operator<=>(const Complexity&) const = default;
 };
 
-bool is_default(const Argument& argument, const Param& param);
-
 Complexity complexity_of(const Program& program);
 
 /// The name of each statement of the graph and of the custom operators that it calls.

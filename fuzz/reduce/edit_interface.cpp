@@ -105,9 +105,9 @@ bool drop_parameter(Candidate& candidate) {
   std::vector<ValueId>& params = graph.body.params;
   for (size_t i = params.size(); i-- > 0;) {
     // Its uses, if it has any, go to each of the others in turn.
-    for (const ValueId heir : is_used(graph, params[i]) ? params : std::vector{params[i]}) {
+    for (const ValueId recipient : is_used(graph, params[i]) ? params : std::vector{params[i]}) {
       if (!candidate.is_chosen()) continue;
-      replace_uses(graph, params[i], heir);
+      replace_uses(graph, params[i], recipient);
       erase_at(params, i);
       for (Function& call : candidate.program().calls) erase_at(call.body.results, i);
       return true;

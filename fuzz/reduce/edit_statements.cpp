@@ -76,7 +76,7 @@ void splice(const Site& site, const Block& block) {
   for (size_t i = 0; i < results.size(); ++i) replace_uses(site.function, results[i], block.results[i]);
 }
 
-/// One arm of an `if`, or the first trip of a `for`.
+/// One arm of an `if`, or the first iteration of a `for`.
 void run_once(const Site& site, size_t which) {
   const Node& control = site.node();
   const std::vector<ValueId> initial = control.operands();

@@ -43,7 +43,7 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
   reset([](Options& options) { options.policy = Policy::Auto; });
   for (Pass pass : setup.options.disabled) reset([&](Options& options) { options.disabled.erase(pass); });
   if (setup.spelling != 0) all.emplace_back(setup).spelling = 0;
-  for (const auto& [key, value] : setup.outside.options) all.emplace_back(setup).outside.options.erase(key);
+  for (const auto& [key, value] : setup.target.options) all.emplace_back(setup).target.options.erase(key);
   return all;
 }
 
@@ -95,7 +95,7 @@ class Reducer {
     // Printing drops the comments and changes the lines, so the alarms are asked for again.
     const Program program = parse_program(now_.text);
     now_.complexity = complexity_of(program);
-    if (is_outside()) now_.words = words_of(traits_of(now_.text));
+    if (is_external()) now_.words = words_of(traits_of(now_.text));
     adopt(print_program(program), now_.setup);
 
     std::vector<std::string> needs;
@@ -103,7 +103,7 @@ class Reducer {
     do {
       shrink();
       ran_out_of_time = is_late();
-      if (is_outside()) needs = find_needs(now_.text, [&](const Program& other) { return still_fails(other); });
+      if (is_external()) needs = find_needs(now_.text, [&](const Program& other) { return still_fails(other); });
     } while (take_back_step_to(needs));
 
     Candidate renamed(now_.text, 0);
@@ -112,8 +112,8 @@ class Reducer {
 
     Failure failure = unreduced(now_.text, now_.setup, now_.alarms);
     failure.script = now_.script;
-    if (!is_outside()) blame(failure);
-    failure.cause = cause_with(cause_of(failure), is_outside() ? needs : suspects_of(failure));
+    if (!is_external()) blame(failure);
+    failure.cause = cause_with(cause_of(failure), is_external() ? needs : suspects_of(failure));
     return {std::move(failure), checks_, ran_out_of_time};
   }
 
@@ -125,10 +125,10 @@ class Reducer {
     std::vector<Alarm> alarms;
     Script script = {};
     Complexity complexity = {};
-    Words words = {};  ///< Those of its traits, for an outside compiler.
+    Words words = {};  ///< Those of its traits, for an external compiler.
   };
 
-  bool is_outside() const { return now_.setup.is_outside(); }
+  bool is_external() const { return now_.setup.target.is_external(); }
   bool is_late(double share = 1) const { return Clock::now() - start_ > time_ * share; }
 
   const Judgement& ask(const std::string& text, const Setup& setup) {
@@ -158,7 +158,7 @@ class Reducer {
   std::optional<bool> still_fails(const Program& program) {
     if (is_late(2)) return std::nullopt;
     const Judgement& judgement = ask(case_text(print_program(program), now_.setup), now_.setup);
-    if (judgement.result == Result::Pass) return false;
+    if (judgement.verdict == Verdict::Pass) return false;
     return is_same_failure(original_, judgement.alarms) ? std::optional(true) : std::nullopt;
   }
 
@@ -188,7 +188,7 @@ class Reducer {
     std::string text = case_text(program, setup);
     const Judgement& judgement = ask(text, setup);
     if (!is_same_failure(original_, judgement.alarms)) return false;
-    if (is_outside()) earlier_.push_back(now_);
+    if (is_external()) earlier_.push_back(now_);
     now_ = {std::move(text),  setup,           judgement.alarms,
             judgement.script, now_.complexity, words.empty() ? now_.words : std::move(words)};
     return true;
@@ -201,7 +201,7 @@ class Reducer {
     Words words;
     try {
       read_program(text);
-      if (is_outside()) words = words_of(traits_of(text));
+      if (is_external()) words = words_of(traits_of(text));
     } catch (const Error&) {
       return false;
     }
@@ -233,7 +233,7 @@ class Reducer {
   bool passes_with(const Setup& setup) {
     if (is_late(2)) return false;
     const Judgement& judgement = ask(now_.text, setup);
-    return judgement.result == Result::Pass || (original_[0].oracle == Oracle::Comparison && judgement.elements > 0);
+    return judgement.verdict == Verdict::Pass || (original_[0].oracle == Oracle::Comparison && judgement.elements > 0);
   }
 
   void blame(Failure& failure) {
@@ -259,7 +259,7 @@ class Reducer {
   int64_t checks_ = 0;
   std::map<std::string, Judgement> answers_;
   State now_;                   ///< The simplest so far.
-  std::vector<State> earlier_;  ///< For an outside compiler.
+  std::vector<State> earlier_;  ///< For an external compiler.
   /// To another compiler's maintainers, an empty tensor makes a common bug look like a corner case.
   Words barred_ = {"empty"};
 };
@@ -306,7 +306,7 @@ std::string explain(const Failure& failure) {
   std::string text;
   for (const Alarm& alarm : failure.alarms) text += fmt::format("{}: {}\n", name_of(alarm.oracle), alarm.message);
   if (failure.guilty_pass.empty()) return text;
-  text += (failure.setup.is_outside() ? "first wrong stage: " : "guilty pass: ") + failure.guilty_pass;
+  text += (failure.setup.target.is_external() ? "first wrong stage: " : "guilty pass: ") + failure.guilty_pass;
   if (!failure.cures.empty())
     text += fmt::format("; the case passes with --disable {}", fmt::join(failure.cures, " or --disable "));
   return text + "\n";

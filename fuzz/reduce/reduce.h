@@ -45,7 +45,7 @@ using Judge = std::function<Judgement(const std::string& text, const Setup& setu
 /// Each step keeps the same failure. After `time` no more steps are tried. Short of that, the result depends only on
 /// the judge's answers.
 ///
-/// With an outside compiler, a step that brings in what the failure then turns out to need has led to another bug, and
+/// With an external compiler, a step that brings in what the failure then turns out to need has led to another bug, and
 /// is taken back.
 Reduction reduce(const std::string& text, const Setup& setup, const std::vector<Alarm>& alarms, const Judge& judge,
                  Seconds time);

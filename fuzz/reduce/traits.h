@@ -1,6 +1,6 @@
 #pragma once
 
-// We cannot switch off the passes of an outside compiler, so its bugs are told apart by what their programs need.
+// We cannot switch off the passes of an external compiler, so its bugs are told apart by what their programs need.
 
 #include <set>
 #include <string>

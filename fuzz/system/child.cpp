@@ -33,8 +33,18 @@ namespace {
   _exit(0);
 }
 
+void execute(std::vector<std::string> command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  execvp(words[0], words.data());
+  fmt::print(stderr, "cannot run {}: {}\n", command[0], std::strerror(errno));
+  _exit(kCannotRun);
+}
+
 /// A sanitizer's summary, or else the last line.
-std::string last_words(const Descriptor& log) {
+std::string log_tail(const Descriptor& log) {
   constexpr off_t kTailBytes = 16384;
   std::string tail(kTailBytes, '\0');
   const off_t start = std::max<off_t>(lseek(log.number(), 0, SEEK_END) - kTailBytes, 0);
@@ -59,6 +69,10 @@ std::string name_of_signal(int signal) {
   }
 }
 
+std::string cause_of(int status) {
+  return WIFSIGNALED(status) ? name_of_signal(WTERMSIG(status)) : fmt::format("exit status {}", WEXITSTATUS(status));
+}
+
 }  // namespace
 
 void cannot_start_process() { unsupported({}, "cannot start a worker process: {}", std::strerror(errno)); }
@@ -75,6 +89,30 @@ void Child::start(const std::function<void()>& body) {
   is_new_ = true;
 }
 
+void Child::start_program(const std::vector<std::string>& command, const Descriptor* input, const Descriptor* output) {
+  start([&] {
+    if (input != nullptr) dup2(input->number(), STDIN_FILENO);
+    if (output != nullptr) dup2(output->number(), STDOUT_FILENO);
+    execute(command);
+  });
+}
+
+Child::Finished Child::finish() {
+  const int status = reap();
+  lseek(log_.number(), 0, SEEK_SET);
+  return {WIFEXITED(status) ? std::optional(WEXITSTATUS(status)) : std::nullopt, cause_of(status),
+          read_all(log_, "the log of a process")};
+}
+
+int Child::reap() {
+  int status = 0;
+  const pid_t process = std::exchange(process_, 0);
+  while (waitpid(process, &status, 0) < 0) {
+    if (errno != EINTR) return W_EXITCODE(kCannotRun, 0);
+  }
+  return status;
+}
+
 bool Child::is_alive() {
   if (process_ != 0 && waitpid(process_, nullptr, WNOHANG) != 0) process_ = 0;
   return process_ != 0;
@@ -86,14 +124,14 @@ void Child::begin_request() {
   asked_at_ = measured_at_ = Clock::now();
 }
 
-std::optional<Death> Child::broken_limit(const Limits& limits) {
+std::optional<Termination> Child::broken_limit(const Limits& limits) {
   const Clock::time_point now = Clock::now();
   if (now - asked_at_ > limits.time)
-    return Death{Death::Kind::Hang, "no answer", fmt::format("no answer in {:g} s", limits.time.count())};
+    return Termination{Termination::Kind::Hang, "no answer", fmt::format("no answer in {:g} s", limits.time.count())};
   if (now - measured_at_ < kWatchInterval) return std::nullopt;
   measured_at_ = now;
   if (resident_mib() <= limits.memory_mib) return std::nullopt;
-  return Death{Death::Kind::Memory, "too much", fmt::format("the process grew past {} MiB", limits.memory_mib)};
+  return Termination{Termination::Kind::Memory, "too much", fmt::format("the process grew past {} MiB", limits.memory_mib)};
 }
 
 int64_t Child::resident_mib() const {
@@ -114,16 +152,11 @@ bool Child::wait_for_end(int milliseconds) const {
   return true;
 }
 
-Death Child::end(int signal) {
-  if (process_ == 0) return {Death::Kind::Crash, "gone", "the process has ended"};
+Termination Child::end(int signal) {
+  if (process_ == 0) return {Termination::Kind::Crash, "gone", "the process has ended"};
   kill(-process_, signal);
-  int status = 0;
-  while (waitpid(process_, &status, 0) < 0 && errno == EINTR) {
-  }
-  process_ = 0;
-  const std::string cause =
-      WIFSIGNALED(status) ? name_of_signal(WTERMSIG(status)) : fmt::format("exit status {}", WEXITSTATUS(status));
-  return {Death::Kind::Crash, cause, fmt::format("the process ended with {}{}", cause, last_words(log_))};
+  const std::string cause = cause_of(reap());
+  return {Termination::Kind::Crash, cause, fmt::format("the process ended with {}{}", cause, log_tail(log_))};
 }
 
 }  // namespace fuseproof::fuzz

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "fuzz/system/files.h"
 
@@ -24,35 +25,53 @@ struct Limits {
 };
 
 /// Why a request got no answer.
-struct Death {
-  enum class Kind : uint8_t { Crash, Hang, Memory, Rubbish };
+struct Termination {
+  enum class Kind : uint8_t { Crash, Hang, Memory, ProtocolError };
 
   Kind kind;
-  std::string cause;    ///< The same for all deaths of one sort, such as "SIGSEGV".
-  std::string message;  ///< With the process's last words, if it had any.
+  std::string cause;    ///< It is the same for all endings of one sort, such as "SIGSEGV".
+  std::string message;  ///< It quotes the last line that the process wrote, if there is one.
 };
 
-/// A process that answers requests, and how it died if it did. It never outlives its parent.
+/// As in a shell, this is the exit status of a program that could not be started.
+inline constexpr int kCannotRun = 127;
+
+/// The one way in which fuseproof starts a process. A child never outlives its parent.
 class Child {
  public:
   /// Forks. The child ends when `body` does, and what it prints goes to a log.
   void start(const std::function<void()>& body);
+  /// Runs a program, with no shell to read its command. Without an `output`, that goes to the log too.
+  void start_program(const std::vector<std::string>& command, const Descriptor* input = nullptr,
+                     const Descriptor* output = nullptr);
+
+  struct Finished {
+    std::optional<int> exit_status;  ///< There is none if a signal ended it.
+    std::string cause;
+    std::string log;
+  };
+  /// Waits for it to end by itself.
+  Finished finish();
+
   /// False if there is none, or it has ended.
   bool is_alive();
   pid_t id() const { return process_; }
 
   /// Empties the log and starts the clock.
   void begin_request();
-  std::optional<Death> broken_limit(const Limits& limits);
+  std::optional<Termination> broken_limit(const Limits& limits);
   int64_t resident_mib() const;
 
   /// Returns whether it has ended. `end` then still says how.
   bool wait_for_end(int milliseconds) const;
 
   /// Sends the signal to it and to all that it started, and waits for it to end.
-  Death end(int signal);
+  Termination end(int signal);
 
  private:
+  /// Waits for the end, and returns the status that `waitpid` gives.
+  int reap();
+
   pid_t process_ = 0;
   Descriptor log_;
   bool is_new_ = false;

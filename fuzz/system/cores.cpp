@@ -49,8 +49,7 @@ std::optional<int64_t> cgroup_cores(const fs::path& root) {
   return least;
 }
 
-int64_t default_jobs(const Setup& setup) {
-  constexpr int64_t kMostOnAGpu = 4;
+int64_t usable_cores() {
   int64_t jobs = cores_in_affinity();
   jobs = std::min(jobs, cgroup_cores().value_or(jobs));
   // Slurm does not confine a job to its cores on every cluster.
@@ -59,10 +58,7 @@ int64_t default_jobs(const Setup& setup) {
     if (int64_t granted = 0; value != nullptr && std::istringstream(value) >> granted && granted > 0)
       jobs = std::min(jobs, granted);
   }
-  const auto device = setup.outside.options.find("device");
-  const bool is_on_a_gpu = setup.is_outside() ? device != setup.outside.options.end() && device->second != "cpu"
-                                              : setup.target == BackendKind::Cuda;
-  return is_on_a_gpu ? std::min(jobs, kMostOnAGpu) : jobs;
+  return jobs;
 }
 
 }  // namespace fuseproof::fuzz

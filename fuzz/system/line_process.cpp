@@ -26,16 +26,6 @@ Pipe make_pipe() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-void execute(std::vector<std::string> command) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  execvp(words[0], words.data());
-  fmt::print(stderr, "cannot run {}: {}\n", command[0], std::strerror(errno));
-  _exit(127);
-}
-
 /// Returns what is left to write. A reader that has gone is noticed by the next read.
 std::string_view write_some(const Descriptor& pipe, std::string_view text) {
   const auto before = std::signal(SIGPIPE, SIG_IGN);
@@ -50,11 +40,7 @@ std::string_view write_some(const Descriptor& pipe, std::string_view text) {
 LineProcess::LineProcess(const std::vector<std::string>& command) {
   Pipe requests = make_pipe();
   Pipe replies = make_pipe();
-  child_.start([&] {
-    dup2(requests.reader.number(), STDIN_FILENO);
-    dup2(replies.writer.number(), STDOUT_FILENO);
-    execute(command);
-  });
+  child_.start_program(command, &requests.reader, &replies.writer);
   to_child_ = std::move(requests.writer);
   from_child_ = std::move(replies.reader);
   fcntl(to_child_.number(), F_SETFL, O_NONBLOCK);
@@ -83,12 +69,12 @@ LineProcess::Reply LineProcess::ask(const std::string& line, const Limits& limit
       received_.erase(0, end + 1);
       return reply;
     }
-    std::optional<Death> death = child_.broken_limit(limits);
+    std::optional<Termination> ending = child_.broken_limit(limits);
     if ((std::ssize(received_) >> 20) > limits.memory_mib / 4)
-      death = {Death::Kind::Rubbish, "no end of line", "the worker's answer does not end"};
-    if (death) {
+      ending = {Termination::Kind::ProtocolError, "no end of line", "the worker's answer does not end"};
+    if (ending) {
       child_.end(SIGKILL);
-      return std::move(*death);
+      return std::move(*ending);
     }
 
     std::array<pollfd, 2> pipes = {

@@ -10,7 +10,7 @@ namespace fuseproof::fuzz {
 /// Another program, which answers each line on its standard input with one on its standard output.
 class LineProcess {
  public:
-  using Reply = std::variant<std::string, Death>;
+  using Reply = std::variant<std::string, Termination>;
 
   /// No shell reads the command. If it cannot be run, the first reply says so.
   explicit LineProcess(const std::vector<std::string>& command);

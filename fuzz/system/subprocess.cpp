@@ -50,7 +50,7 @@ Inbox receive_message(const Descriptor& socket, std::string& received, int flags
   }
 }
 
-std::pair<char, std::string> answer(const Worker::Handler& handler, const std::string& request) {
+std::pair<char, std::string> answer(const Subprocess::Handler& handler, const std::string& request) {
   try {
     std::string reply = handler(request);
     return {runtime::has_lost_context() ? kLastData : kData, std::move(reply)};
@@ -64,7 +64,7 @@ std::pair<char, std::string> answer(const Worker::Handler& handler, const std::s
   }
 }
 
-void serve(const Worker::Handler& handler, const Descriptor& socket) {
+void serve(const Subprocess::Handler& handler, const Descriptor& socket) {
   for (std::string received; receive_message(socket, received, 0) == Inbox::Complete; received.clear()) {
     const auto [tag, body] = answer(handler, received.substr(kHeaderBytes));
     send_message(socket, tag, body);
@@ -73,7 +73,7 @@ void serve(const Worker::Handler& handler, const Descriptor& socket) {
 
 }  // namespace
 
-void Worker::start() {
+void Subprocess::start() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) cannot_start_process();
   socket_ = Descriptor(ends[0]);
@@ -81,13 +81,13 @@ void Worker::start() {
   child_.start([&] { serve(handler_, far_end); });
 }
 
-void Worker::stop() {
+void Subprocess::stop() {
   // An idle child ends by itself, which a tool such as compute-sanitizer needs. A busy one may have started a compiler.
   if (socket_.is_open()) shutdown(socket_.number(), SHUT_RDWR);
   child_.end(std::exchange(is_busy_, false) ? SIGKILL : SIGCONT);
 }
 
-void Worker::send(const std::string& request, Seconds extra_time) {
+void Subprocess::send(const std::string& request, Seconds extra_time) {
   // A child that was killed while it had nothing to do says nothing about this request.
   if (!child_.is_alive()) start();
   child_.begin_request();
@@ -97,29 +97,29 @@ void Worker::send(const std::string& request, Seconds extra_time) {
   send_message(socket_, kData, request);
 }
 
-Worker::Reply Worker::unpack(char tag, std::string body) {
+Subprocess::Reply Subprocess::unpack(char tag, std::string body) {
   if (tag == kData) return body;
   stop();
   if (tag == kLastData) return body;
-  if (tag == kNoMemory) return Death{Death::Kind::Memory, "too much", "an allocation failed"};
-  if (tag == kException) return Death{Death::Kind::Crash, "exception", "nothing caught this error: " + body};
+  if (tag == kNoMemory) return Termination{Termination::Kind::Memory, "too much", "an allocation failed"};
+  if (tag == kException) return Termination{Termination::Kind::Crash, "exception", "nothing caught this error: " + body};
   throw Error(tag == kBadInput ? ErrorKind::BadInput : ErrorKind::Unsupported, {}, body);
 }
 
-std::optional<Worker::Reply> Worker::poll() {
+std::optional<Subprocess::Reply> Subprocess::poll() {
   if (!is_busy_) return std::nullopt;
   switch (receive_message(socket_, received_, MSG_DONTWAIT)) {
     case Inbox::Complete: is_busy_ = false; return unpack(received_[kHeaderBytes - 1], received_.substr(kHeaderBytes));
     case Inbox::Closed: is_busy_ = false; return child_.end(SIGKILL);
     case Inbox::Incomplete: break;
   }
-  std::optional<Death> death = child_.broken_limit({limits_.time + extra_time_, limits_.memory_mib});
-  if (!death) return std::nullopt;
+  std::optional<Termination> ending = child_.broken_limit({limits_.time + extra_time_, limits_.memory_mib});
+  if (!ending) return std::nullopt;
   stop();
-  return std::move(*death);
+  return std::move(*ending);
 }
 
-Worker::Reply Worker::ask(const std::string& request, Seconds extra_time) {
+Subprocess::Reply Subprocess::ask(const std::string& request, Seconds extra_time) {
   send(request, extra_time);
   while (true) {
     wait_for_any({this});
@@ -127,9 +127,9 @@ Worker::Reply Worker::ask(const std::string& request, Seconds extra_time) {
   }
 }
 
-void Worker::wait_for_any(const std::vector<const Worker*>& workers) {
+void Subprocess::wait_for_any(const std::vector<const Subprocess*>& workers) {
   std::vector<pollfd> sockets;
-  for (const Worker* worker : workers) {
+  for (const Subprocess* worker : workers) {
     if (worker->is_busy_) sockets.push_back({worker->socket_.number(), POLLIN, 0});
   }
   if (!sockets.empty()) ::poll(sockets.data(), sockets.size(), static_cast<int>(kWatchInterval.count()));

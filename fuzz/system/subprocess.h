@@ -11,15 +11,15 @@ namespace fuseproof::fuzz {
 /// serves request after request, and is replaced when it dies or has lost its GPU context.
 ///
 /// The child is a fork, so the parent must have one thread, and must not have used a GPU.
-class Worker {
+class Subprocess {
  public:
   using Handler = std::function<std::string(const std::string& request)>;
-  using Reply = std::variant<std::string, Death>;
+  using Reply = std::variant<std::string, Termination>;
 
-  Worker(Handler handler, Limits limits) : handler_(std::move(handler)), limits_(limits) {}
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker() { stop(); }
+  Subprocess(Handler handler, Limits limits) : handler_(std::move(handler)), limits_(limits) {}
+  Subprocess(const Subprocess&) = delete;
+  Subprocess& operator=(const Subprocess&) = delete;
+  ~Subprocess() { stop(); }
 
   void send(const std::string& request, Seconds extra_time = {});
   bool is_busy() const { return is_busy_; }
@@ -31,7 +31,7 @@ class Worker {
   Reply ask(const std::string& request, Seconds extra_time = {});
 
   /// Returns when one of the busy workers may have a reply, or it is time to look at their limits.
-  static void wait_for_any(const std::vector<const Worker*>& workers);
+  static void wait_for_any(const std::vector<const Subprocess*>& workers);
 
   /// Ends the child. The next request gets a new one.
   void stop();

@@ -98,7 +98,7 @@ void check_capacity(Proof& proof, Tier tier, int64_t capacity) {
                         spaces.size(), name_of(tier), least, capacity)});
   }
   if (!is_exact) {
-    proof.add_doubt(
+    proof.mark_unknown(
         fmt::format("as they are listed, the {} spaces of the tier {} take {} of its {} bytes with their "
                     "alignments; list them in an order that fits",
                     spaces.size(), name_of(tier), bytes_in_order(spaces), capacity));

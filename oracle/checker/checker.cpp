@@ -55,7 +55,7 @@ std::optional<int64_t> Proof::confirmed(const Collision& collision) {
   const std::optional<int64_t> byte = confirm_ ? confirm_(*this, collision) : collision.byte;
   if (byte) return byte;
   const plan::Value& victim = plan_.values[collision.victim];
-  add_doubt(fmt::format("{} is written over {} at {}+{}, and it is not known whether {} needs what is lost",
+  mark_unknown(fmt::format("{} is written over {} at {}+{}, and it is not known whether {} needs what is lost",
                         describe(plan_.values[collision.written]), describe(victim), plan_.spaces[victim.space].name,
                         collision.byte, describe(collision.reader)));
   return std::nullopt;
@@ -72,7 +72,7 @@ Report check_plan(const plan::Plan& plan, Solver& solver, const Confirm& confirm
   } catch (const Refutation& refutation) {
     return {Verdict::Fail, refutation.witness(), {}};
   }
-  return {proof.doubt().empty() ? Verdict::Pass : Verdict::Unknown, std::nullopt, proof.doubt()};
+  return {proof.unknown_because().empty() ? Verdict::Pass : Verdict::Unknown, std::nullopt, proof.unknown_because()};
 }
 
 Report check_call(const plan::Plan& plan, const Signature& call) {

@@ -3,7 +3,7 @@
 // The checker proves one plan safe, trusting no lifetime, alias set or label of the compiler that made it.
 //
 // Rewrites. The compiled graph gives the source's outputs, input storages, sharing and printed values, on every path
-//   and trip (rewrites/rewrites.h).
+//   and iteration (rewrites/rewrites.h).
 // Provenance. Every load of an element of a value finds the bytes that were stored for that element.
 //   - Between steps (dataflow.cpp) the state maps each value to the writes that have hit its bytes since it was
 //     defined. A write defines its value and hits all others; a phi renames; a join takes the union; a loop runs to a
@@ -53,7 +53,7 @@ std::string_view obligation_of(Hazard hazard);
 
 struct Witness {
   Hazard hazard;
-  std::string explanation;  ///< In the user's terms: lines, buffers, the byte, threads and trips.
+  std::string explanation;  ///< In the user's terms: lines, buffers, the byte, threads and iterations.
   std::string step = {};    ///< Where it goes wrong, if that is in a step.
   std::string space = {};   ///< With `byte`, if one byte shows it.
   std::optional<int64_t> byte = {};

@@ -10,39 +10,39 @@
 namespace fuseproof::checker {
 namespace {
 
-/// The same elements without the ties, if they let their coordinates take every value: each `flat` must reach all
+/// The same elements without the guards, if they let their coordinates take every value: each `flat` must reach all
 /// positions, with variables that nothing else depends on. This is "the split is a bijection", checked apart.
-Footprint untied(Footprint footprint) {
+Footprint unguarded(Footprint footprint) {
   const std::vector<VarId> addressing = footprint.address.variables();
   std::set<VarId> taken(addressing.begin(), addressing.end());
-  for (const Tie& tie : footprint.ties) {
-    for (VarId var : tie.position.variables()) taken.insert(var);
+  for (const Guard& guard : footprint.guards) {
+    for (VarId var : guard.position.variables()) taken.insert(var);
   }
-  for (const Tie& tie : footprint.ties) {
-    if (!spans(lattice_of(tie.flat, footprint.extents), 1, 0, tie.position.highest(footprint.extents)))
+  for (const Guard& guard : footprint.guards) {
+    if (!spans(strided_set_of(guard.flat, footprint.extents), 1, 0, guard.position.highest(footprint.extents)))
       return footprint;
-    for (VarId var : tie.flat.variables()) {
+    for (VarId var : guard.flat.variables()) {
       if (!taken.insert(var).second) return footprint;
     }
   }
-  footprint.ties.clear();
+  footprint.guards.clear();
   return footprint;
 }
 
 /// The union of a loop of vectors and its tail, where the second continues one run of the first.
 std::optional<Footprint> with_tail(const Footprint& main, const Footprint& tail) {
-  if (main.is_empty() || tail.is_empty() || !untied(main).ties.empty() || !untied(tail).ties.empty())
+  if (main.is_empty() || tail.is_empty() || !unguarded(main).guards.empty() || !unguarded(tail).guards.empty())
     return std::nullopt;
-  const Lattice have = lattice_of(main.address, main.extents);
-  const Lattice more = lattice_of(tail.address, tail.extents);
+  const StridedSet have = strided_set_of(main.address, main.extents);
+  const StridedSet more = strided_set_of(tail.address, tail.extents);
   for (size_t i = 0; i < have.runs.size(); ++i) {
     for (int64_t count = 1; count < kernel::kMaxVectorBytes; ++count) {
-      Lattice next = have;
+      StridedSet next = have;
       next.first += have.runs[i].stride * have.runs[i].count;
       next.runs[i].count = count;
       const Footprint wanted = as_footprint(next, main.bytes);
-      if (next.first != more.first || lattice_of(wanted.address, wanted.extents) != more) continue;
-      Lattice both = have;
+      if (next.first != more.first || strided_set_of(wanted.address, wanted.extents) != more) continue;
+      StridedSet both = have;
       both.runs[i].count += count;
       return as_footprint(both, main.bytes);
     }
@@ -56,10 +56,10 @@ std::optional<Footprint> lanes_together(const std::vector<Footprint>& sites) {
   std::set<int64_t> firsts;
   std::vector<Run> runs;
   for (const Footprint& site : sites) {
-    const Lattice lattice = lattice_of(site.address, site.extents);
-    if (site.is_empty() || !untied(site).ties.empty() || (!firsts.empty() && lattice.runs != runs)) return std::nullopt;
-    runs = lattice.runs;
-    firsts.insert(lattice.first);
+    const StridedSet strided = strided_set_of(site.address, site.extents);
+    if (site.is_empty() || !unguarded(site).guards.empty() || (!firsts.empty() && strided.runs != runs)) return std::nullopt;
+    runs = strided.runs;
+    firsts.insert(strided.first);
   }
   if (firsts.size() < 2) return std::nullopt;
   const int64_t step = *std::next(firsts.begin()) - *firsts.begin();
@@ -96,10 +96,10 @@ bool is_covered_in_slabs(const Footprint& target, const std::vector<Footprint>& 
 }  // namespace
 
 bool plainly_covers(const Footprint& source, const Footprint& target) {
-  if (!untied(source).ties.empty()) return false;
-  const Lattice have = lattice_of(source.address, source.extents);
-  // Ignoring the target's ties can only add elements to it.
-  const Lattice wanted = lattice_of(target.address, target.extents);
+  if (!unguarded(source).guards.empty()) return false;
+  const StridedSet have = strided_set_of(source.address, source.extents);
+  // Ignoring the target's guards can only add elements to it.
+  const StridedSet wanted = strided_set_of(target.address, target.extents);
   return have == wanted || lies_within(wanted, have) ||
          spans(have, source.bytes, target.address.lowest(target.extents), target.address.highest(target.extents));
 }
@@ -113,17 +113,17 @@ std::optional<int64_t> find_uncovered(Proof& proof, const Footprint& target, con
     return find_uncovered(proof, target, {*all}, where);
 
   if (proof.allows_shortcuts() &&
-      (is_covered_in_slabs(target, sources) || is_covered_in_slabs(with_axes_merged(untied(target)), sources)))
+      (is_covered_in_slabs(target, sources) || is_covered_in_slabs(with_axes_merged(unguarded(target)), sources)))
     return std::nullopt;
 
   Query query{"coverage"};
-  const Footprint plain_target = untied(target);
+  const Footprint plain_target = unguarded(target);
   const Instance wanted(query, plain_target);
   query.formula = wanted.happens();
   for (const Footprint& source : sources) {
     if (source.is_empty()) continue;
     const size_t first = query.extents.size();
-    const Footprint plain_source = untied(source);
+    const Footprint plain_source = unguarded(source);
     const Instance given(query, plain_source);
     query.formula.parts.push_back(
         !query.exists_from(first, given.happens() && equal(given.address(), wanted.address())));

@@ -18,11 +18,11 @@ namespace {
 
 using plan::ValueId;
 
-/// Loops settle within three trips, unless their phis pass values round in a longer cycle.
-constexpr int64_t kMaxTripsToSettle = 64;
-/// A loop settles anew on each trip of the one around it, so a deep nest takes exponential time.
+/// Loops settle within three iterations, unless their phis pass values round in a longer cycle.
+constexpr int64_t kMaxIterationsToSettle = 64;
+/// A loop settles anew on each iteration of the one around it, so a deep nest takes exponential time.
 constexpr int kDeepNest = 6;
-constexpr int64_t kMaxDeepTrips = 2'000;
+constexpr int64_t kMaxDeepIterations = 2'000;
 
 /// A write that may have hit a value, with a path on which it does.
 struct Hit {
@@ -216,7 +216,7 @@ class Dataflow {
   }
 
   /// A value that nothing later mentions is dropped, which keeps the state as small as what is live. In a loop that
-  /// goes only for those that are first mentioned in its body, since the next trip needs the others again.
+  /// goes only for those that are first mentioned in its body, since the next iteration needs the others again.
   void transfer(const plan::Sequence& sequence) {
     for (const plan::Item& item : sequence) {
       std::visit([&](const auto& content) { transfer(content); }, item.content);
@@ -281,7 +281,7 @@ class Dataflow {
       if (target.parts->includes(*status.parts)) {
         target.parts = status.parts;
       } else {
-        proof_.add_doubt(
+        proof_.mark_unknown(
             fmt::format("the arms of {} each fill a part of {}", branch.name, describe(plan_.values[id.value])));
         target.parts.reset();
         target.has_unknown_parts = true;
@@ -300,15 +300,15 @@ class Dataflow {
     pass(&plan::Carried::param, &plan::Carried::initial);
     const std::string outer = path_;
     ++depth_;
-    for (int64_t trip = 0; trip < loop.trips; ++trip) {
-      deep_trips_ += depth_ > kDeepNest ? 1 : 0;
-      // Each loop needs one trip, to define its values.
-      if (trip == kMaxTripsToSettle || (deep_trips_ > kMaxDeepTrips && trip > 0)) {
-        proof_.add_doubt("the loop " + loop.name + " does not reach a fixed point in time");
+    for (int64_t iteration = 0; iteration < loop.trip_count; ++iteration) {
+      deep_iterations_ += depth_ > kDeepNest ? 1 : 0;
+      // Each loop needs one iteration, to define its values.
+      if (iteration == kMaxIterationsToSettle || (deep_iterations_ > kMaxDeepIterations && iteration > 0)) {
+        proof_.mark_unknown("the loop " + loop.name + " does not reach a fixed point in time");
         break;
       }
       const State before = state_;
-      path_ = fmt::format("{} on trip {} of {}", outer, trip, loop.name);
+      path_ = fmt::format("{} on iteration {} of {}", outer, iteration, loop.name);
       if (loop.counter) {
         state_[places_[*loop.counter]] = {};
         note_write(*loop.counter, wholes_[*loop.counter], "the loop");
@@ -331,8 +331,8 @@ class Dataflow {
   State state_;
   Status blank_{.hits = {}, .missing_on = std::nullopt, .parts = FilledParts()};
   int depth_ = 0;  ///< Of loops.
-  int64_t deep_trips_ = 0;
-  std::string path_;  ///< The branches and trips that lead here, as a phrase.
+  int64_t deep_iterations_ = 0;
+  std::string path_;  ///< The branches and iterations that lead here, as a phrase.
 };
 
 }  // namespace

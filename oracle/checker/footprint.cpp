@@ -5,9 +5,9 @@
 
 namespace fuseproof::checker {
 
-Footprint as_footprint(const Lattice& lattice, int64_t bytes) {
-  Footprint all{{}, {}, Affine(lattice.first), bytes};
-  for (const Run& run : lattice.runs) {
+Footprint as_footprint(const StridedSet& strided, int64_t bytes) {
+  Footprint all{{}, {}, Affine(strided.first), bytes};
+  for (const Run& run : strided.runs) {
     all.address += Affine::of(static_cast<VarId>(all.extents.size()), run.stride);
     all.extents.push_back(run.count);
   }
@@ -15,7 +15,7 @@ Footprint as_footprint(const Lattice& lattice, int64_t bytes) {
 }
 
 Footprint with_axes_merged(const Footprint& footprint) {
-  return footprint.ties.empty() ? as_footprint(lattice_of(footprint.address, footprint.extents), footprint.bytes)
+  return footprint.guards.empty() ? as_footprint(strided_set_of(footprint.address, footprint.extents), footprint.bytes)
                                 : footprint;
 }
 
@@ -62,10 +62,10 @@ void Instance::share(const Instance& other, const std::vector<VarId>& vars) {
 }
 
 Formula Instance::happens() const {
-  std::vector<Formula> ties;
-  ties.reserve(footprint_.ties.size());
-  for (const Tie& tie : footprint_.ties) ties.push_back(equal((*this)(tie.flat), (*this)(tie.position)));
-  return all_of(std::move(ties));
+  std::vector<Formula> guards;
+  guards.reserve(footprint_.guards.size());
+  for (const Guard& guard : footprint_.guards) guards.push_back(equal((*this)(guard.flat), (*this)(guard.position)));
+  return all_of(std::move(guards));
 }
 
 Formula Instance::overlaps(const Instance& other) const {

@@ -1,21 +1,21 @@
 #pragma once
 
-#include "oracle/checker/lattice.h"
+#include "oracle/checker/strided_set.h"
 #include "oracle/checker/proof.h"
 
 namespace fuseproof::checker {
 
 /// A kernel's `split`: the access happens only where `flat` equals `position`, which its coordinates spell.
-struct Tie {
+struct Guard {
   Affine flat;
   Affine position;
-  bool operator==(const Tie&) const = default;
+  bool operator==(const Guard&) const = default;
 };
 
-/// A set of elements in one space: one for each value of the variables that satisfies the ties.
+/// A set of elements in one space: one for each value of the variables that satisfies the guards.
 struct Footprint {
   Shape extents;
-  std::vector<Tie> ties;
+  std::vector<Guard> guards;
   Affine address;     ///< In bytes.
   int64_t bytes = 1;  ///< Of an element.
 
@@ -31,7 +31,7 @@ Footprint footprint_of(const plan::Plan& plan, const plan::Step& step, const pla
 /// Whether the value starts at a multiple of the size of `dtype`, wherever its space may lie.
 bool is_aligned_for(const plan::Plan& plan, const plan::Value& value, DType dtype);
 
-Footprint as_footprint(const Lattice& lattice, int64_t bytes);
+Footprint as_footprint(const StridedSet& strided, int64_t bytes);
 
 /// The same elements in fewer variables, which the solver finds much easier.
 Footprint with_axes_merged(const Footprint& footprint);
@@ -48,7 +48,7 @@ class Instance {
   Affine operator()(const Affine& affine) const { return affine.substitute(variables_); }
   Affine operator[](VarId var) const { return variables_[index_of(var)]; }
   Affine address() const { return (*this)(footprint_.address); }
-  /// Its ties hold.
+  /// Its guards hold.
   Formula happens() const;
   Formula overlaps(const Instance& other) const;
   /// The first byte that both touch.

@@ -182,7 +182,7 @@ class FactFinder {
       add_storage(counter, TensorType::contiguous(DType::I64, {}), nullptr);
       inner_block(node, 0);
     };
-    // A first walk finds the storages that the body writes. The second sees them as they are on any trip.
+    // A first walk finds the storages that the body writes. The second sees them as they are on any iteration.
     // In a nest the first walk is made only once, or each level would double the work.
     const Mark start = mark();
     const auto [known, is_first_visit] = written_by_loop_.try_emplace(&node);

@@ -25,7 +25,7 @@ struct KernelProof {
   /// The variables that say whose copy of its memory the site uses: the block's, the thread's, or none.
   std::vector<VarId> owner_of(const Site& site) const;
 
-  /// "thread 3 of block 0 (trip 2)"
+  /// "thread 3 of block 0 (iteration 2)"
   std::string who(const Instance& instance, const std::vector<VarId>& loops, const Point& point) const;
   /// "thread 3 of block 0 reads element 7 of %x (line 2)"
   std::string action(const Site& site, const Instance& instance, const Point& point) const;
@@ -38,6 +38,6 @@ struct KernelProof {
 void check_races(const KernelProof& kernel);
 
 /// Each load from shared memory or a local buffer finds what was stored in that very buffer. There must be no races.
-void check_chip_loads(const KernelProof& kernel);
+void check_on_chip_loads(const KernelProof& kernel);
 
 }  // namespace fuseproof::checker

@@ -1,4 +1,4 @@
-// Proves one kernel, for all of its threads and trips at once. Each rule is a small query about one or two sites.
+// Proves one kernel, for all of its threads and iterations at once. Each rule is a small query about one or two sites.
 
 #include <algorithm>
 
@@ -22,7 +22,7 @@ void check_capacity(const KernelProof& k) {
   require_within(k.kernel.threads(), kernel::kMaxBlockThreads, "threads in a block");
   require_within(k.kernel.shared.bytes, kernel::kMaxSharedBytes, "bytes of shared memory");
   require_within(k.kernel.local.bytes, kernel::kMaxLocalBytes, "bytes of local buffers");
-  for (BufferKind kind : kernel::kChipKinds) {
+  for (BufferKind kind : kernel::kOnChipKinds) {
     const auto& [buffers, bytes] = k.kernel.memory(kind);
     for (size_t i = 0; i < buffers.size(); ++i) {
       if (buffers[i].offset >= 0 && buffers[i].offset + buffers[i].bytes() <= bytes) continue;
@@ -34,34 +34,34 @@ void check_capacity(const KernelProof& k) {
   }
 }
 
-void check_reached_by_all(const KernelProof& k, const Meeting& meeting) {
+void check_reached_by_all(const KernelProof& k, const SyncPoint& sync_point) {
   const Affine thread = k.kernel.flatten(k.kernel.thread_vars);
-  const std::vector<Tie>& ties = meeting.conditions.ties;
-  // The absent thread fails one of the splits around the meeting or, for a shuffle, does not exist at all.
-  for (size_t failed = 0; failed <= ties.size(); ++failed) {
-    if (failed == ties.size() && (meeting.is_barrier || k.kernel.threads() % kernel::kWarpSize == 0)) return;
-    Footprint outer = meeting.conditions;
-    outer.ties.resize(failed);
+  const std::vector<Guard>& guards = sync_point.conditions.guards;
+  // The absent thread fails one of the splits around the sync point or, for a shuffle, does not exist at all.
+  for (size_t failed = 0; failed <= guards.size(); ++failed) {
+    if (failed == guards.size() && (sync_point.is_barrier || k.kernel.threads() % kernel::kWarpSize == 0)) return;
+    Footprint outer = sync_point.conditions;
+    outer.guards.resize(failed);
     Query query{"divergence"};
-    const Instance present(query, meeting.conditions);
+    const Instance present(query, sync_point.conditions);
     Instance absent(query, outer);
     absent.share(present, k.kernel.block_vars);
-    absent.share(present, meeting.loops);
+    absent.share(present, sync_point.loops);
     const Affine warp_start = query.new_variable(ceil_div(k.kernel.threads(), kernel::kWarpSize)) * kernel::kWarpSize;
     query.formula = present.happens() && absent.happens();
-    if (!meeting.is_barrier) {
+    if (!sync_point.is_barrier) {
       query.formula = query.formula && !outside(present(thread) - warp_start, kernel::kWarpSize) &&
                       !outside(absent(thread) - warp_start, kernel::kWarpSize);
     }
     query.formula =
         query.formula &&
-        (failed < ties.size() ? outside(absent(ties[failed].flat), ties[failed].position.highest(outer.extents) + 1)
+        (failed < guards.size() ? outside(absent(guards[failed].flat), guards[failed].position.highest(outer.extents) + 1)
                               : less(Affine(k.kernel.threads()), warp_start + kernel::kWarpSize));
     if (const auto point = k.find(query)) {
       refute({Hazard::Divergence,
-              fmt::format("in {}, {} reaches a {}, but {}", k.where, k.who(present, meeting.loops, *point),
-                          meeting.is_barrier ? "barrier" : "shuffle",
-                          failed < ties.size() ? fmt::format("thread {} does not", absent(thread).at(*point))
+              fmt::format("in {}, {} reaches a {}, but {}", k.where, k.who(present, sync_point.loops, *point),
+                          sync_point.is_barrier ? "barrier" : "shuffle",
+                          failed < guards.size() ? fmt::format("thread {} does not", absent(thread).at(*point))
                                                : "its warp is not full"),
               k.step.name});
     }
@@ -138,13 +138,13 @@ void check_matches_step(const KernelProof& k, kernel::BufferRef buffer) {
 void check_kernel(Proof& proof, const plan::Step& step, const kernel::Kernel& kernel) {
   const KernelProof k(proof, step, kernel);
   check_capacity(k);
-  for (const Meeting& meeting : k.sites.meetings) check_reached_by_all(k, meeting);
+  for (const SyncPoint& sync_point : k.sites.sync_points) check_reached_by_all(k, sync_point);
   for (const Site& site : k.sites.accesses) {
     check_in_bounds(k, site);
     check_aligned(k, site);
   }
   check_races(k);
-  check_chip_loads(k);
+  check_on_chip_loads(k);
   for (size_t i = 0; i < step.reads.size(); ++i) check_matches_step(k, {BufferKind::Read, i});
   for (size_t i = 0; i < step.writes.size(); ++i) check_matches_step(k, {BufferKind::Write, i});
 }

@@ -128,7 +128,7 @@ class PlanMatcher {
     const int64_t wanted_number = op == Op::For ? node->args[0].integer() : facts_.tensors[node->self()].offset;
     if (!value || version_of(*value) != wanted_value || number != wanted_number) {
       disagree(op == Op::For
-                   ? fmt::format("the loop {} must count {} trips in {}", control, wanted_number, value_name)
+                   ? fmt::format("the loop {} must count {} iterations in {}", control, wanted_number, value_name)
                    : fmt::format("the branch {} must test element {} of {}", control, wanted_number, value_name));
     }
     if (!std::ranges::is_permutation(phis, wanted_phis))
@@ -169,7 +169,7 @@ class PlanMatcher {
         const auto& loop = std::get<plan::Loop>(item.content);
         for (const plan::Carried& c : loop.carried)
           phis.push_back({version_of(c.result), version_of(c.initial), version_of(c.next), version_of(c.param)});
-        const Node* node = match_control(loop.name, Op::For, loop.counter, loop.trips, phis);
+        const Node* node = match_control(loop.name, Op::For, loop.counter, loop.trip_count, phis);
         match(loop.body, inside(nesting, node, 0));
       }
     }
@@ -190,7 +190,7 @@ void check_against_graph(Proof& proof) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported)
       bad_input({}, "line {} of the plan's graph: {}", error.loc().line, error.what());
-    proof.add_doubt(error.what());
+    proof.mark_unknown(error.what());
   }
 }
 

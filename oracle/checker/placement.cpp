@@ -145,9 +145,9 @@ void check_sequence(Proof& proof, const plan::Sequence& sequence) {
       const auto& loop = std::get<plan::Loop>(item.content);
 
       for (const plan::Carried& c : loop.carried)
-        require_one_place(plan, c.param, {c.initial, loop.trips > 0 ? c.next : c.initial, c.result},
+        require_one_place(plan, c.param, {c.initial, loop.trip_count > 0 ? c.next : c.initial, c.result},
                           "the loop " + loop.name + " carries a value");
-      if (loop.trips == 0) continue;
+      if (loop.trip_count == 0) continue;
       if (loop.counter) require_writable(plan, *loop.counter);
       check_sequence(proof, loop.body);
     }

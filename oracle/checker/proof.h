@@ -36,23 +36,23 @@ class Proof {
   std::optional<Point> find(const Query& query, std::string_view where) {
     Answer answer = solver_.solve(query);
     if (answer.status == Answer::Status::Unknown)
-      add_doubt(fmt::format("the solver gave up on the query '{}' in {}", query.name, where));
+      mark_unknown(fmt::format("the solver gave up on the query '{}' in {}", query.name, where));
     return answer.status == Answer::Status::Possible ? std::optional(std::move(answer.point)) : std::nullopt;
   }
 
   /// A byte at which the collision is real. If none is known, the proof is spoilt.
   std::optional<int64_t> confirmed(const Collision& collision);
 
-  void add_doubt(std::string why) {
-    if (doubt_.empty()) doubt_ = std::move(why);
+  void mark_unknown(std::string why) {
+    if (unknown_because_.empty()) unknown_because_ = std::move(why);
   }
-  const std::string& doubt() const { return doubt_; }
+  const std::string& unknown_because() const { return unknown_because_; }
 
  private:
   const plan::Plan& plan_;
   Solver& solver_;
   const Confirm& confirm_;
-  std::string doubt_;
+  std::string unknown_because_;
 };
 
 }  // namespace fuseproof::checker

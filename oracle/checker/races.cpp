@@ -46,26 +46,26 @@ bool meet_only_if_agreed(const KernelProof& k, const Site& a, const Site& b, con
   return k.rules_out(query);
 }
 
-/// Proves, from coordinates alone, that two accesses meet only within one thread, and perhaps one trip.
+/// Proves, from coordinates alone, that two accesses meet only within one thread, and perhaps one iteration.
 ///
 /// Where both lie in the same split and it is one to one, equal coordinates mean equal threads, so the thread numbers
 /// can be left out. That keeps the query's time independent of the tensor's size. It may fail for a safe pair.
-bool meet_only_in_one_thread(const KernelProof& k, const Site& a, const Site& b, bool and_one_trip) {
+bool meet_only_in_one_thread(const KernelProof& k, const Site& a, const Site& b, bool and_one_iteration) {
   const bool is_shared = a.buffer().kind == BufferKind::Shared;
   std::set<VarId> identity(k.kernel.thread_vars.begin(), k.kernel.thread_vars.end());
   if (!is_shared) identity.insert(k.kernel.block_vars.begin(), k.kernel.block_vars.end());
   for (VarId loop : a.loops) {
-    if (and_one_trip && std::ranges::find(b.loops, loop) != b.loops.end()) identity.insert(loop);
+    if (and_one_iteration && std::ranges::find(b.loops, loop) != b.loops.end()) identity.insert(loop);
   }
-  for (const Tie& tie : a.footprint.ties) {
-    if (std::ranges::find(b.footprint.ties, tie) == b.footprint.ties.end() ||
-        !is_injective(tie.flat, a.footprint.extents))
+  for (const Guard& guard : a.footprint.guards) {
+    if (std::ranges::find(b.footprint.guards, guard) == b.footprint.guards.end() ||
+        !is_injective(guard.flat, a.footprint.extents))
       continue;
-    if (!and_one_trip && !std::ranges::includes(identity, tie.flat.variables())) continue;
+    if (!and_one_iteration && !std::ranges::includes(identity, guard.flat.variables())) continue;
     // Shared memory is indexed by thread and not by coordinate, so there only a test such as "lane == 0" helps.
-    if (is_shared && !tie.position.is_constant()) continue;
-    for (VarId var : tie.flat.variables()) identity.erase(var);
-    for (VarId var : tie.position.variables()) identity.insert(var);
+    if (is_shared && !guard.position.is_constant()) continue;
+    for (VarId var : guard.flat.variables()) identity.erase(var);
+    for (VarId var : guard.position.variables()) identity.insert(var);
   }
   return meet_only_if_agreed(k, a, b, identity);
 }
@@ -75,9 +75,9 @@ bool is_plainly_safe(const KernelProof& k, const Site& store, const Site& other)
     return (k.proof.allows_shortcuts() && are_plainly_ordered(store, other)) ||
            meet_only_in_one_thread(k, store, other, false);
   }
-  // A load that stands after the store would find the new value even in the same thread and trip.
+  // A load that stands after the store would find the new value even in the same thread and iteration.
   if (!other.is_store() && &other > &store) return false;
-  // A scatter's thread may store to one element on several trips.
+  // A scatter's thread may store to one element on several iterations.
   const bool is_scatter = other.is_store() && !k.step.access(store.buffer()).lookups.empty();
   return meet_only_in_one_thread(k, store, other, !is_scatter);
 }
@@ -94,7 +94,7 @@ void check_pair(const KernelProof& k, const Site& store, const Site& other) {
   query.formula = meet && unordered;
   if (const auto point = k.find(query)) {
     if (k.sites.has_uncounted_barrier) {
-      k.proof.add_doubt(k.where + " relies on a barrier inside a split, which the checker does not follow");
+      k.proof.mark_unknown(k.where + " relies on a barrier inside a split, which the checker does not follow");
       return;
     }
     k.refute_at(Hazard::Race, store, writer.shared_byte(second, *point),

@@ -18,9 +18,9 @@ Length length_of(const kernel::Body& body, const kernel::Kernel& kernel, bool co
     if (const auto* lookup = std::get_if<kernel::Lookup>(&statement.content))
       length = length_of(lookup->body, kernel, false);
     if (const auto* loop = std::get_if<kernel::For>(&statement.content)) {
-      const Length trip = length_of(loop->body, kernel, counts_barriers);
-      const int64_t trips = kernel.variables[loop->var].extent;
-      length = {checked_mul(trip.ticks, trips), checked_mul(trip.barriers, trips)};
+      const Length iteration = length_of(loop->body, kernel, counts_barriers);
+      const int64_t trip_count = kernel.variables[loop->var].extent;
+      length = {checked_mul(iteration.ticks, trip_count), checked_mul(iteration.barriers, trip_count)};
     }
     total = {checked_add(total.ticks, length.ticks), total.barriers + length.barriers};
   }
@@ -59,12 +59,12 @@ class SiteFinder {
   void operator()(const kernel::Shuffle& /*s*/) { meet(false); }
 
   void operator()(const kernel::For& s) {
-    const Length trip = length_of(s.body, kernel_, ties_.empty());
-    const int64_t trips = kernel_.variables[s.var].extent;
-    const Affine time_after = time_ + checked_mul(trip.ticks, trips);
-    const Affine barriers_after = barriers_ + (trip.barriers * trips);
-    time_ += Affine::of(s.var, trip.ticks);
-    barriers_ += Affine::of(s.var, trip.barriers);
+    const Length iteration = length_of(s.body, kernel_, ties_.empty());
+    const int64_t trip_count = kernel_.variables[s.var].extent;
+    const Affine time_after = time_ + checked_mul(iteration.ticks, trip_count);
+    const Affine barriers_after = barriers_ + (iteration.barriers * trip_count);
+    time_ += Affine::of(s.var, iteration.ticks);
+    barriers_ += Affine::of(s.var, iteration.barriers);
     loops_.push_back(s.var);
     walk(s.body);
     loops_.pop_back();
@@ -89,13 +89,13 @@ class SiteFinder {
   void walk(const kernel::Body& body) {
     for (const kernel::Statement& statement : body) std::visit(*this, statement.content);
   }
-  void meet(bool is_barrier) { sites_.meetings.push_back({is_barrier, {kernel_.extents(), ties_, {}, 1}, loops_}); }
+  void meet(bool is_barrier) { sites_.sync_points.push_back({is_barrier, {kernel_.extents(), ties_, {}, 1}, loops_}); }
 
   const plan::Plan& plan_;
   const plan::Step& step_;
   const kernel::Kernel& kernel_;
   Sites sites_;
-  std::vector<Tie> ties_;
+  std::vector<Guard> ties_;
   std::vector<VarId> loops_;
   Affine time_;
   Affine barriers_;

@@ -30,7 +30,7 @@ struct Site {
 };
 
 /// A barrier or a shuffle.
-struct Meeting {
+struct SyncPoint {
   bool is_barrier = false;
   Footprint conditions;
   std::vector<VarId> loops;
@@ -38,7 +38,7 @@ struct Meeting {
 
 struct Sites {
   std::vector<Site> accesses;
-  std::vector<Meeting> meetings;
+  std::vector<SyncPoint> sync_points;
   /// A barrier inside a split is not counted as ordering anything, so a race found then may not be real.
   bool has_uncounted_barrier = false;
 };

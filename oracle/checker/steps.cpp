@@ -183,7 +183,7 @@ void check_steps(Proof& proof, const plan::Sequence& sequence) {
     } else if (const auto* branch = std::get_if<plan::Branch>(&item.content)) {
       check_steps(proof, branch->then_body);
       check_steps(proof, branch->else_body);
-    } else if (const auto* loop = std::get_if<plan::Loop>(&item.content); loop != nullptr && loop->trips > 0) {
+    } else if (const auto* loop = std::get_if<plan::Loop>(&item.content); loop != nullptr && loop->trip_count > 0) {
       check_steps(proof, loop->body);
     }
   }

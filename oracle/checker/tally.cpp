@@ -44,7 +44,7 @@ class Counter {
   }
 
   void count(const plan::Loop& loop) {
-    if (loop.trips > 0) count(loop.body);
+    if (loop.trip_count > 0) count(loop.body);
   }
 
   const plan::Plan& plan_;

@@ -8,7 +8,7 @@ struct Plan;
 
 namespace fuseproof::checker {
 
-/// What proofs were about, so that `safe` can say what it covers. The body of a loop without trips does not count.
+/// What proofs were about, so that `safe` can say what it covers. The body of a loop without iterations does not count.
 struct Tally {
   int64_t plans = 0;
   int64_t graphs = 0;  ///< Plans that carry the graph which they compute.

@@ -191,10 +191,10 @@ class HloParser {
     const SourceLoc loc = in_.loc();
     const std::string_view type = in_.name("a shape");
     Leaf leaf{std::move(path), {}, {}, width_of(type)};
-    if (leaf.width == 0 && type != "token") leaf.oddity = fmt::format("the element type {}", type);
+    if (leaf.width == 0 && type != "token") leaf.unsupported_form = fmt::format("the element type {}", type);
     for (in_.expect("["); !in_.accept("]");) {
       if (!leaf.sizes.empty()) in_.expect(",");
-      if (in_.accept("<=") || in_.sees("?")) leaf.oddity = "a dynamic dimension";
+      if (in_.accept("<=") || in_.sees("?")) leaf.unsupported_form = "a dynamic dimension";
       leaf.sizes.push_back(in_.accept("?") ? 1 : in_.number("a size"));
     }
     std::vector<size_t> row_major(leaf.sizes.size());
@@ -203,7 +203,7 @@ class HloParser {
     if (in_.accept("{")) {
       const Shape order = numbers_in(in_.balanced(":"));
       leaf.minor_to_major.assign(order.begin(), order.end());
-      if (in_.accept(":")) leaf.oddity = fmt::format("the layout {}", in_.balanced(""));
+      if (in_.accept(":")) leaf.unsupported_form = fmt::format("the layout {}", in_.balanced(""));
       in_.expect("}");
     }
     if (leaf.sizes.size() >= kMaxRank || !std::ranges::is_permutation(leaf.minor_to_major, row_major) ||
@@ -211,7 +211,7 @@ class HloParser {
       bad_input(loc, "a shape needs fewer than {} sizes, none negative, and a layout that lists each axis once",
                 kMaxRank);
     if (located_at(loc, [&] { return element_count(leaf.sizes); }) > kMaxElements / 2)
-      leaf.oddity = "a size this large";
+      leaf.unsupported_form = "a size this large";
     return leaf;
   }
 

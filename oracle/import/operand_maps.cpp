@@ -158,7 +158,7 @@ std::optional<Cursor> cursor_in_operand(Cursor cursor, const Computation& comput
                                         size_t operand, const std::vector<std::optional<Affine>>& starts) {
   const auto shape_of = [&](size_t number) -> const Leaf& {
     const Instruction& source = computation.instructions[instruction.operands[number]];
-    if (source.is_tuple || instruction.is_tuple || !source.leaves[0].oddity.empty())
+    if (source.is_tuple || instruction.is_tuple || !source.leaves[0].unsupported_form.empty())
       unsupported(instruction.loc, "the index map of %{} is not understood, since it has a tuple or an unusual shape",
                   instruction.name);
     return source.leaves[0];

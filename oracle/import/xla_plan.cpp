@@ -15,8 +15,8 @@
 namespace fuseproof::xla {
 namespace {
 
-/// Any number of trips: the checker runs a loop to a fixed point.
-constexpr int64_t kAnyTrips = 1'000'000;
+/// Any number of iterations: the checker runs a loop to a fixed point.
+constexpr int64_t kAnyIterations = 1'000'000;
 constexpr int kDeepestNest = 100;
 constexpr size_t kMostInstructions = 2'000'000;
 
@@ -81,7 +81,7 @@ class Lowering {
  private:
   static void require_plain_shape(const Instruction& instruction) {
     for (const Leaf& leaf : instruction.leaves) {
-      if (!leaf.oddity.empty()) unsupported(instruction.loc, "%{} has {}", instruction.name, leaf.oddity);
+      if (!leaf.unsupported_form.empty()) unsupported(instruction.loc, "%{} has {}", instruction.name, leaf.unsupported_form);
     }
   }
 
@@ -220,7 +220,7 @@ class Lowering {
     const Computation& condition = *module_.called(instruction, "condition")[0];
     const Computation& body = *module_.called(instruction, "body")[0];
     require_same_arrays(instruction, initial);
-    plan::Loop loop{instruction.name, kAnyTrips, std::nullopt, {}, {}};
+    plan::Loop loop{instruction.name, kAnyIterations, std::nullopt, {}, {}};
     Leaves params = initial;
     Leaves results = initial;
     for (const Leaf& leaf : instruction.leaves) {

@@ -63,13 +63,13 @@ class Audit {
 
   void loop(const Node& node) {
     const Block& body = node.blocks[0];
-    const int64_t trips = node.args[0].integer();
+    const int64_t trip_count = node.args[0].integer();
     define(body.params[0], {0, 0, {DType::I64, {}, {}}}, {body.params[0]});
     for (size_t i = 1; i < body.params.size(); ++i) flow(node.args[i].value(), body.params[i]);
-    if (trips > 0) walk(body);
-    for (size_t i = 1; trips > 1 && i < body.params.size(); ++i) flow(body.results[i - 1], body.params[i]);
+    if (trip_count > 0) walk(body);
+    for (size_t i = 1; trip_count > 1 && i < body.params.size(); ++i) flow(body.results[i - 1], body.params[i]);
     for (size_t i = 0; i < node.results.size(); ++i)
-      flow(trips > 0 ? body.results[i] : body.params[i + 1], node.results[i]);
+      flow(trip_count > 0 ? body.results[i] : body.params[i + 1], node.results[i]);
   }
 
   void statement(const Node& node) {

@@ -17,7 +17,7 @@ namespace {
 /// Overlap is judged by listing elements. A walk without values must stay quick, and leaves larger tensors to a run.
 constexpr int64_t kMaxListedElements = int64_t{1} << 16;
 
-/// Without values, both branches of an `if` are walked, and one trip of a loop stands for all.
+/// Without values, both branches of an `if` are walked, and one iteration of a loop stands for all.
 enum class Mode : uint8_t { Values, LayoutsOnly };
 
 class Interpreter {
@@ -116,21 +116,21 @@ class Interpreter {
 
   std::vector<Tensor> loop(const Node& node) {
     std::vector<Tensor> carried = tensors_of(node.operands());
-    const int64_t trips = mode_ == Mode::Values ? node.args[0].integer() : std::min<int64_t>(node.args[0].integer(), 1);
-    const Repeats outer = std::exchange(repeats_, repeats_.in_loop(trips));
-    for (int64_t trip = 0; trip < trips; ++trip) {
+    const int64_t trip_count = mode_ == Mode::Values ? node.args[0].integer() : std::min<int64_t>(node.args[0].integer(), 1);
+    const Repeats outer = std::exchange(repeats_, repeats_.in_loop(trip_count));
+    for (int64_t iteration = 0; iteration < trip_count; ++iteration) {
       if (steering_ != nullptr) steering_->spend(1);
-      const size_t first_of_trip = call_.storages.size();
-      carried.insert(carried.begin(), fresh(TensorType::contiguous(DType::I64, {}), {Element::of_integer(trip)}));
+      const size_t first_of_iteration = call_.storages.size();
+      carried.insert(carried.begin(), fresh(TensorType::contiguous(DType::I64, {}), {Element::of_integer(iteration)}));
       carried = block(node.blocks[0], carried);
-      for (size_t storage = first_of_trip; storage < call_.storages.size(); ++storage) {
+      for (size_t storage = first_of_iteration; storage < call_.storages.size(); ++storage) {
         if (std::ranges::find(carried, storage, &Tensor::storage) != carried.end()) continue;
         call_.storages[storage] = {call_.storages[storage].type, {}};
         if (sampling_ != nullptr) sampling_->forget(storage);
       }
     }
     repeats_ = outer;
-    is_certain_ = is_certain_ && trips == node.args[0].integer();
+    is_certain_ = is_certain_ && trip_count == node.args[0].integer();
     return carried;
   }
 
@@ -189,7 +189,7 @@ class Interpreter {
   Steering* steering_;
   Observer observer_;
   Repeats repeats_;
-  /// False once a walk without values has passed a branch or skipped a trip, and so cannot tell which tensors really
+  /// False once a walk without values has passed a branch or skipped an iteration, and so cannot tell which tensors really
   /// meet.
   bool is_certain_;
 };

@@ -18,11 +18,11 @@ inline void require_interpretable(const Shape& shape) {
 /// How often a statement runs, by the loops round it. What would take hours is refused as soon as it is reached.
 class Repeats {
  public:
-  Repeats in_loop(int64_t trips) const {
+  Repeats in_loop(int64_t trip_count) const {
     Repeats inner;
-    inner.count_ = count_ * static_cast<double>(trips);
+    inner.count_ = count_ * static_cast<double>(trip_count);
     if (inner.count_ > 0x1p26)
-      unsupported({}, "a nest of loops can be run for at most 2^26 trips; 'verify' has no such limit");
+      unsupported({}, "a nest of loops can be run for at most 2^26 iterations; 'verify' has no such limit");
     return inner;
   }
 
@@ -31,7 +31,7 @@ class Repeats {
     if (count_ * elements > 0x1p33)
       unsupported(
           {},
-          "a statement can be run on at most 2^33 elements or products over all its trips; 'verify' has no such limit");
+          "a statement can be run on at most 2^33 elements or products over all its iterations; 'verify' has no such limit");
   }
 
  private:

@@ -45,6 +45,16 @@ Operator viewing(ViewRule rule) { return {of_self, Viewing{}, Tight, {nullptr}, 
 
 Element first(P p) { return p.a; }
 
+/// Within one binade the mantissa is the operand scaled exactly. Across two it jumps, and nothing is decided.
+Element mantissa_or_exponent(P p) {
+  const auto exponent_of = [](double x) { return x == 0 || !std::isfinite(x) ? 0 : std::ilogb(x) + 1; };
+  const int exponent = exponent_of(p.a.real);
+  const bool is_in_one_binade = !p.a.is_wild() && !p.a.may_be_zero() && exponent_of(p.a.low) == exponent_of(p.a.high);
+  const auto scaled = [&](double x) { return std::ldexp(x, -exponent); };
+  const Element part = p.result == 0 ? Element{0, scaled(p.a.real), scaled(p.a.low), scaled(p.a.high)} : Element::of_integer(exponent);
+  return part.undecided_if(!p.a.is_point() && !is_in_one_binade);
+}
+
 /// It has no `default:`, so the build fails until a new row of ops.def has its entry here.
 Operator entry_of(Op op) {
   switch (op) {
@@ -85,6 +95,7 @@ Operator entry_of(Op op) {
     case Op::LeakyRelu: return {promoted, Arithmetical{nullptr, leaky_relu, kWideNumbers}};
     case Op::Hardtanh:
     case Op::Clamp: return {promoted, Arithmetical{clamp_integer, clamp_float}};
+    case Op::Frexp: return {promoted, Arithmetical{nullptr, mantissa_or_exponent}, Tight, {nullptr, always<I32>}};
     case Op::LogicalNot: return {always<Bool>, Arithmetical{[](IP p) -> int64_t { return 1 - p.a; }, nullptr}};
     case Op::BitwiseNot: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.dtype == Bool ? 1 - p.a : ~p.a; }, nullptr}};
 

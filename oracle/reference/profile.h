@@ -1,6 +1,6 @@
 #pragma once
 
-// What an outside compiler's arithmetic may do beyond what ours may. Each relaxation only widens a bound that the
+// What an external compiler's arithmetic may do beyond what ours may. Each relaxation only widens a bound that the
 // strict rules gave, so ours, which has none, cannot be touched by them. docs/numerics.md gives the evidence for each.
 
 #include <algorithm>

@@ -73,7 +73,7 @@ Element approximated(DType dtype, const Element& quotient) {
   return dtype == DType::F64 ? quotient : hull(quotient, widened_by_ulps(quotient, DType::F32, 2));
 }
 
-Element with_gpu_division(const Profile& profile, const Node& node, DType dtype, const PointwiseOp::Operands& x,
+Element with_gpu_division(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
                           Element result) {
   const Arithmetic math(dtype);
   const bool divides = node.op == Op::Div && !is_floored_division(node);

@@ -69,7 +69,7 @@ class Launch {
   void declare(kernel::BufferKind kind, Memory& memory, int64_t thread_stride) {
     std::vector<Buffer>& buffers = buffers_.at(index_of(kind));
     int64_t cell_bytes = kernel::kMaxVectorBytes;
-    for (const kernel::ChipBuffer& buffer : kernel_.memory(kind).buffers) {
+    for (const kernel::OnChipBuffer& buffer : kernel_.memory(kind).buffers) {
       cell_bytes = std::min(cell_bytes, size_of(buffer.dtype));
       const std::string name = name_of(kernel::BufferRef{kind, buffers.size()});
       buffers.push_back({&memory, name, std::string(name_of(kind)), buffer.offset, buffer.elements, buffer.dtype,
@@ -192,8 +192,8 @@ class Launch {
   }
 
   void execute(const kernel::For& s, const Threads& active) {
-    for (int64_t trip = 0; trip < kernel_.variables[s.var].extent; ++trip) {
-      for (uint16_t thread : active) variable(s.var, thread) = trip;
+    for (int64_t iteration = 0; iteration < kernel_.variables[s.var].extent; ++iteration) {
+      for (uint16_t thread : active) variable(s.var, thread) = iteration;
       execute(s.body, active);
     }
   }

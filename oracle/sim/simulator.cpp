@@ -16,7 +16,7 @@ constexpr int64_t kLargestSpace = int64_t{1} << 30;
 
 class Simulator {
  public:
-  /// Each branch in `forced` goes that way on every trip, whatever its condition.
+  /// Each branch in `forced` goes that way on every iteration, whatever its condition.
   Simulator(const plan::Plan& plan, CallData call, std::map<std::string, bool> forced = {})
       : plan_(plan), machine_{plan}, call_(std::move(call)), forced_(std::move(forced)) {
     plan::require_matching_inputs(plan, call_);
@@ -139,11 +139,11 @@ class Simulator {
     std::vector<Version> carried;
     carried.reserve(loop.carried.size());
     for (const plan::Carried& value : loop.carried) carried.push_back(machine_.versions[value.initial]);
-    for (int64_t trip = 0; trip < loop.trips; ++trip) {
+    for (int64_t iteration = 0; iteration < loop.trip_count; ++iteration) {
       for (size_t i = 0; i < carried.size(); ++i) machine_.versions[loop.carried[i].param] = carried[i];
       if (loop.counter) {
         define(*loop.counter);
-        reference::store(touch_from_host(machine_.buffer_of(*loop.counter), 0, 1, true, "a loop"), DType::I64, {trip});
+        reference::store(touch_from_host(machine_.buffer_of(*loop.counter), 0, 1, true, "a loop"), DType::I64, {iteration});
       }
       execute(loop.body);
       for (size_t i = 0; i < carried.size(); ++i) carried[i] = machine_.versions[loop.carried[i].next];

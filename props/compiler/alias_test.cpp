@@ -102,7 +102,7 @@ TEST(Aliases, ALoopReachesAFixedPointOverItsBackEdge) {
   EXPECT_TRUE(analysed.can_swap(0, 2));
 }
 
-TEST(Aliases, ALoopWithNoTripReturnsItsInitialValue) {
+TEST(Aliases, ALoopWithNoIterationReturnsItsInitialValue) {
   const Analysed analysed("graph(%a: f32[2], %b: f32[2]) { %r = for %i in 0 with (%p = %a) { yield %b } return }");
   EXPECT_TRUE(analysed.may_alias("r", "a"));
 }

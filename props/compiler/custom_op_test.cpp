@@ -15,9 +15,9 @@ TEST(CustomOps, AnUnusedPureCallDisappearsAndAConservativeOneStays) {
            " { %r = exp(%x) return %r } graph(%x: f32[4]) { %unused = t::f(%x) return }";
   };
   EXPECT_FALSE(contains(graph_after_passes(declared("alias=pure")), "t::f"));
-  EXPECT_EQ(checked_figures(declared("alias=pure")).kernels, 0);
+  EXPECT_EQ(checked_statistics(declared("alias=pure")).kernels, 0);
   EXPECT_TRUE(contains(graph_after_passes(declared("")), "t::f"));
-  EXPECT_EQ(checked_figures(declared("")).kernels, 1);
+  EXPECT_EQ(checked_statistics(declared("")).kernels, 1);
 }
 
 TEST(CustomOps, ABodyThatBreaksItsDeclarationFailsTheCheck) {
@@ -84,7 +84,7 @@ TEST(CustomOps, OneThatIsRegisteredFromCppIsCalledAndPrintedWithTheProgram) {
   EXPECT_EQ(registered.size(), 1);
   const Program program = parse_program("graph(%x: f32[4]) { t::halve(%x) return }", registered);
   verify_program(program);
-  EXPECT_EQ(checked_figures(print_program(program)).dram_bytes, 32);
+  EXPECT_EQ(checked_statistics(print_program(program)).dram_bytes, 32);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ constexpr const char* kProgram = R"(graph(%x: f32[3], %p: bool[]) {
 })";
 
 CallData run_on_host(const plan::Plan& plan, const CallData& call, const std::filesystem::path& cache) {
-  runtime::Device device(sim::host_driver(), cache);
+  runtime::Device device(fuzz::host_driver(), cache);
   runtime::Executor executor(device, plan);
   CallData result = executor.run(call);
   executor.close();
@@ -118,7 +118,7 @@ TEST(CudaHost, AFaultFailsEveryLaterCallAndCostsAWorkerItsProcess) {
       error = error_of(ErrorKind::Execution, [&] { backend->run(letter == 'f' ? stray : sound, {call}); });
     return error;
   };
-  fuzz::Worker worker(run_each, {});
+  fuzz::Subprocess worker(run_each, {});
   EXPECT_TRUE(contains(std::get<std::string>(worker.ask("fs")), "cuModuleLoadData failed with CUDA_ERROR_ILLEGAL"));
   EXPECT_EQ(std::get<std::string>(worker.ask("s")), "");
 }

@@ -11,16 +11,16 @@ namespace fuseproof::test {
 namespace {
 
 std::string explained(const std::string& text) {
-  checked_figures(text);
+  checked_statistics(text);
   return explain(compile_text(text));
 }
 
 TEST(MutationRemoval, WritesToAFreshTensorAreOneKernelWithNoTemporary) {
-  const Statistics figures =
-      checked_figures("graph(%x: f32[256], %y: f32[256]) { %t = add(%x, %y) relu_(%t) mul_(%t, 2) return %t }");
-  EXPECT_EQ(figures.kernels, 1);
-  EXPECT_EQ(figures.arena_bytes, 0);
-  EXPECT_EQ(figures.dram_bytes, 3 * 1024);
+  const Statistics statistics =
+      checked_statistics("graph(%x: f32[256], %y: f32[256]) { %t = add(%x, %y) relu_(%t) mul_(%t, 2) return %t }");
+  EXPECT_EQ(statistics.kernels, 1);
+  EXPECT_EQ(statistics.arena_bytes, 0);
+  EXPECT_EQ(statistics.dram_bytes, 3 * 1024);
 }
 
 TEST(MutationRemoval, ARowUpdateOfAnInputMovesOneRow) {
@@ -28,11 +28,11 @@ TEST(MutationRemoval, ARowUpdateOfAnInputMovesOneRow) {
     return fmt::format("graph(%x: f32[{}, 1024]) {{ %row = select(%x, 0, 3) {} return %x }}", rows, statements);
   };
   for (const char* statements : {"add_(%row, 1)", "add_(%row, 1) relu_(%row) mul_(%row, 2)"}) {
-    checked_figures(update(8, statements));
-    const Statistics figures = statistics_of(compile_text(update(4096, statements)).plan);
-    EXPECT_EQ(figures.kernels, 1);
-    EXPECT_EQ(figures.arena_bytes, 0);
-    EXPECT_EQ(figures.dram_bytes, 2 * 4096) << "one row read, and one written";
+    checked_statistics(update(8, statements));
+    const Statistics statistics = statistics_of(compile_text(update(4096, statements)).plan);
+    EXPECT_EQ(statistics.kernels, 1);
+    EXPECT_EQ(statistics.arena_bytes, 0);
+    EXPECT_EQ(statistics.dram_bytes, 2 * 4096) << "one row read, and one written";
   }
   const Statistics by_index = statistics_of(
       compile_text("graph(%x: f32[4096, 1024], %at: i64[1], %v: f32[1, 1024]) { index_copy_(%x, 0, %at, %v) return }")
@@ -41,13 +41,13 @@ TEST(MutationRemoval, ARowUpdateOfAnInputMovesOneRow) {
 }
 
 TEST(MutationRemoval, AnAdamStepIsOneKernel) {
-  const Statistics figures = checked_figures(R"(graph(%p: f32[256], %g: f32[256], %m: f32[256], %v: f32[256]) {
+  const Statistics statistics = checked_statistics(R"(graph(%p: f32[256], %g: f32[256], %m: f32[256], %v: f32[256]) {
     mul_(%m, 0.9)  add_(%m, %g, alpha=0.1)
     %gg = mul(%g, %g)  mul_(%v, 0.999)  add_(%v, %gg, alpha=0.001)
     %d = abs(%v)  sqrt_(%d)  add_(%d, 1e-08)  %u = div(%m, %d)  sub_(%p, %u, alpha=0.01)
     return })");
-  EXPECT_EQ(figures.kernels, 1);
-  EXPECT_EQ(figures.dram_bytes, 7 * 1024);
+  EXPECT_EQ(statistics.kernels, 1);
+  EXPECT_EQ(statistics.dram_bytes, 7 * 1024);
 }
 
 TEST(MutationRemoval, AReadFusesPastAWriteToAnotherRowOnly) {
@@ -57,15 +57,15 @@ TEST(MutationRemoval, AReadFusesPastAWriteToAnotherRowOnly) {
         "return %y }}",
         row);
   };
-  EXPECT_EQ(checked_figures(past_row(1)).kernels, 2);
+  EXPECT_EQ(checked_statistics(past_row(1)).kernels, 2);
   EXPECT_TRUE(contains(explained(past_row(0)), "2: fuse refused: exp cannot join line 4: it would pass line 3"));
 }
 
 TEST(Restoration, ReluGoesInPlaceWhenItsOperandWasReadEarlierButNotLater) {
   const std::string start = "graph(%x: f32[64]) { %a = cumsum(%x, 0) %s = sum(%a) %r = relu(%a) ";
   EXPECT_TRUE(contains(explained(start + "return %r, %s }"), "in-place made: %r is written over %a"));
-  EXPECT_EQ(checked_figures(start + "return %r, %s }").arena_bytes, 0);
-  EXPECT_EQ(checked_figures(start + "%later = var(%a) return %r, %s, %later }").arena_bytes, 256);
+  EXPECT_EQ(checked_statistics(start + "return %r, %s }").arena_bytes, 0);
+  EXPECT_EQ(checked_statistics(start + "%later = var(%a) return %r, %s, %later }").arena_bytes, 256);
 }
 
 TEST(Restoration, EachObstacleIsNamed) {
@@ -81,7 +81,7 @@ TEST(Restoration, EachObstacleIsNamed) {
       {"%a = neg(%x) %v = slice(%a, 0, 1) %r = index_copy(%a, 0, %k, %v1) %s = sum(%v) return %r, %s",
        "its source, or a view of it, is needed later"},
       {"%a = neg(%x) for %i in 2 { %r = index_add(%a, 0, %k, %v1) print(%r) } return",
-       "a later trip of the loop needs its source"},
+       "a later iteration of the loop needs its source"},
   };
   for (const auto& [body, remark] : cases)
     EXPECT_TRUE(
@@ -106,14 +106,14 @@ TEST(Copies, TheCloneOfASwapStays) {
 TEST(Cat, OperandsAreBuiltInPlaceUnlessTheResultIsWritten) {
   const std::string start = "graph(%x: f32[64]) { %a = exp(%x) %b = neg(%x) %c = cat([%a, %b]) ";
   const std::string end = "%s = cumsum(%a, 0) return %c, %s }";
-  EXPECT_EQ(checked_figures(start + end).arena_bytes, 0);
-  EXPECT_EQ(checked_figures(start + "return %c }").dram_bytes, 4 * 256);
+  EXPECT_EQ(checked_statistics(start + end).arena_bytes, 0);
+  EXPECT_EQ(checked_statistics(start + "return %c }").dram_bytes, 4 * 256);
   EXPECT_TRUE(
       contains(explained(start + "%v = select(%c, 0, 1) zero_(%v) " + end), "%a is copied: the result is written"));
 }
 
 TEST(DeadCode, OverwrittenStoresAndValuesThatOnlyFeedThemselvesGo) {
-  EXPECT_EQ(checked_figures("graph(%x: f32[4, 8]) { %row = select(%x, 0, 1) fill_(%row, 1) zero_(%x) return }").kernels,
+  EXPECT_EQ(checked_statistics("graph(%x: f32[4, 8]) { %row = select(%x, 0, 1) fill_(%row, 1) zero_(%x) return }").kernels,
             1);
   const std::string graph = graph_after_passes(
       "graph(%x: f32[4]) { %r, %s = for %i in 3 with (%a = %x, %b = %x) { %n = neg(%a) %e = exp(%b) yield %n, %e } "
@@ -125,9 +125,9 @@ TEST(DeadCode, OverwrittenStoresAndValuesThatOnlyFeedThemselvesGo) {
 TEST(References, AnAccumulatorNeedsNoFlagAndALongLoopNoMoreProof) {
   const std::string text =
       "graph(%x: f32[64]) { %r = for %i in 1000000000 with (%a = %x) { %n = add(%a, %x) yield %n } return %r }";
-  const Statistics figures = statistics_of(compile_text(text).plan);
-  EXPECT_EQ(figures.kernels, 2);
-  EXPECT_EQ(figures.arena_bytes, 8) << "the counter";
+  const Statistics statistics = statistics_of(compile_text(text).plan);
+  EXPECT_EQ(statistics.kernels, 2);
+  EXPECT_EQ(statistics.arena_bytes, 8) << "the counter";
   checker::Solver solver;
   EXPECT_EQ(fuzz::prove_program(program_of(text), {}, solver).verdict, Verdict::Pass);
 }
@@ -136,7 +136,7 @@ TEST(References, NestedAccumulatorsNeedNoFlagEither) {
   const std::string text = R"(graph(%x: f32[4]) {
     %r = for %i in 2 with (%a = %x) { %s = for %j in 3 with (%b = %a) { %n = add(%b, %j) yield %n } yield %s }
     return %r })";
-  checked_figures(text);
+  checked_statistics(text);
   EXPECT_FALSE(contains(compile_text(text).plan.graph, "flag"));
 }
 

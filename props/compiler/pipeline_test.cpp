@@ -13,7 +13,7 @@ namespace fuseproof::test {
 namespace {
 
 kernel::Kernel only_kernel(const std::string& text) {
-  EXPECT_EQ(checked_figures(text).kernels, 1) << text;
+  EXPECT_EQ(checked_statistics(text).kernels, 1) << text;
   plan::Plan plan = compile_text(text).plan;
   return kernel_of(*steps_of(plan).front());
 }
@@ -43,7 +43,7 @@ TEST(Fusion, PointwiseOperatorsFuseThroughViews) {
     %a = add(%x, %b)  %t = transpose(%a, 0, 1)  %r = reshape(%t, [3, 8])  %s = slice(%r, 1, 4, 8)  %y = exp(%s)
     return %y })";
   EXPECT_EQ(only_kernel(text).scheduler, "pointwise");
-  EXPECT_EQ(checked_figures(text).arena_bytes, 0);
+  EXPECT_EQ(checked_statistics(text).arena_bytes, 0);
 }
 
 TEST(Fusion, EveryOutputOfAReductionIsInItsKernel) {
@@ -107,14 +107,14 @@ TEST(Memory, DeadBuffersAreReused) {
       "return %e }";
   Options no_reuse;
   no_reuse.disabled = {Pass::Reuse};
-  EXPECT_EQ(checked_figures(chain).arena_bytes, 2 * 512);
-  EXPECT_EQ(checked_figures(chain, no_reuse).arena_bytes, 4 * 512);
+  EXPECT_EQ(checked_statistics(chain).arena_bytes, 2 * 512);
+  EXPECT_EQ(checked_statistics(chain, no_reuse).arena_bytes, 4 * 512);
 }
 
 TEST(Memory, AKernelWritesOverADyingOperandThatItReadsInOrder) {
-  EXPECT_EQ(checked_figures("graph(%x: f32[8, 8]) { %a = cumsum(%x, 0) %y = neg(%a) return %y }").arena_bytes, 0);
+  EXPECT_EQ(checked_statistics("graph(%x: f32[8, 8]) { %a = cumsum(%x, 0) %y = neg(%a) return %y }").arena_bytes, 0);
   EXPECT_EQ(
-      checked_figures("graph(%x: f32[8, 8]) { %a = cumsum(%x, 0) %t = transpose(%a, 0, 1) %y = neg(%t) return %y }")
+      checked_statistics("graph(%x: f32[8, 8]) { %a = cumsum(%x, 0) %t = transpose(%a, 0, 1) %y = neg(%t) return %y }")
           .arena_bytes,
       256);
 }

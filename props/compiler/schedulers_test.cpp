@@ -78,7 +78,7 @@ TEST(Schedulers, ALongRowIsScannedByABlock) {
 }
 
 TEST(Schedulers, TwoCachesAreUpdatedByOneKernel) {
-  EXPECT_EQ(checked_figures(R"(
+  EXPECT_EQ(checked_statistics(R"(
     inputs { %a = zeros([2, 9, 8])  %b = ones([2, 9, 8])  %k = randn([2, 2, 8], seed=1)  %v = randn([2, 2, 8], seed=2)
              %at = tensor([5, 3])  return %a, %b, %k, %v, %at }
     graph(%keys, %values, %k, %v, %at) { index_copy_(%keys, 1, %at, %k)  index_copy_(%values, 1, %at, %v)  return })")

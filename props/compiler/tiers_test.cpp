@@ -44,7 +44,7 @@ TEST(JoinGreedy, OrdersAndChoosesAsInTheWorkedExample) {
 }
 
 TEST(Tiers, OnlyAutoAndExactKeepAFork) {
-  const auto moved = [](Policy policy) { return checked_figures(kDiamond, with_l1(800, policy)).dram_bytes / 256; };
+  const auto moved = [](Policy policy) { return checked_statistics(kDiamond, with_l1(800, policy)).dram_bytes / 256; };
   EXPECT_EQ(moved(Policy::Dram), 12);
   EXPECT_EQ(moved(Policy::DepthFirst), 10);
   EXPECT_EQ(moved(Policy::JoinGreedy), 8);
@@ -63,10 +63,10 @@ TEST(Tiers, TheSimulatorCountsEachTier) {
 TEST(Tiers, APinHoldsOrIsExplained) {
   Options options = with_l1(800);
   options.pins = {{"a", Tier::Dram}};
-  EXPECT_EQ(checked_figures(kDiamond, options).l1_bytes, 4 * 256);
+  EXPECT_EQ(checked_statistics(kDiamond, options).l1_bytes, 4 * 256);
   options = with_l1(300, Policy::Dram);
   options.pins = {{"a", Tier::L1}};
-  EXPECT_EQ(checked_figures(kDiamond, options).l1_bytes, 3 * 256);
+  EXPECT_EQ(checked_statistics(kDiamond, options).l1_bytes, 3 * 256);
 
   const auto refusal = [&](std::map<std::string, Tier> pins) {
     options.pins = std::move(pins);
@@ -81,9 +81,9 @@ TEST(Tiers, APinHoldsOrIsExplained) {
 TEST(Tiers, ACopyServesOneReader) {
   Options options = with_l1(300, Policy::Dram);
   options.copies = {{"a", "c"}};
-  const Statistics figures = checked_figures(kDiamond, options);
-  EXPECT_EQ(figures.kernels, 5);
-  EXPECT_EQ(figures.l1_bytes, 2 * 256);
+  const Statistics statistics = checked_statistics(kDiamond, options);
+  EXPECT_EQ(statistics.kernels, 5);
+  EXPECT_EQ(statistics.l1_bytes, 2 * 256);
   options.copies = {{"a", "d"}};
   EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&] { compile_text(kDiamond, options); }), "no kernel reads %a"));
 }
@@ -123,7 +123,7 @@ TEST(Tiers, AnyPinOrCopyIsRefusedOrKeepsTheResult) {
 
 TEST(Tiers, TheExecutorKeepsL1InAPersistingWindow) {
   const plan::Plan plan = compile_text(kDiamond, with_l1(800)).plan;
-  runtime::Device device(sim::host_driver(), {});
+  runtime::Device device(fuzz::host_driver(), {});
   runtime::Executor executor(device, plan);
   executor.run(reference::make_arguments(program_of(kDiamond), 0).to_data());
   EXPECT_EQ(sim::bytes_kept_in_l2(), 768);

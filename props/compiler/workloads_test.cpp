@@ -49,12 +49,12 @@ void for_each_workload(const Check& check) {
 
 TEST(Workloads, MoveEachByteOnceInWholeSectors) {
   for_each_workload([](const Workload& workload, DType dtype, const std::string& text) {
-    const Statistics figures = statistics_of(compile_text(text).plan);
+    const Statistics statistics = statistics_of(compile_text(text).plan);
     const int64_t least = workload.elements * size_of(dtype);
-    EXPECT_EQ(figures.kernels, workload.kernels);
-    EXPECT_GE(figures.dram_bytes, least);
-    EXPECT_LE(figures.dram_bytes, least + (least / 50));
-    EXPECT_GE(figures.sector_use, 0.9);
+    EXPECT_EQ(statistics.kernels, workload.kernels);
+    EXPECT_GE(statistics.dram_bytes, least);
+    EXPECT_LE(statistics.dram_bytes, least + (least / 50));
+    EXPECT_GE(statistics.sector_use, 0.9);
   });
 }
 

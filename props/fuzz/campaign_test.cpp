@@ -12,11 +12,11 @@
 namespace fuseproof::test {
 namespace {
 
-fuzz::Summary campaign(Fault fault, fuzz::Stages stages = {}) {
+fuzz::Summary campaign(Fault fault, fuzz::Checks checks = {}) {
   fuzz::CampaignSettings settings;
   settings.cases = fault == Fault::None ? 2000 : 5000;
   settings.setup.options.fault = fault;
-  settings.setup.stages = stages;
+  settings.setup.checks = stages;
   settings.reduces = false;
   if (fault != Fault::None) settings.max_findings = 1;
   return fuzz::run_campaign(settings);
@@ -42,7 +42,7 @@ TEST(Campaign, IsCleanWithoutAFault) {
   EXPECT_GE(summary.totals.cases_by_feature.at("custom operators"), 200);
   EXPECT_EQ(summary.totals.cases_by_recipe.size(), 17);
   for (const Named<Pass>& pass : kPasses) {
-    if (pass.value != Pass::Reuse && pass.value != Pass::ChipReuse) {
+    if (pass.value != Pass::Reuse && pass.value != Pass::OnChipReuse) {
       EXPECT_GT(summary.totals.rewrites.at(std::string(pass.name)), 0) << pass.name;
     }
   }
@@ -120,12 +120,12 @@ TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
       for_each_node(function->body, [&](const Node& node) { seen.insert(node.op); });
     }
   }
-  for (const OpInfo& info : all_ops()) EXPECT_EQ(seen.contains(info.op), !is_internal(info.op)) << info.name;
+  for (const OpInfo& info : all_ops()) EXPECT_EQ(seen.contains(info.op), fuzz::Capabilities::of_our_compiler().takes(info.op) || fuzz::Capabilities::of_our_compiler().takes(info.op, true)) << info.name;
 }
 
 TEST(Generator, ALongProgramWithLoopsReadsOnlyItsParametersAndRecentValues) {
   fuzz::Choices choices(313);
-  const Function graph = fuzz::generate(choices, 4000).program.graph;
+  const Function graph = fuzz::generate(choices, {4000}).program.graph;
   size_t loops = 0;
   for (const Node& node : std::span(graph.body.nodes).last(graph.body.nodes.size() / 4)) {
     loops += node.op == Op::For ? 1 : 0;

@@ -14,7 +14,7 @@
 namespace fuseproof::test {
 namespace {
 
-using fuzz::Death;
+using fuzz::Termination;
 
 std::string obey(const std::string& request) {
   if (request == "abort") {
@@ -31,14 +31,14 @@ std::string obey(const std::string& request) {
   return request == "pid" ? std::to_string(getpid()) : request + request;
 }
 
-std::string answer_of(fuzz::Worker& worker, const std::string& request) {
-  const fuzz::Worker::Reply reply = worker.ask(request);
-  const auto* death = std::get_if<Death>(&reply);
-  return death != nullptr ? fmt::format("{}: {}", index_of(death->kind), death->message) : std::get<std::string>(reply);
+std::string answer_of(fuzz::Subprocess& worker, const std::string& request) {
+  const fuzz::Subprocess::Reply reply = worker.ask(request);
+  const auto* ending = std::get_if<Termination>(&reply);
+  return death != nullptr ? fmt::format("{}: {}", index_of(ending->kind), ending->message) : std::get<std::string>(reply);
 }
 
-TEST(Worker, OneProcessAnswersRequestsOfAnySize) {
-  fuzz::Worker worker(obey, {});
+TEST(Subprocess, OneProcessAnswersRequestsOfAnySize) {
+  fuzz::Subprocess worker(obey, {});
   const std::string pid = answer_of(worker, "pid");
   EXPECT_NE(pid, std::to_string(getpid()));
   EXPECT_EQ(answer_of(worker, ""), "");
@@ -46,8 +46,8 @@ TEST(Worker, OneProcessAnswersRequestsOfAnySize) {
   EXPECT_EQ(answer_of(worker, "pid"), pid);
 }
 
-TEST(Worker, ADeathIsAReplyAndTheNextRequestIsServed) {
-  fuzz::Worker worker(obey, {.memory_mib = 500});
+TEST(Subprocess, ADeathIsAReplyAndTheNextRequestIsServed) {
+  fuzz::Subprocess worker(obey, {.memory_mib = 500});
   const std::vector<std::pair<std::string, std::string>> deaths = {
       {"abort", "0: the process ended with SIGABRT: last words"},
       {"exit", "0: the process ended with exit status 7"},
@@ -60,18 +60,18 @@ TEST(Worker, ADeathIsAReplyAndTheNextRequestIsServed) {
   }
 }
 
-TEST(Worker, AHangEndsAtTheLimit) {
-  fuzz::Worker worker(obey, {.time = fuzz::Seconds(0.2)});
+TEST(Subprocess, AHangEndsAtTheLimit) {
+  fuzz::Subprocess worker(obey, {.time = fuzz::Seconds(0.2)});
   EXPECT_EQ(answer_of(worker, "hang"), "1: no answer in 0.2 s");
 }
 
-TEST(Worker, ARefusalIsThrownInTheParent) {
-  fuzz::Worker worker(obey, {});
+TEST(Subprocess, ARefusalIsThrownInTheParent) {
+  fuzz::Subprocess worker(obey, {});
   EXPECT_TRUE(contains(error_of(ErrorKind::Unsupported, [&] { worker.ask("refuse"); }), "no GPU here"));
 }
 
-TEST(Worker, ASchedulersSignalIsNoCrash) {
-  fuzz::Worker worker(obey, {});
+TEST(Subprocess, ASchedulersSignalIsNoCrash) {
+  fuzz::Subprocess worker(obey, {});
   const std::string pid = answer_of(worker, "pid");
   kill(std::stoi(pid), SIGTERM);
   EXPECT_EQ(answer_of(worker, "pid"), pid);
@@ -84,7 +84,7 @@ TEST(Jobs, AreAsManyAsTheAffinityAllows) {
     sched_setaffinity(0, sizeof one, &one);
     return std::to_string(fuzz::default_jobs({}));
   };
-  fuzz::Worker worker(on_one_core, {});
+  fuzz::Subprocess worker(on_one_core, {});
   EXPECT_EQ(answer_of(worker, ""), "1");
 }
 

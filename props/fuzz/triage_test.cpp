@@ -1,4 +1,4 @@
-// The outside compiler here is the reference, run on a program in which bugs have been planted.
+// The external compiler here is the reference, run on a program in which bugs have been planted.
 
 #include "fuzz/campaign/triage.h"
 
@@ -49,7 +49,7 @@ fuzz::Judgement judge_with(const std::vector<Bug>& bugs, const std::string& text
     const Program program = fuzz::read_program(text);
     const std::vector<reference::Call> expected = reference::expected_results(program);
     for (size_t call = 0; call < expected.size(); ++call) {
-      if (expected[call].undecided_because || expected[call].broken_declaration) return {fuzz::Result::Unknown};
+      if (expected[call].undecided_because || expected[call].broken_declaration) return {Verdict::Unknown};
       Function graph = program.graph;
       inline_calls(graph);
       const TypeTable types = infer_types(graph, expected[call].signature().types());
@@ -60,11 +60,11 @@ fuzz::Judgement judge_with(const std::vector<Bug>& bugs, const std::string& text
       infer_types(graph, expected[call].signature().types());
       const CallData actual = reference::run(graph, reference::make_arguments(program, call)).to_data();
       if (const auto mismatch = reference::compare(program.graph, expected[call], actual).mismatch)
-        return {fuzz::Result::Fail, {{fuzz::Oracle::Comparison, *mismatch, "wrong value"}}};
+        return {Verdict::Fail, {{fuzz::Oracle::Comparison, *mismatch, "wrong value"}}};
     }
     return {};
   } catch (const Error&) {
-    return {fuzz::Result::Error};
+    return {Verdict::Error};
   }
 }
 
@@ -77,9 +77,9 @@ std::vector<fuzz::Finding> findings_with(const std::vector<Bug>& bugs, uint64_t 
   std::vector<fuzz::Finding> findings;
   for (; findings.size() < count; ++seed) {
     fuzz::Choices choices(seed);
-    const std::string text = fuzz::generate(choices, std::nullopt, fuzz::Focus::Aliasing).text;
+    const std::string text = fuzz::generate(choices, {.focus = fuzz::Focus::Aliasing}).text;
     const fuzz::Judgement judgement = judge(text, setup);
-    if (judgement.result != fuzz::Result::Fail) continue;
+    if (judgement.verdict != Verdict::Fail) continue;
     const auto [failure, note] = fuzz::Triage{judge, fuzz::Seconds(600), precedents.all(), known}.diagnose(
         fuzz::unreduced(text, setup, judgement.alarms));
     findings.push_back({0, seed, failure, text, note, fmt::format("seed-{}", seed)});
@@ -110,7 +110,7 @@ TEST_P(TwoBugs, AListSilencesMostOfItsBugAndNoneOfTheOther) {
 
   int of_other = 0;
   for (const fuzz::Finding& finding : findings_with({listed, other}, 2'000'000, 2 * kFindings, known)) {
-    if (judge_with({listed}, finding.original).result != fuzz::Result::Pass) continue;
+    if (judge_with({listed}, finding.original).verdict != Verdict::Pass) continue;
     ++of_other;
     EXPECT_FALSE(is_known(finding)) << finding.failure.cause << "\n" << finding.original << finding.failure.text;
   }

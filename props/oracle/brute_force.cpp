@@ -299,7 +299,7 @@ class PlanEnumerator {
       rename(worlds, pairs);
     };
     pass(&plan::Carried::param, &plan::Carried::initial);
-    for (int64_t trip = 0; trip < loop.trips; ++trip) {
+    for (int64_t iteration = 0; iteration < loop.trip_count; ++iteration) {
       for (World& world : worlds) {
         if (loop.counter) write(world, *loop.counter, bytes_of(plan_.values[*loop.counter]));
       }

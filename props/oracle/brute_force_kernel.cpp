@@ -16,8 +16,8 @@ class KernelEnumerator {
 
   void run() {
     if (kernel_.threads() > 1024) findings_.add(Hazard::OverCapacity, step_.name);
-    for (const kernel::ChipMemory* memory : {&kernel_.shared, &kernel_.local}) {
-      for (const kernel::ChipBuffer& b : memory->buffers) {
+    for (const kernel::OnChipMemory* memory : {&kernel_.shared, &kernel_.local}) {
+      for (const kernel::OnChipBuffer& b : memory->buffers) {
         if (b.offset < 0 || b.offset + (b.elements * size_of(b.dtype)) > memory->bytes)
           findings_.add(Hazard::OverCapacity, step_.name);
       }
@@ -30,8 +30,8 @@ class KernelEnumerator {
         walk(kernel_.body);
       }
     }
-    for (const auto& [meeting, arrivals] : meetings_) {
-      if (arrivals != (std::get<1>(meeting) < 0 ? kernel_.threads() : 32))
+    for (const auto& [sync_point, arrivals] : meetings_) {
+      if (arrivals != (std::get<1>(sync_point) < 0 ? kernel_.threads() : 32))
         findings_.add(Hazard::Divergence, step_.name);
     }
     for (const auto& [place, touches] : bytes_) judge(std::get<0>(place), std::get<2>(place), touches);
@@ -44,7 +44,7 @@ class KernelEnumerator {
     int64_t block = 0;
     int64_t thread = 0;
     int64_t barriers = 0;
-    Point time;  ///< The statement and trip numbers that lead to it, outermost first.
+    Point time;  ///< The statement and iteration numbers that lead to it, outermost first.
     const kernel::Transfer* transfer = nullptr;
   };
 
@@ -76,9 +76,9 @@ class KernelEnumerator {
         walk(lookup->body);
       }
       const auto* loop = std::get_if<kernel::For>(&statement.content);
-      for (int64_t trip = 0; loop != nullptr && trip < kernel_.variables[loop->var].extent; ++trip) {
-        vars_[index_of(loop->var)] = trip;
-        now_.time.push_back(trip);
+      for (int64_t iteration = 0; loop != nullptr && iteration < kernel_.variables[loop->var].extent; ++iteration) {
+        vars_[index_of(loop->var)] = iteration;
+        now_.time.push_back(iteration);
         walk(loop->body);
         now_.time.pop_back();
       }

@@ -37,7 +37,7 @@ struct HandMadePlan {
 };
 
 /// state = init; repeat { product = f(state, weights); scratch = g(product); state = h(state, scratch) }
-plan::Plan loop_that_carries_a_buffer(int64_t scratch_offset, int64_t trips) {
+plan::Plan loop_that_carries_a_buffer(int64_t scratch_offset, int64_t trip_count) {
   HandMadePlan made;
   const ValueId weights = made.value("weights", 64);
   const ValueId product = made.value("product", 128);
@@ -51,7 +51,7 @@ plan::Plan loop_that_carries_a_buffer(int64_t scratch_offset, int64_t trips) {
       HandMadePlan::step("g", {whole(product)}, {whole(scratch)}),
       HandMadePlan::step("h", {in_order(state.param), whole(scratch)}, {in_order(state.next)})};
   made.plan.body = {HandMadePlan::step("init", {}, {whole(state.initial), whole(weights)}),
-                    {plan::Loop{"rnn", trips, std::nullopt, {state}, body}}};
+                    {plan::Loop{"rnn", trip_count, std::nullopt, {state}, body}}};
   made.plan.at_exit = {state.result};
   return made.plan;
 }
@@ -60,11 +60,11 @@ TEST(MemoryPlan, ALoopThatCarriesABufferIsSafe) {
   EXPECT_EQ(verdict_on(loop_that_carries_a_buffer(192, 1000)), "safe");
 }
 
-TEST(MemoryPlan, ReuseThatOnlyTheNextTripCanSeeIsUnsafe) {
+TEST(MemoryPlan, ReuseThatOnlyTheNextIterationCanSeeIsUnsafe) {
   // In text order the weights are dead once f has read them.
   EXPECT_EQ(verdict_on(loop_that_carries_a_buffer(64, 1)), "safe");
   EXPECT_TRUE(contains(verdict_on(loop_that_carries_a_buffer(64, 2)),
-                       "provenance (overwritten): f reads weights on trip 1 of rnn, but g on trip 0 of rnn has written "
+                       "provenance (overwritten): f reads weights on iteration 1 of rnn, but g on iteration 0 of rnn has written "
                        "scratch over it at arena+"));
 }
 

@@ -21,7 +21,7 @@ namespace {
 std::string verdict_on(const std::string& params, const std::string& source, const std::string& compiled) {
   const Program a = program_of("graph(" + params + ") { " + source + " }");
   const Program b = program_of("graph(" + params + ") { " + compiled + " }");
-  const checker::Report report = checker::check_rewrites(a.graph, b.graph, reference::signature_of(a, 0));
+  const checker::Report report = checker::check_rewrites({a.graph, b.graph, reference::signature_of(a, 0)});
   return report.witness ? report.witness->explanation : std::string(name_of_proof(report.verdict));
 }
 
@@ -73,21 +73,21 @@ TEST(Rewrites, EachOfTheFourPartsOfAResultCounts) {
     EXPECT_TRUE(contains(verdict_on("%x: f32[4]", source, compiled), why));
 }
 
-TEST(Rewrites, AWitnessNamesTheBranchAndTheTrip) {
+TEST(Rewrites, AWitnessNamesTheBranchAndTheIteration) {
   const std::string params = "%x: f32[4], %p: bool[]";
   EXPECT_TRUE(contains(verdict_on(params, "if %p { neg_(%x) } else { abs_(%x) } return", "if %p { neg_(%x) } return"),
                        "when the if on line 1 is not taken"));
-  // Going in place is right on the first trip only.
-  const auto loop = [](int trips, const std::string& statement) {
-    return fmt::format("%t = neg(%x) for %i in {} {{ %s = {}(%t) add_(%x, %s) }} return", trips, statement);
+  // Going in place is right on the first iteration only.
+  const auto loop = [](int trip_count, const std::string& statement) {
+    return fmt::format("%t = neg(%x) for %i in {} {{ %s = {}(%t) add_(%x, %s) }} return", trip_count, statement);
   };
   EXPECT_EQ(verdict_on(params, loop(1, "exp"), loop(1, "exp_")), "safe");
-  EXPECT_TRUE(contains(verdict_on(params, loop(2, "exp"), loop(2, "exp_")), "after a trip of the loop on line 1"));
+  EXPECT_TRUE(contains(verdict_on(params, loop(2, "exp"), loop(2, "exp_")), "after an iteration of the loop on line 1"));
 }
 
 TEST(Rewrites, TheParityOfALongLoopThatSwapsReferencesIsKnown) {
-  const auto swaps = [](int64_t trips) {
-    return fmt::format("%a, %b = for %i in {} with (%p = %x, %q = %y) {{ yield %q, %p }} return %a", trips);
+  const auto swaps = [](int64_t trip_count) {
+    return fmt::format("%a, %b = for %i in {} with (%p = %x, %q = %y) {{ yield %q, %p }} return %a", trip_count);
   };
   EXPECT_EQ(verdict_on("%x: f32[4], %y: f32[4]", swaps(1'000'000'000), "return %x"), "safe");
   EXPECT_TRUE(contains(verdict_on("%x: f32[4], %y: f32[4]", swaps(1'000'000'001), "return %x"),
@@ -206,6 +206,8 @@ void damage(Function& graph, fuzz::Choices& choices) {
 
 TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
   std::map<Verdict, int> verdicts;
+  int unconfirmed = 0;
+  int missed = 0;
   const bool is_sampled = for_all_programs([&](const Subject& subject) {
     fuzz::Choices choices = subject.choices();
     const Signature signature = subject.signature();
@@ -219,9 +221,13 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
       };
       if (print_graph(other) == print_graph(subject.program.graph) || !error_of(ErrorKind::BadInput, is_valid).empty())
         continue;
-      const Verdict verdict = checker::check_rewrites(subject.program.graph, other, signature).verdict;
+      const checker::Translation translation{subject.program.graph, other, signature, checker::Pairing::ByLocation,
+                                             [&] { return reference::make_arguments(subject.program, 0); }};
+      const Verdict verdict = checker::check_rewrites(translation).verdict;
       ++verdicts[verdict];
       const std::string why = difference(subject.program, subject.expected[0], other);
+      if (verdict == Verdict::Fail && why.empty() && !checker::find_counterexample(translation)) ++unconfirmed;
+      if (verdict == Verdict::Unknown && !why.empty()) ++missed;
       if (verdict == Verdict::Pass && !why.empty())
         falsified("this is called the same, but {}:\n{}", why, print_graph(other));
     }
@@ -231,7 +237,9 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
              verdicts[Verdict::Unknown]);
   EXPECT_GT(verdicts[Verdict::Pass], verdicts[Verdict::Fail] / 4);
   EXPECT_GT(verdicts[Verdict::Fail], verdicts[Verdict::Pass] / 4);
-  EXPECT_LT(verdicts[Verdict::Unknown], verdicts[Verdict::Pass] / 100);
+  // Much damage changes no result, as when the operands of a sum change places. That is unknown, but little else is.
+  EXPECT_LT(missed, verdicts[Verdict::Fail] / 100);
+  EXPECT_EQ(unconfirmed, 0);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "compiler/plan/validate.h"
 #include "oracle/sim/simulator.h"
 #include "props/oracle/brute_force.h"
-#include "props/properties/outside_plans.h"
+#include "props/properties/external_plans.h"
 #include "props/properties/plans.h"
 #include "props/property.h"
 #include "props/support.h"
@@ -25,7 +25,7 @@ double paths_through(const plan::Sequence& sequence) {
     if (const auto* branch = std::get_if<plan::Branch>(&item.content))
       paths *= paths_through(branch->then_body) + paths_through(branch->else_body);
     if (const auto* loop = std::get_if<plan::Loop>(&item.content))
-      paths *= std::pow(paths_through(loop->body), loop->trips);
+      paths *= std::pow(paths_through(loop->body), loop->trip_count);
   }
   return paths;
 }
@@ -42,7 +42,7 @@ bool is_small(plan::Plan& plan) {
     }
     work += element_count(step->domain) * reach;
   }
-  // Enumeration takes every path, and their number doubles with each branch on each trip.
+  // Enumeration takes every path, and their number doubles with each branch on each iteration.
   return work <= 1500 && !plan.body.empty() && paths_through(plan.body) <= 64;
 }
 
@@ -153,10 +153,10 @@ TEST_F(CheckerProperty, AgreesWithEnumerationOnStridedPlansWithControlFlow) {
   if (for_all_seeds(property)) expect_a_fair_sample(6);
 }
 
-TEST_F(CheckerProperty, AgreesWithEnumerationOnAnOutsidePlannersPlans) {
+TEST_F(CheckerProperty, AgreesWithEnumerationOnAnExternalPlannersPlans) {
   const auto property = [&](uint64_t seed) {
     Choices choices(seed);
-    const plan::Plan plan = plan::read_json(plan::write_json(outside_plan(choices)));
+    const plan::Plan plan = plan::read_json(plan::write_json(external_plan(choices)));
     require_agreement_with_enumeration(plan);
     if (choices.percent(3)) require_agreement_with_z3(plan);
   };

@@ -125,7 +125,7 @@ TEST(Property, NoAliasSeenAtRunTimeIsMissed) {
   }
 }
 
-TEST(Property, DumpingChangesNoDecision) {
+TEST(Property, WatchingThePassesOrDumpingTheQueriesChangesNoDecision) {
   const ScratchFolder folder;
   checker::SolverOptions dumping;
   dumping.dump_folder = folder.path();
@@ -136,13 +136,10 @@ TEST(Property, DumpingChangesNoDecision) {
         const Function& source = subject.program.graph;
         const auto dump = [](std::string_view /*pass*/, const Function& graph) { print_graph(graph); };
         const Compilation dumped = compile(source, subject.signature(), subject.options, dump);
-        explain(dumped);
-        plan::print_kernels(dumped.plan);
-        cuda::emit_source(dumped.plan);
         require_equal(plan::write_json(dumped.plan), plan_text(source, subject), "with dumps, the plan");
 
         const auto verdict = [&](checker::Solver& solver) {
-          return std::string(name_of(fuzz::prove_compilation(source, dumped, subject.options, solver).verdict));
+          return std::string(name_of(fuzz::prove_compilation(subject.program, 0, dumped, subject.options, solver).verdict));
         };
         require_equal(verdict(loud), verdict(quiet), "with its queries dumped, the verdict");
       },

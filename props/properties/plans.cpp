@@ -34,13 +34,13 @@ void damage_kernel(kernel::Kernel& kernel, Choices& choices) {
     case 3: split.flat = nudged(split.flat, choices); break;
     case 4: kernel.variables[choices.one_of(kernel.variables.ids())].extent += choices.one_of<int64_t>({-1, 1}); break;
     case 5:
-      for (kernel::ChipMemory* memory : {&kernel.shared, &kernel.local}) {
+      for (kernel::OnChipMemory* memory : {&kernel.shared, &kernel.local}) {
         if (!memory->buffers.empty())
           memory->buffers[choices.index_below(memory->buffers.size())].offset = choices.one_of<int64_t>({0, 0, 8});
       }
       break;
     case 6: {
-      // A second trip meets what the first left in memory.
+      // A second iteration meets what the first left in memory.
       const VarId again = kernel.variables.add({"again", 2});
       kernel.body = {{kernel::For{again, kernel.body}}};
       break;

@@ -51,7 +51,7 @@ class Target:
     backend: str = "inductor"
     device: str = "cpu"
     dynamic: bool | None = None
-    # Whether to write round the bugs of eager PyTorch that docs/pytorch-findings.md lists.
+    # Whether to work around the bugs of eager PyTorch that docs/pytorch-findings.md lists.
     workarounds: bool = True
     inductor: dict[str, object] = field(default_factory=dict)
     # A relaxation to do without, which shows why it is there.
@@ -60,6 +60,11 @@ class Target:
     @property
     def uses_dynamo(self) -> bool:
         return self.backend not in ("eager", "script")
+
+    @property
+    def seconds_for_a_case(self) -> float:
+        """Only the order of magnitude counts: it decides whether a campaign batches cases and keeps them small."""
+        return 1 if self.uses_dynamo else 0.01
 
     @property
     def is_inductor_on_cpu(self) -> bool:
@@ -72,9 +77,11 @@ class Target:
         of_eager, of_compilers = allowed(OF_EAGER, OF_EAGER_ON_CUDA), allowed(OF_COMPILERS, OF_COMPILERS_ON_CUDA)
 
         def compiled(name: str, backend: str) -> Stage:
-            words = ["f"] + [f'backend="{backend}"'] * (backend != "inductor")
-            words += [f"dynamic={self.dynamic}"] * (self.dynamic is not None)
-            words += [f"options={self.inductor}"] * (backend == "inductor" and bool(self.inductor))
+            words = ["f"] if backend == "inductor" else ["f", f'backend="{backend}"']
+            if self.dynamic is not None:
+                words.append(f"dynamic={self.dynamic}")
+            if backend == "inductor" and self.inductor:
+                words.append(f"options={self.inductor}")
             return Stage(name, f"torch.compile({', '.join(words)})", of_compilers, 0, backend == "inductor")
 
         eager = Stage("eager", "f", of_eager)

@@ -5,6 +5,7 @@ import os
 import sys
 
 from fuseproof.emit.script import Script
+from fuseproof.operator_table import OPERATORS
 from fuseproof.program import Json, read_case
 from fuseproof.target import Target, UsageError, read_target
 
@@ -31,6 +32,8 @@ class Worker:
             "baseline": True,
             "stages": [{"name": stage.name, "relaxations": stage.relaxations} for stage in self._target.stages()],
             "script": "repro.py",
+            "operators": [spelling for info in OPERATORS.values() for spelling in info.spellings],
+            "cost": self._target.seconds_for_a_case,
         }
 
     def _start(self) -> str | None:
@@ -38,8 +41,8 @@ class Worker:
             from fuseproof import running
         except (ImportError, OSError) as error:
             return (
-                f"{sys.executable} cannot import PyTorch ({error}). Set FUSEPROOF_PYTHON to a Python that can, "
-                "or run ci/install-torch, which makes one and prints its path"
+                f"{sys.executable} cannot import PyTorch ({error}). Install it there with `pip install torch`, "
+                "or set FUSEPROOF_PYTHON to a Python that has it"
             )
         try:
             self._description = running.start(self._target)

@@ -22,11 +22,11 @@ struct Goal {
   Shape box;
   std::array<Ref, 2> sides;
   Edges edges = {};
-  size_t story = 0;
+  size_t derivation = 0;
 };
 
 /// How a goal came from its claim, for the witness.
-struct Story {
+struct Derivation {
   size_t parent;
   const std::string* edge;
   const Term* user;  ///< The leaf that it is an operand of.
@@ -37,7 +37,7 @@ class Prover {
   explicit Prover(const Contents& contents) : contents_(contents) {}
 
   std::optional<Difference> refute(const Claim& claim) {
-    stories_ = {{0, nullptr, nullptr}};
+    derivations_ = {{0, nullptr, nullptr}};
     if (element_count(claim.box) > 0) goals_ = {{claim.box, {claim.source, claim.compiled}}};
     while (!goals_.empty()) {
       if (++goals_seen_ > kMaxGoals)
@@ -67,15 +67,15 @@ class Prover {
     if (goal.sides[0] == goal.sides[1]) return true;
     const Term& a = term_of(goal.sides[0]);
     const Term& b = term_of(goal.sides[1]);
-    // Neither side can come to a later join again, but on an earlier trip, of which these edges say nothing.
+    // Neither side can come to a later join again, but on an earlier iteration, of which these edges say nothing.
     goal.edges.erase(goal.edges.upper_bound(std::max(a.latest_join, b.latest_join)), goal.edges.end());
     if (a.kind == Term::Kind::Phi || b.kind == Term::Kind::Phi) return follow_edges(goal);
     if (a.kind != Term::Kind::Leaf || a.symbol != b.symbol || goal.sides[0].position != goal.sides[1].position)
       return false;
     if (!leaves_seen_.emplace(goal.sides[0].content, goal.sides[1].content, goal.edges).second) return true;
-    stories_.push_back({goal.story, nullptr, &a});
+    derivations_.push_back({goal.derivation, nullptr, &a});
     for (size_t i = 0; i < a.operands.size(); ++i)
-      goals_.push_back({a.operands[i].box, {a.operands[i].ref, b.operands[i].ref}, goal.edges, stories_.size() - 1});
+      goals_.push_back({a.operands[i].box, {a.operands[i].ref, b.operands[i].ref}, goal.edges, derivations_.size() - 1});
     return true;
   }
 
@@ -117,16 +117,16 @@ class Prover {
     };
     const JoinId id = std::max(join_of(goal.sides[0]), join_of(goal.sides[1]));
     const Join& join = contents_.joins[id];
-    // Going back round a loop, a side that is not its phi must be the same on every trip.
+    // Going back round a loop, a side that is not its phi must be the same on every iteration.
     const auto varies = [&](const Ref& side) { return join_of(side) != id && term_of(side).latest_join >= id; };
     if (join.is_loop_head && std::ranges::any_of(goal.sides, varies)) {
       is_stuck_ = true;
       return true;
     }
     for (size_t edge = join.edges.size(); edge-- > 0;) {
-      stories_.push_back({goal.story, &join.edges[edge], nullptr});
+      derivations_.push_back({goal.derivation, &join.edges[edge], nullptr});
       Goal& next = goals_.emplace_back(goal);
-      next.story = stories_.size() - 1;
+      next.derivation = derivations_.size() - 1;
       if (!join.is_loop_head) next.edges[id] = edge;
       for (Ref& side : next.sides) {
         if (join_of(side) == id) side.content = term_of(side).incoming[edge];
@@ -144,13 +144,13 @@ class Prover {
     const auto is_plain = [&](const Ref& side) {
       return is_free(side) || std::holds_alternative<symbol::Constant>(term_of(side).symbol);
     };
-    return goal.story == 0 && std::ranges::any_of(goal.sides, is_free) && std::ranges::all_of(goal.sides, is_plain);
+    return goal.derivation == 0 && std::ranges::any_of(goal.sides, is_free) && std::ranges::all_of(goal.sides, is_plain);
   }
 
   std::string origin(const Ref& ref, const Shape& point) const {
     const Term& term = term_of(ref);
     if (term.kind == Term::Kind::Undefined) return "storage that nothing has written";
-    if (term.kind == Term::Kind::Phi) return "what a branch or an earlier trip left there";
+    if (term.kind == Term::Kind::Phi) return "what a branch or an earlier iteration left there";
     if (term.bytes == term.element_bytes) return term.description;
     return fmt::format("element {} of {}", ref.position.at(point) / term.element_bytes, term.description);
   }
@@ -158,9 +158,9 @@ class Prover {
   std::string explain(const Claim& claim, const Goal& goal) const {
     std::string path;
     const Term* user = nullptr;
-    for (size_t at = goal.story; at != 0; at = stories_[at].parent) {
-      if (stories_[at].edge != nullptr) path.insert(0, *stories_[at].edge);
-      if (user == nullptr) user = stories_[at].user;
+    for (size_t at = goal.derivation; at != 0; at = derivations_[at].parent) {
+      if (derivations_[at].edge != nullptr) path.insert(0, *derivations_[at].edge);
+      if (user == nullptr) user = derivations_[at].user;
     }
     // A point at which the two positions differ, if they do anywhere.
     Shape point(goal.box.size());
@@ -173,7 +173,7 @@ class Prover {
 
   const Contents& contents_;
   std::vector<Goal> goals_;
-  std::vector<Story> stories_;
+  std::vector<Derivation> derivations_;
   std::set<std::tuple<ContentId, ContentId, Edges>> leaves_seen_;
   std::set<std::tuple<Shape, std::array<Ref, 2>, Edges>> phis_seen_;
   int64_t goals_seen_ = 0;
@@ -190,7 +190,7 @@ std::optional<Difference> first_false_claim(const Contents& contents, const std:
     if (open == nullptr && prover.is_stuck()) open = &claim;
   }
   if (open != nullptr)
-    unsupported({}, "{} depends on a value that one graph carries round a loop, and the other computes on each trip",
+    unsupported({}, "{} depends on a value that one graph carries round a loop, and the other computes on each iteration",
                 open->subject);
   return std::nullopt;
 }

@@ -52,7 +52,7 @@ struct Outside {};
 
 /// The position in a write's source of each byte at `position`, if the write covers them all.
 std::variant<Affine, Outside, Division> source_position(const Term& write, const Affine& position, const Shape& box) {
-  const Slab& source = write.operands[0];
+  const TensorBytes& source = write.operands[0];
   Affine found(source.ref.position.offset());
   Affine rest = position - write.target.offset();
   for (size_t axis = 0; axis < source.box.size(); ++axis) {
@@ -77,7 +77,7 @@ struct WriteAxis {
 };
 
 /// The finest first, with neighbours merged where both sides step evenly.
-std::vector<WriteAxis> axes_of(const Affine& target, const Slab& source) {
+std::vector<WriteAxis> axes_of(const Affine& target, const TensorBytes& source) {
   std::vector<WriteAxis> all;
   for (size_t axis = 0; axis < source.box.size(); ++axis) {
     const auto var = static_cast<VarId>(axis);
@@ -119,7 +119,7 @@ ContentId Contents::intern(Term term) {
   };
   append(term.target);
   for (ContentId incoming : term.incoming) key.push_back(static_cast<int64_t>(incoming));
-  for (const Slab& operand : term.operands) {
+  for (const TensorBytes& operand : term.operands) {
     key.push_back(static_cast<int64_t>(operand.ref.content));
     append(Affine(0, operand.box));
     append(operand.ref.position);
@@ -132,8 +132,8 @@ ContentId Contents::intern(Term term) {
 
 ContentId Contents::leaf(Term term) {
   term.kind = Term::Kind::Leaf;
-  std::erase_if(term.operands, [](const Slab& operand) { return element_count(operand.box) == 0; });
-  for (Slab& operand : term.operands) trace(operand.ref, operand.box);
+  std::erase_if(term.operands, [](const TensorBytes& operand) { return element_count(operand.box) == 0; });
+  for (TensorBytes& operand : term.operands) trace(operand.ref, operand.box);
   return intern(std::move(term));
 }
 
@@ -144,7 +144,7 @@ WriteRun Contents::run_from(const WriteRun& one) const {
   return joined(joined(one, next), terms_[next.under].run);
 }
 
-ContentId Contents::write(ContentId base, const Affine& target, Slab source) {
+ContentId Contents::write(ContentId base, const Affine& target, TensorBytes source) {
   const int64_t count = element_count(source.box);
   if (count == 0) return base;
   trace(source.ref, source.box);

@@ -17,7 +17,7 @@
 #include "compiler/ir/id.h"
 #include "compiler/ir/shape.h"
 #include "compiler/plan/affine.h"
-#include "oracle/checker/lattice.h"
+#include "oracle/checker/strided_set.h"
 #include "oracle/checker/rewrites/symbol.h"
 
 namespace fuseproof::checker {
@@ -34,7 +34,7 @@ struct Ref {
 };
 
 /// A tensor's bytes: its shape, and then an axis for the bytes of one element.
-struct Slab {
+struct TensorBytes {
   Shape box;
   Ref ref;
 };
@@ -55,7 +55,7 @@ struct Term {
   Kind kind = Kind::Undefined;
   int64_t bytes = 0;
   JoinId latest_join{};             ///< This is the last join that the term depends on, which for a phi is its own.
-  std::vector<Slab> operands = {};  ///< A write has one: its source, over the axes of `target`.
+  std::vector<TensorBytes> operands = {};  ///< A write has one: its source, over the axes of `target`.
 
   Symbol symbol = {};  ///< A leaf is this function of its operands.
   std::string description = {};  ///< It names the leaf in a witness, and is no part of its identity.
@@ -94,7 +94,7 @@ class Contents {
   ContentId leaf(Term term);
 
   /// `base`, with the source at the bytes that `target` gives for each point of its box. No two may be the same.
-  ContentId write(ContentId base, const Affine& target, Slab source);
+  ContentId write(ContentId base, const Affine& target, TensorBytes source);
 
   ContentId phi(JoinId join, std::vector<ContentId> incoming);
 

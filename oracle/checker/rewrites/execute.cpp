@@ -22,7 +22,7 @@ Affine byte_position(const Tensor& tensor) {
   return Affine(tensor.offset, tensor.type.strides) * size_of(tensor.type.dtype) + byte;
 }
 
-Slab slab_in(ContentId content, const Tensor& tensor) {
+TensorBytes bytes_in(ContentId content, const Tensor& tensor) {
   Shape box = tensor.type.shape;
   box.push_back(size_of(tensor.type.dtype));
   return {box, {content, byte_position(tensor)}};
@@ -35,16 +35,16 @@ std::string describe(const reference::Element& constant, DType dtype) {
 
 }  // namespace
 
-Slab SymbolicState::slab_of(const Tensor& tensor) const { return slab_in(storages[tensor.storage], tensor); }
+TensorBytes SymbolicState::bytes_at(const Tensor& tensor) const { return bytes_in(storages[tensor.storage], tensor); }
 
 Tensor SymbolicState::add_storage(const TensorType& type, ContentId content) {
   storages.push_back(content);
   return {storages.size() - 1, 0, TensorType::contiguous(type.dtype, type.shape)};
 }
 
-std::optional<bool> constant_truth(const Contents& contents, Slab slab) {
-  contents.trace(slab.ref, slab.box);
-  const auto* constant = std::get_if<symbol::Constant>(&contents[slab.ref.content].symbol);
+std::optional<bool> constant_truth(const Contents& contents, TensorBytes bytes) {
+  contents.trace(bytes.ref, bytes.box);
+  const auto* constant = std::get_if<symbol::Constant>(&contents[bytes.ref.content].symbol);
   if (constant == nullptr || constant->dtype != DType::Bool) return std::nullopt;
   return std::get<int64_t>(constant->value) != 0;
 }
@@ -61,7 +61,7 @@ std::vector<Tensor> SymbolicExecutor::results_of(const Node& node) {
   if (node.op == Op::Print) {
     const Tensor& tensor = tensors_[node.self()];
     state_->printed = contents_.leaf({.bytes = 1,
-                                      .operands = {{{}, {state_->printed, {}}}, state_->slab_of(tensor)},
+                                      .operands = {{{}, {state_->printed, {}}}, state_->bytes_at(tensor)},
                                       .symbol = symbol::Printed{symbol::operand(tensor.type)},
                                       .description = fmt::format("the print on line {}", node.loc.line)});
     return {};
@@ -81,7 +81,7 @@ std::vector<Tensor> SymbolicExecutor::results_of(const Node& node) {
 std::optional<Tensor> SymbolicExecutor::chosen_by_flag(const Node& node) const {
   const Tensor& flag = tensors_[node.self()];
   const std::optional<bool> truth =
-      flag.type.shape.empty() ? constant_truth(contents_, state_->slab_of(flag)) : std::nullopt;
+      flag.type.shape.empty() ? constant_truth(contents_, state_->bytes_at(flag)) : std::nullopt;
   return truth ? std::optional(tensors_[node.args[*truth ? 1 : 2].value()]) : std::nullopt;
 }
 
@@ -142,7 +142,7 @@ ContentId SymbolicExecutor::move(const Node& node, const TensorType& type) {
     piece.target.type.dtype = piece.source.type.dtype = type.dtype;
     const ContentId source =
         piece.operand ? operands[*piece.operand] : dense_copy(constant(node.arg("value"), type.dtype));
-    content = contents_.write(content, byte_position(piece.target), slab_in(source, piece.source));
+    content = contents_.write(content, byte_position(piece.target), bytes_in(source, piece.source));
   }
   return content;
 }
@@ -153,7 +153,7 @@ ContentId SymbolicExecutor::uninterpreted(const Node& node, const TensorType& ty
             .symbol = symbol::application(node, tensors_, result),
             .description = fmt::format("the {} on line {}", node.info().name, node.loc.line),
             .element_bytes = size_of(type.dtype)};
-  for (ValueId operand : node.operands()) term.operands.push_back(state_->slab_of(tensors_[operand]));
+  for (ValueId operand : node.operands()) term.operands.push_back(state_->bytes_at(tensors_[operand]));
   return contents_.leaf(std::move(term));
 }
 
@@ -173,7 +173,7 @@ void SymbolicExecutor::write_in_place(const Node& node) {
   } else {
     source = node.args[1].is_value() ? tensors_[node.args[1].value()] : constant(node.args[1], target.type.dtype);
   }
-  const Slab values = state_->slab_of(reference::stretched(cast(source, target.type.dtype, node), target.type.shape));
+  const TensorBytes values = state_->bytes_at(reference::stretched(cast(source, target.type.dtype, node), target.type.shape));
   ContentId& content = state_->storages[target.storage];
   content = contents_.write(content, byte_position(target), values);
 }
@@ -190,7 +190,7 @@ Tensor SymbolicExecutor::cast(const Tensor& tensor, DType dtype, const Node& nod
   const auto type = TensorType::contiguous(dtype, tensor.type.shape);
   return state_->add_storage(type,
                              contents_.leaf({.bytes = bytes_of(type),
-                                             .operands = {state_->slab_of(tensor)},
+                                             .operands = {state_->bytes_at(tensor)},
                                              .symbol = symbol::Cast{symbol::operand(tensor.type), dtype},
                                              .description = fmt::format("the cast on line {}", node.loc.line),
                                              .element_bytes = size_of(dtype)}));
@@ -198,7 +198,7 @@ Tensor SymbolicExecutor::cast(const Tensor& tensor, DType dtype, const Node& nod
 
 ContentId SymbolicExecutor::dense_copy(const Tensor& tensor) {
   const Tensor copy{0, 0, TensorType::contiguous(tensor.type.dtype, tensor.type.shape)};
-  return contents_.write(contents_.undefined(bytes_of(copy.type)), byte_position(copy), state_->slab_of(tensor));
+  return contents_.write(contents_.undefined(bytes_of(copy.type)), byte_position(copy), state_->bytes_at(tensor));
 }
 
 }  // namespace fuseproof::checker

@@ -28,12 +28,12 @@ struct SymbolicState {
   std::vector<ContentId> storages;  ///< The caller's first.
   ContentId printed{};
 
-  Slab slab_of(const reference::Tensor& tensor) const;
+  TensorBytes bytes_at(const reference::Tensor& tensor) const;
   reference::Tensor add_storage(const TensorType& type, ContentId content);
 };
 
 /// The truth of a tensor of one byte, if that is a constant.
-std::optional<bool> constant_truth(const Contents& contents, Slab slab);
+std::optional<bool> constant_truth(const Contents& contents, TensorBytes bytes);
 
 class SymbolicExecutor {
  public:

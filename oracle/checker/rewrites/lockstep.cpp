@@ -1,8 +1,8 @@
 // Both graphs run symbolically, side by side. A branch or loop that both have is taken together, and its conditions
 // are claimed equal. One that only one graph has runs alone, while the other waits.
 //
-//   if      each world goes down both arms; afterwards those with the same references merge, with phis
-//   for     each outline that a trip can start with is a *head*. Its contents that differ from trip to trip are phis,
+//   if      each path state goes down both arms; afterwards those with the same references merge, with phis
+//   for     each alias configuration that an iteration can start with is a *head*. Its contents that differ from iteration to iteration are phis,
 //           and the body runs once for each head, whatever the trip count
 //
 // Every output, input storage and printed value is a claim (results.h), and claims.cpp proves them. Which statements
@@ -16,21 +16,21 @@
 #include "oracle/checker/proof.h"
 #include "oracle/checker/rewrites/claims.h"
 #include "oracle/checker/rewrites/results.h"
-#include "oracle/checker/rewrites/worlds.h"
+#include "oracle/checker/rewrites/path_states.h"
 #include "oracle/reference/calls.h"
 
 namespace fuseproof::checker {
 namespace {
 
 using reference::Tensor;
-using Worlds = std::vector<World>;
+using PathStates = std::vector<PathState>;
 
 /// A statement in each graph. Null where a graph has none.
 using Controls = Both<const Node*>;
 
-/// References that are chosen independently and stay live multiply the worlds.
-constexpr size_t kMaxWorlds = 1024;
-/// The statements that may be run, over all worlds: a number, and more for each value of the source.
+/// References that are chosen independently and stay live multiply the path states.
+constexpr size_t kMaxPathStates = 1024;
+/// The statements that may be run, over all path states: a number, and more for each value of the source.
 constexpr int64_t kLeastStatements = 1'000'000;
 constexpr int64_t kMostRepeats = 200;
 
@@ -55,24 +55,24 @@ void for_each_side(const Controls& controls, const Visit& visit) {
 }
 
 struct Head {
-  World world;
+  PathState paths;
   JoinId join;
-  int64_t first_trip;
+  int64_t first_iteration;
   std::set<size_t> successors = {};
-  Worlds ends = {};  ///< Of its trip.
+  PathStates ends = {};  ///< Of its iteration.
 };
 
-/// The heads at which trip number `trip` can start.
-std::set<size_t> heads_of_trip(const std::deque<Head>& heads, int64_t trip) {
+/// The heads at which iteration number `trip` can start.
+std::set<size_t> heads_of_iteration(const std::deque<Head>& heads, int64_t iteration) {
   std::set<size_t> current = {0};
   std::map<std::set<size_t>, int64_t> left_when_seen;
-  for (; trip > 0; --trip) {
-    const auto [seen, is_new] = left_when_seen.try_emplace(current, trip);
+  for (; iteration > 0; --iteration) {
+    const auto [seen, is_new] = left_when_seen.try_emplace(current, iteration);
     if (!is_new) {
       // The sets repeat from here on, so whole periods can be skipped.
-      trip %= seen->second - trip;
+      iteration %= seen->second - iteration;
       left_when_seen.clear();
-      if (trip == 0) break;
+      if (iteration == 0) break;
     }
     std::set<size_t> next;
     for (size_t head : current) next.insert(heads[head].successors.begin(), heads[head].successors.end());
@@ -95,8 +95,8 @@ class Lockstep {
     // A path through branches and loops may be one that the two graphs never take together.
     const bool has_one_path = std::ranges::all_of(graphs_, is_straight_line);
     try {
-      Worlds worlds = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
-      results_.claim_at_exit(worlds, contents_);
+      PathStates path_states = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
+      results_.claim_at_exit(path_states, contents_);
     } catch (const Refutation& refutation) {
       return Difference{refutation.witness().explanation, has_one_path};
     }
@@ -117,7 +117,7 @@ class Lockstep {
     return names;
   }
 
-  World at_entry() {
+  PathState at_entry() {
     SymbolicState start;
     start.printed = contents_.leaf({.bytes = 1, .symbol = symbol::Printed{}, .description = "no further print"});
     for (const auto& [dtype, elements] : signature_.storages) {
@@ -125,69 +125,69 @@ class Lockstep {
       start.storages.push_back(contents_.leaf(
           {.bytes = elements * size_of(dtype), .symbol = symbol::Input{start.storages.size()}, .description = name, .element_bytes = size_of(dtype)}));
     }
-    World world{{start, start}, {}};
+    PathState paths{{start, start}, {}};
     for (size_t side = 0; side < graphs_.size(); ++side) {
       for (size_t i = 0; i < signature_.inputs.size(); ++i)
-        world.states.at(side).tensors[graphs_.at(side).body.params.at(i)] = signature_.inputs[i];
+        paths.states.at(side).tensors[graphs_.at(side).body.params.at(i)] = signature_.inputs[i];
     }
-    return world;
+    return paths;
   }
 
   /// Runs one side up to its next branch or loop, which it returns.
-  const Node* advance(size_t side, std::span<const Node>& rest, Worlds& worlds) {
+  const Node* advance(size_t side, std::span<const Node>& rest, PathStates& path_states) {
     for (; !rest.empty(); rest = rest.subspan(1)) {
       if (!rest.front().blocks.empty()) return rest.data();
       if (results_.is_deferred(side, rest.front())) continue;
-      spend(worlds.size());
-      for (World& world : worlds) executors_.at(side).execute(rest.front(), world.states.at(side));
+      spend(path_states.size());
+      for (PathState& paths : path_states) executors_.at(side).execute(rest.front(), paths.states.at(side));
     }
     return nullptr;
   }
 
-  void spend(size_t worlds) {
-    statements_left_ -= static_cast<int64_t>(worlds);
+  void spend(size_t path_states) {
+    statements_left_ -= static_cast<int64_t>(path_states);
     if (statements_left_ < 0) unsupported({}, "the loops and branches have too many paths to prove the rewrites");
-    if (worlds > kMaxWorlds)
+    if (path_states > kMaxPathStates)
       unsupported({}, "too many references that are chosen at run time are live at once to prove the rewrites");
   }
 
   /// Without locations to go by, a branch on a flag whose value is known is taken for the compiler's own.
-  bool correspond(const Node& source, const Node& compiled, const Worlds& worlds) const {
+  bool correspond(const Node& source, const Node& compiled, const PathStates& path_states) const {
     if (source.op != compiled.op) return false;
     if (source.op == Op::For && source.args[0].integer() != compiled.args[0].integer()) return false;
     if (pairing_ == Pairing::ByLocation) return source.loc == compiled.loc && source.inlined_at == compiled.inlined_at;
-    return source.op == Op::For || std::ranges::any_of(worlds, [&](const World& world) {
-      const SymbolicState& state = world.states[1];
-      return !constant_truth(contents_, state.slab_of(state.tensors.at(compiled.self())));
+    return source.op == Op::For || std::ranges::any_of(path_states, [&](const PathState& paths) {
+      const SymbolicState& state = paths.states[1];
+      return !constant_truth(contents_, state.bytes_at(state.tensors.at(compiled.self())));
     });
   }
 
-  Worlds blocks(const Both<const Block*>& pair, Worlds worlds) {
+  PathStates blocks(const Both<const Block*>& pair, PathStates path_states) {
     Both<std::span<const Node>> rest;
     for (size_t side = 0; side < pair.size(); ++side) {
       if (pair.at(side) != nullptr) rest.at(side) = pair.at(side)->nodes;
     }
     while (true) {
-      Controls next = {advance(0, rest[0], worlds), advance(1, rest[1], worlds)};
-      if (next[0] == nullptr && next[1] == nullptr) return worlds;
+      Controls next = {advance(0, rest[0], path_states), advance(1, rest[1], path_states)};
+      if (next[0] == nullptr && next[1] == nullptr) return path_states;
       const Controls waiting = next;
-      if (next[0] != nullptr && next[1] != nullptr && !correspond(*next[0], *next[1], worlds)) {
+      if (next[0] != nullptr && next[1] != nullptr && !correspond(*next[0], *next[1], path_states)) {
         const bool comes_later =
-            std::ranges::any_of(rest[0], [&](const Node& node) { return correspond(node, *next[1], worlds); });
+            std::ranges::any_of(rest[0], [&](const Node& node) { return correspond(node, *next[1], path_states); });
         next.at(comes_later ? 1 : 0) = nullptr;
       }
-      Worlds after;
-      for (World& world : worlds) {
+      PathStates after;
+      for (PathState& paths : path_states) {
         spend(after.size());
-        for (World& end : either_of(next).op == Op::If ? branch(next, world) : loop(next, std::move(world))) {
+        for (PathState& end : either_of(next).op == Op::If ? branch(next, paths) : loop(next, std::move(paths))) {
           for_each_side(next, [&](size_t side, const Node& node) {
             results_.drop_dead(end, side, results_.liveness(side).end_of(node));
           });
           after.push_back(std::move(end));
         }
       }
-      if (pair[0] == &graphs_[0].body) results_.pin_and_retire(after, positions_after(next, waiting));
-      worlds = merge(std::move(after), contents_, signature_.storages.size());
+      if (pair[0] == &graphs_[0].body) results_.bind_and_discharge(after, positions_after(next, waiting));
+      path_states = merge(std::move(after), contents_, signature_.storages.size());
       for_each_side(next, [&](size_t side, const Node& /*node*/) { rest.at(side) = rest.at(side).subspan(1); });
     }
   }
@@ -202,34 +202,34 @@ class Lockstep {
     return positions;
   }
 
-  Worlds run_inner(const Controls& controls, size_t block, World world) {
+  PathStates run_inner(const Controls& controls, size_t block, PathState paths) {
     Both<const Block*> inner = {};
     for_each_side(controls, [&](size_t side, const Node& node) { inner.at(side) = &node.blocks[block]; });
-    Worlds worlds;
-    worlds.push_back(std::move(world));
-    return blocks(inner, std::move(worlds));
+    PathStates path_states;
+    path_states.push_back(std::move(paths));
+    return blocks(inner, std::move(path_states));
   }
 
-  Worlds branch(const Controls& controls, const World& world) {
+  PathStates branch(const Controls& controls, const PathState& paths) {
     const int line = either_of(controls).loc.line;
-    std::vector<Slab> conditions;
+    std::vector<TensorBytes> conditions;
     for_each_side(controls, [&](size_t side, const Node& node) {
-      const SymbolicState& state = world.states.at(side);
-      conditions.push_back(state.slab_of(state.tensors.at(node.self())));
+      const SymbolicState& state = paths.states.at(side);
+      conditions.push_back(state.bytes_at(state.tensors.at(node.self())));
     });
     // The source's conditions are free, but a compiler's own flags mean what they hold.
     const std::optional<bool> known = controls[0] == nullptr ? constant_truth(contents_, conditions[0]) : std::nullopt;
     if (conditions.size() == 2)
       claims_.push_back({conditions[0].box, conditions[0].ref, conditions[1].ref,
-                         fmt::format("the condition on line {}", line), world.path});
+                         fmt::format("the condition on line {}", line), paths.path});
 
-    Worlds ends;
+    PathStates ends;
     for (bool is_taken : {true, false}) {
       if (known == !is_taken) continue;
-      World start = world;
+      PathState start = paths;
       if (!known) start.path += fmt::format(" when the if on line {} is {}taken", line, is_taken ? "" : "not ");
       const size_t arm = is_taken ? 0 : 1;
-      for (World& end : run_inner(controls, arm, std::move(start))) {
+      for (PathState& end : run_inner(controls, arm, std::move(start))) {
         for_each_side(controls, [&](size_t side, const Node& node) {
           assign(end.states.at(side), node.results, node.blocks[arm].results);
         });
@@ -239,92 +239,92 @@ class Lockstep {
     return ends;
   }
 
-  /// The heads of one loop, entered from one world.
-  struct Trips {
+  /// The heads of one loop, entered from one path state.
+  struct LoopHeads {
     Controls controls;
     std::deque<Head> heads = {};
-    std::map<Outline, size_t> by_outline = {};
+    std::map<AliasConfiguration, size_t> by_configuration = {};
     bool lacks_a_phi = false;
   };
 
-  /// Adds an edge to the head that the world belongs to, and returns that head's number.
-  size_t arrive(Trips& trips, World world, int64_t trip) {
-    for_each_side(trips.controls, [&](size_t side, const Node& node) {
-      world.states.at(side).tensors.erase(node.blocks[0].params[0]);
-      results_.drop_dead(world, side, results_.liveness(side).start_of(node));
+  /// Adds an edge to the head that the path state belongs to, and returns that head's number.
+  size_t arrive(LoopHeads& loop_heads, PathState paths, int64_t iteration) {
+    for_each_side(loop_heads.controls, [&](size_t side, const Node& node) {
+      paths.states.at(side).tensors.erase(node.blocks[0].params[0]);
+      results_.drop_dead(paths, side, results_.liveness(side).start_of(node));
     });
-    const Outline outline = canonicalise(world, contents_, signature_.storages.size());
-    std::set<size_t>& varying = varying_[{trips.controls, outline}];
+    const AliasConfiguration configuration = canonicalise(paths, contents_, signature_.storages.size());
+    std::set<size_t>& varying = varying_[{loop_heads.controls, configuration}];
     const std::string edge =
-        fmt::format("{} {} the loop on line {}", std::exchange(world.path, {}),
-                    trip == 0 ? "on entering" : "after a trip of", either_of(trips.controls).loc.line);
-    const std::vector<ContentId*> arriving = world.contents();
-    const auto [entry, is_new] = trips.by_outline.try_emplace(outline, trips.heads.size());
+        fmt::format("{} {} the loop on line {}", std::exchange(paths.path, {}),
+                    iteration == 0 ? "on entering" : "after an iteration of", either_of(loop_heads.controls).loc.line);
+    const std::vector<ContentId*> arriving = paths.contents();
+    const auto [entry, is_new] = loop_heads.by_configuration.try_emplace(configuration, loop_heads.heads.size());
     if (is_new) {
       const JoinId join = contents_.joins.add({true, {edge}});
       for (size_t i : varying) *arriving[i] = contents_.open_phi(join, *arriving[i]);
-      trips.heads.push_back({std::move(world), join, trip});
+      loop_heads.heads.push_back({std::move(paths), join, iteration});
       return entry->second;
     }
-    Head& head = trips.heads[entry->second];
+    Head& head = loop_heads.heads[entry->second];
     contents_.joins[head.join].edges.push_back(edge);
-    const std::vector<ContentId*> held = head.world.contents();
+    const std::vector<ContentId*> held = head.paths.contents();
     for (size_t i = 0; i < held.size(); ++i) {
       if (contents_[*held[i]].latest_join == head.join) {
         contents_.add_edge(*held[i], *arriving[i]);
       } else if (*held[i] != *arriving[i]) {
         varying.insert(i);
-        trips.lacks_a_phi = true;
+        loop_heads.lacks_a_phi = true;
       }
     }
     return entry->second;
   }
 
-  void run_trip(Trips& trips, Head& head) {
-    const Node& loop = either_of(trips.controls);
-    World start = head.world;
+  void run_iteration(LoopHeads& loop_heads, Head& head) {
+    const Node& loop = either_of(loop_heads.controls);
+    PathState start = head.paths;
     const ContentId counter = contents_.leaf({.bytes = 8,
                                               .latest_join = head.join,
                                               .symbol = symbol::Counter{head.join},
                                               .description = fmt::format("the counter on line {}", loop.loc.line),
                                               .element_bytes = 8});
-    for_each_side(trips.controls, [&](size_t side, const Node& node) {
+    for_each_side(loop_heads.controls, [&](size_t side, const Node& node) {
       SymbolicState& state = start.states.at(side);
       state.tensors[node.blocks[0].params[0]] = state.add_storage({DType::I64, {}, {}}, counter);
     });
-    head.ends = run_inner(trips.controls, 0, std::move(start));
-    if (head.first_trip + 1 == loop.args[0].integer()) return;
-    for (World next : head.ends) {
-      for_each_side(trips.controls, [&](size_t side, const Node& node) {
+    head.ends = run_inner(loop_heads.controls, 0, std::move(start));
+    if (head.first_iteration + 1 == loop.args[0].integer()) return;
+    for (PathState next : head.ends) {
+      for_each_side(loop_heads.controls, [&](size_t side, const Node& node) {
         assign(next.states.at(side), std::span(node.blocks[0].params).subspan(1), node.blocks[0].results);
       });
-      head.successors.insert(arrive(trips, std::move(next), head.first_trip + 1));
+      head.successors.insert(arrive(loop_heads, std::move(next), head.first_iteration + 1));
     }
   }
 
-  Worlds loop(const Controls& controls, World world) {
+  PathStates loop(const Controls& controls, PathState paths) {
     const int64_t count = either_of(controls).args[0].integer();
     for_each_side(controls, [&](size_t side, const Node& node) {
-      assign(world.states.at(side), count == 0 ? std::span(node.results) : std::span(node.blocks[0].params).subspan(1),
+      assign(paths.states.at(side), count == 0 ? std::span(node.results) : std::span(node.blocks[0].params).subspan(1),
              node.operands());
     });
-    if (count == 0) return {world};
+    if (count == 0) return {paths};
 
-    // Contents count as the same on every trip until they are seen to differ, and then the loop is run again.
+    // Contents count as the same on every iteration until they are seen to differ, and then the loop is run again.
     const size_t claims_before = claims_.size();
-    Trips trips{.controls = controls, .lacks_a_phi = true};
-    while (trips.lacks_a_phi) {
+    LoopHeads loop_heads{.controls = controls, .lacks_a_phi = true};
+    while (loop_heads.lacks_a_phi) {
       claims_.resize(claims_before);
-      trips = {controls};
-      arrive(trips, world, 0);
-      for (size_t head = 0; head < trips.heads.size(); ++head) {
-        spend(trips.heads.size());
-        run_trip(trips, trips.heads[head]);
+      loop_heads = {controls};
+      arrive(loop_heads, paths, 0);
+      for (size_t head = 0; head < loop_heads.heads.size(); ++head) {
+        spend(loop_heads.heads.size());
+        run_iteration(loop_heads, loop_heads.heads[head]);
       }
     }
-    Worlds ends;
-    for (size_t head : heads_of_trip(trips.heads, count - 1)) {
-      for (World& end : trips.heads[head].ends) {
+    PathStates ends;
+    for (size_t head : heads_of_iteration(loop_heads.heads, count - 1)) {
+      for (PathState& end : loop_heads.heads[head].ends) {
         for_each_side(controls, [&](size_t side, const Node& node) {
           assign(end.states.at(side), node.results, node.blocks[0].results);
         });
@@ -343,7 +343,7 @@ class Lockstep {
   std::vector<Claim> claims_;
   Results results_;
   /// Kept from one entry of a loop to the next, so that a nest is not run again for each level.
-  std::map<std::pair<Controls, Outline>, std::set<size_t>> varying_;
+  std::map<std::pair<Controls, AliasConfiguration>, std::set<size_t>> varying_;
   int64_t statements_left_;
 };
 

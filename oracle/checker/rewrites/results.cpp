@@ -75,31 +75,31 @@ Results::Results(const Both<Function>& graphs, Both<SymbolicExecutor>& executors
       for (ValueId operand : by_result_[result].at(side).operands) ++holds_.at(side)[operand];
     }
     for (ValueId operand : by_result_[result][0].operands) ready = std::max(ready, liveness_[0].defined_at(operand));
-    unpinned_.emplace(ready, result);
+    unbound_.emplace(ready, result);
   }
 }
 
-ValueId Results::pin_of(size_t side, size_t result) const {
+ValueId Results::binding_of(size_t side, size_t result) const {
   return static_cast<ValueId>(graphs_.at(side).values.size() + result);
 }
 
 std::optional<size_t> Results::result_of(size_t side, ValueId value) const {
-  return value < pin_of(side, 0) ? std::nullopt : std::optional(index_of(value) - index_of(pin_of(side, 0)));
+  return value < binding_of(side, 0) ? std::nullopt : std::optional(index_of(value) - index_of(binding_of(side, 0)));
 }
 
 std::string Results::name_of(size_t result) const {
   return fmt::format("result {} ({})", result, graphs_[0].name_of(graphs_[0].body.results[result]));
 }
 
-void Results::drop_dead(World& world, size_t side, size_t position) const {
-  std::erase_if(world.states.at(side).tensors, [&](const auto& entry) {
+void Results::drop_dead(PathState& paths, size_t side, size_t position) const {
+  std::erase_if(paths.states.at(side).tensors, [&](const auto& entry) {
     return !result_of(side, entry.first) && !holds_.at(side).contains(entry.first) &&
            !liveness_.at(side).is_live(entry.first, position);
   });
 }
 
 /// All that it needs is there, and no statement can still reach a flag that chooses it.
-bool Results::is_settled(size_t result, const std::vector<World>& worlds, const Both<size_t>& positions) const {
+bool Results::is_settled(size_t result, const std::vector<PathState>& path_states, const Both<size_t>& positions) const {
   const auto is_settled_in = [&](size_t side, const SymbolicState& state) {
     const auto can_change = [&](ValueId flag) {
       const size_t storage = state.tensors.at(flag).storage;
@@ -112,34 +112,34 @@ bool Results::is_settled(size_t result, const std::vector<World>& worlds, const 
     return std::ranges::all_of(recipe.operands, [&](ValueId operand) { return state.tensors.contains(operand); }) &&
            std::ranges::none_of(recipe.flags, can_change);
   };
-  return std::ranges::all_of(worlds, [&](const World& world) {
-    return is_settled_in(0, world.states[0]) && is_settled_in(1, world.states[1]);
+  return std::ranges::all_of(path_states, [&](const PathState& paths) {
+    return is_settled_in(0, paths.states[0]) && is_settled_in(1, paths.states[1]);
   });
 }
 
-void Results::pin(const std::vector<size_t>& results, std::vector<World>& worlds) {
+void Results::bind(const std::vector<size_t>& results, std::vector<PathState>& path_states) {
   for (size_t result : results) {
     for (size_t side : kSides) {
       const ResultRecipes::Recipe& recipe = by_result_[result].at(side);
-      for (World& world : worlds) {
-        SymbolicState& state = world.states.at(side);
+      for (PathState& paths : path_states) {
+        SymbolicState& state = paths.states.at(side);
         for (const Node* node : recipe.statements) executors_.at(side).execute(*node, state);
-        state.tensors[pin_of(side, result)] = state.tensors.at(graphs_.at(side).body.results[result]);
+        state.tensors[binding_of(side, result)] = state.tensors.at(graphs_.at(side).body.results[result]);
       }
       for (ValueId operand : recipe.operands) {
         if (--holds_.at(side)[operand] == 0) holds_.at(side).erase(operand);
       }
     }
   }
-  for (size_t i = 0; !results.empty() && i < worlds.size(); ++i) compare_places(worlds[i]);
+  for (size_t i = 0; !results.empty() && i < path_states.size(); ++i) compare_places(path_states[i]);
 }
 
-void Results::compare_places(const World& world) const {
+void Results::compare_places(const PathState& paths) const {
   Both<std::map<size_t, size_t>> first_result_in;
-  const auto& tensors = world.states[0].tensors;
-  for (auto pin = tensors.lower_bound(pin_of(0, 0)); pin != tensors.end(); ++pin) {
-    const size_t result = index_of(pin->first) - index_of(pin_of(0, 0));
-    const Both<Tensor> places = {pin->second, world.states[1].tensors.at(pin_of(1, result))};
+  const auto& tensors = paths.states[0].tensors;
+  for (auto bind = tensors.lower_bound(binding_of(0, 0)); bind != tensors.end(); ++bind) {
+    const size_t result = index_of(bind->first) - index_of(binding_of(0, 0));
+    const Both<Tensor> places = {bind->second, paths.states[1].tensors.at(binding_of(1, result))};
     // A storage is told by its number if it is the caller's, and otherwise by the first result that lies in it.
     const auto owner = [&](size_t side) {
       const size_t storage = places.at(side).storage;
@@ -153,83 +153,83 @@ void Results::compare_places(const World& world) const {
     };
     if (owner(0) != owner(1) || symbol::operand(places[0].type) != symbol::operand(places[1].type))
       refute({Hazard::WrongRewrite,
-              fmt::format("{}{} must be {}, but is {}", name_of(result), world.path, describe(0), describe(1))});
+              fmt::format("{}{} must be {}, but is {}", name_of(result), paths.path, describe(0), describe(1))});
     const auto& [wanted, given] = places;
     if (element_count(wanted.type.shape) == 0 ||
         reference::is_same_view(wanted, {wanted.storage, given.offset, given.type}))
       continue;
     refute(
         {Hazard::WrongRewrite, fmt::format("{}{} must be at offset {} with strides {}, but is at {} with strides {}",
-                                           name_of(result), world.path, wanted.offset, to_string(wanted.type.strides),
+                                           name_of(result), paths.path, wanted.offset, to_string(wanted.type.strides),
                                            given.offset, to_string(given.type.strides))});
   }
 }
 
-void Results::claim(const World& world, size_t result) {
-  const auto slab = [&](size_t side) {
-    return world.states.at(side).slab_of(world.states.at(side).tensors.at(pin_of(side, result)));
+void Results::claim(const PathState& paths, size_t result) {
+  const auto bytes = [&](size_t side) {
+    return paths.states.at(side).bytes_at(paths.states.at(side).tensors.at(binding_of(side, result)));
   };
-  claims_.push_back({slab(0).box, slab(0).ref, slab(1).ref, name_of(result), world.path});
+  claims_.push_back({bytes(0).box, bytes(0).ref, bytes(1).ref, name_of(result), paths.path});
 }
 
-void Results::retire(World& world) {
+void Results::discharge(PathState& paths) {
   Both<std::set<size_t>> reachable;
-  std::vector<size_t> pinned;
+  std::vector<size_t> bound;
   for (size_t side : kSides) {
-    for (const auto& [value, tensor] : world.states.at(side).tensors) {
+    for (const auto& [value, tensor] : paths.states.at(side).tensors) {
       const std::optional<size_t> result = result_of(side, value);
       if (!result) reachable.at(side).insert(tensor.storage);
-      if (result && side == 0) pinned.push_back(*result);
+      if (result && side == 0) bound.push_back(*result);
     }
   }
   std::vector<Tensor> kept;
-  for (size_t result : pinned) {
-    const Tensor& source = world.states[0].tensors.at(pin_of(0, result));
-    const size_t compiled = world.states[1].tensors.at(pin_of(1, result)).storage;
-    // The claim about an input's whole storage, or about an equal pin, will say all that this one would.
+  for (size_t result : bound) {
+    const Tensor& source = paths.states[0].tensors.at(binding_of(0, result));
+    const size_t compiled = paths.states[1].tensors.at(binding_of(1, result)).storage;
+    // The claim about an input's whole storage, or about an equal binding, will say all that this one would.
     if (source.storage >= input_names_.size() && std::ranges::count(kept, source) == 0) {
       if (reachable[0].contains(source.storage) || reachable[1].contains(compiled)) {
         kept.push_back(source);
         continue;
       }
-      claim(world, result);
+      claim(paths, result);
     }
-    for (size_t side : kSides) world.states.at(side).tensors.erase(pin_of(side, result));
+    for (size_t side : kSides) paths.states.at(side).tensors.erase(binding_of(side, result));
   }
 }
 
-void Results::pin_and_retire(std::vector<World>& worlds, const Both<size_t>& positions) {
+void Results::bind_and_discharge(std::vector<PathState>& path_states, const Both<size_t>& positions) {
   std::vector<size_t> settled;
-  for (auto next = unpinned_.begin(); next != unpinned_.end() && next->first <= positions[0];) {
-    const bool is_ready = is_settled(next->second, worlds, positions);
+  for (auto next = unbound_.begin(); next != unbound_.end() && next->first <= positions[0];) {
+    const bool is_ready = is_settled(next->second, path_states, positions);
     if (is_ready) settled.push_back(next->second);
-    next = is_ready ? unpinned_.erase(next) : std::next(next);
+    next = is_ready ? unbound_.erase(next) : std::next(next);
   }
-  pin(settled, worlds);
-  for (World& world : worlds) {
-    for (size_t side : kSides) drop_dead(world, side, positions.at(side));
-    retire(world);
+  bind(settled, path_states);
+  for (PathState& paths : path_states) {
+    for (size_t side : kSides) drop_dead(paths, side, positions.at(side));
+    discharge(paths);
   }
 }
 
-void Results::claim_at_exit(std::vector<World>& worlds, const Contents& contents) {
+void Results::claim_at_exit(std::vector<PathState>& path_states, const Contents& contents) {
   std::vector<size_t> rest;
-  for (const auto& [position, result] : unpinned_) rest.push_back(result);
-  pin(rest, worlds);
+  for (const auto& [position, result] : unbound_) rest.push_back(result);
+  bind(rest, path_states);
   const Affine byte = Affine::of(VarId{0});
-  for (const World& world : worlds) {
-    const auto& [source, compiled] = world.states;
+  for (const PathState& paths : path_states) {
+    const auto& [source, compiled] = paths.states;
     for (const auto& [value, tensor] : source.tensors) {
-      if (const std::optional<size_t> result = result_of(0, value)) claim(world, *result);
+      if (const std::optional<size_t> result = result_of(0, value)) claim(paths, *result);
     }
     for (size_t i = 0; i < input_names_.size(); ++i) {
       claims_.push_back({{contents[source.storages[i]].bytes},
                          {source.storages[i], byte},
                          {compiled.storages[i], byte},
                          input_names_[i] + " at exit",
-                         world.path});
+                         paths.path});
     }
-    claims_.push_back({{}, {source.printed, {}}, {compiled.printed, {}}, "what is printed", world.path});
+    claims_.push_back({{}, {source.printed, {}}, {compiled.printed, {}}, "what is printed", paths.path});
   }
 }
 

@@ -1,27 +1,27 @@
 // The claims about a function's results.
 //
-// A result that is one of two tensors would keep two worlds apart until the exit, and ten such results a thousand. So
-// each is *pinned* as soon as both graphs have settled which tensor it is, and *retired* once nothing can reach its
+// A result that is one of two tensors would keep two path states apart until the exit, and ten such results a thousand. So
+// each is *bound* as soon as both graphs have settled which tensor it is, and *discharged* once nothing can reach its
 // storage any more:
 //
-//   %r = if %c { yield %a } else { yield %b }     two worlds: result 0 is pinned to %a in one, to %b in the other
+//   %r = if %c { yield %a } else { yield %b }     two path states: result 0 is bound to %a in one, to %b in the other
 //   add_(%a, 1)                                   the last use of %a and %b
-//   if %d { ... }                                 each world claims its pin's contents and drops it; the two merge
+//   if %d { ... }                                 each path state claims its binding's contents and drops it; the two merge
 //   return %r
 //
-// Two results can share a storage only while both are pinned, so that is when sharing is compared.
+// Two results can share a storage only while both are bound, so that is when sharing is compared.
 
 #pragma once
 
 #include <set>
 
 #include "oracle/checker/rewrites/claims.h"
-#include "oracle/checker/rewrites/worlds.h"
+#include "oracle/checker/rewrites/path_states.h"
 
 namespace fuseproof::checker {
 
 /// How one graph finds its results. The views and `either`s that serve only them touch no memory but for a flag, so
-/// they are *deferred*: they run when a result is pinned, and not where they stand.
+/// they are *deferred*: they run when a result is bound, and not where they stand.
 class ResultRecipes {
  public:
   struct Recipe {
@@ -48,24 +48,24 @@ class Results {
   bool is_deferred(size_t side, const Node& node) const { return recipes_.at(side).deferred().contains(&node); }
   const Liveness& liveness(size_t side) const { return liveness_.at(side); }
 
-  /// Drops the tensors that no later statement, pin or result needs.
-  void drop_dead(World& world, size_t side, size_t position) const;
+  /// Drops the tensors that no later statement, binding or result needs.
+  void drop_dead(PathState& paths, size_t side, size_t position) const;
 
   /// Between two statements of the outermost block, each graph being past its `position`.
-  void pin_and_retire(std::vector<World>& worlds, const Both<size_t>& positions);
+  void bind_and_discharge(std::vector<PathState>& path_states, const Both<size_t>& positions);
 
-  void claim_at_exit(std::vector<World>& worlds, const Contents& contents);
+  void claim_at_exit(std::vector<PathState>& path_states, const Contents& contents);
 
  private:
-  /// A pin is a tensor of the world, under a value's id that the graph does not have.
-  ValueId pin_of(size_t side, size_t result) const;
+  /// A binding is a tensor of the path state, under a value's id that the graph does not have.
+  ValueId binding_of(size_t side, size_t result) const;
   std::optional<size_t> result_of(size_t side, ValueId value) const;
 
-  bool is_settled(size_t result, const std::vector<World>& worlds, const Both<size_t>& positions) const;
-  void pin(const std::vector<size_t>& results, std::vector<World>& worlds);
-  void compare_places(const World& world) const;
-  void retire(World& world);
-  void claim(const World& world, size_t result);
+  bool is_settled(size_t result, const std::vector<PathState>& path_states, const Both<size_t>& positions) const;
+  void bind(const std::vector<size_t>& results, std::vector<PathState>& path_states);
+  void compare_places(const PathState& paths) const;
+  void discharge(PathState& paths);
+  void claim(const PathState& paths, size_t result);
   std::string name_of(size_t result) const;
 
   const Both<Function>& graphs_;
@@ -75,8 +75,8 @@ class Results {
   Both<ResultRecipes> recipes_;
   Both<Liveness> liveness_;
   std::vector<Both<ResultRecipes::Recipe>> by_result_;
-  Both<std::map<ValueId, int>> holds_;      ///< How many results that have no pin yet need each value.
-  std::multimap<size_t, size_t> unpinned_;  ///< By the position at which the source has defined what they need.
+  Both<std::map<ValueId, int>> holds_;      ///< How many results that have no binding yet need each value.
+  std::multimap<size_t, size_t> unbound_;  ///< By the position at which the source has defined what they need.
 };
 
 }  // namespace fuseproof::checker

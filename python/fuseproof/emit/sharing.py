@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 
+from fuseproof.operator_table import names_in
 from fuseproof.program import Block, Statement, Type, Value
 
-VIEWS = {
-    *("view", "permute", "transpose", "expand", "slice", "select", "squeeze", "unsqueeze", "split", "diagonal"),
-    *("unfold", "as_strided", "detach"),
-}
 # These return a view or a copy, as the strides allow.
 VIEWS_IF_POSSIBLE = {"reshape", "contiguous"}
+VIEWS = names_in("View") - VIEWS_IF_POSSIBLE
 # PyTorch lays their results out in row-major order, whatever the operands.
 ALWAYS_ROW_MAJOR = {"repeat", "index_select", "gather", "cumsum", "softmax", "log_softmax", "contiguous", "reshape"}
 # Their results have the operand's own strides and offset, gaps and all.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fuseproof.emit.literals import device_text, dtype_text, number_text, tensor_text
+from fuseproof.operator_table import OPERATORS, names_in
 from fuseproof.program import DTYPE_BYTES, DType, Number, Statement, Type, Value
 from fuseproof.target import Target
 
@@ -17,12 +18,10 @@ COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": "
 PREFIX = {"neg": "-", "bitwise_not": "~"}
 ONLY_METHODS = {"to", "contiguous", "view", "expand", "unfold", "repeat"}
 ONLY_FUNCTIONS = {"where", "cat", "constant_pad_nd", "zeros_like", "ones_like", "full_like"}
-CREATORS = {"zeros", "ones", "full"}
+CREATORS = {name for name in names_in("Create") if "size" in OPERATORS[name].params}
 IN_NN_FUNCTIONAL = {"gelu", "silu", "leaky_relu", "hardtanh", "layer_norm", "rms_norm"}
 # These change nothing in the language.
 IGNORED = {"non_blocking", "implicit", "sparse_grad", "cudnn_enable"}
-# The language takes one integer for these lists.
-LISTS = {"size", "shape", "stride", "dims", "shifts", "repeats", "pad", "normalized_shape"}
 KEYWORDS = {
     *("alpha", "rounding_mode", "decimals", "approximate", "negative_slope", "min_val", "max_val", "min", "max"),
     *("keepdim", "dtype", "unbiased", "correction", "weight", "bias", "eps", "copy", "accumulate", "storage_offset"),
@@ -130,7 +129,9 @@ class Speller:
                 if name == "dim" and statement.op in ("sum", "mean", "var", "any", "all") and statement.args["keepdim"]:
                     words.append("dim=None")
                 continue
-            is_lone = name in LISTS and statement.op != "unfold" and not isinstance(arg, list)
+            # The language takes one integer for any list, and PyTorch only for `dim`.
+            kind = OPERATORS[statement.op.removesuffix("_")].params[name]
+            is_lone = kind == "ints" and name != "dim" and not isinstance(arg, list)
             text = self.text([arg] if is_lone else arg)
             by_keyword = by_keyword or (name in KEYWORDS and statement.op not in ("to", "view")) or name == "copy"
             words.append(f"{name}={text}" if by_keyword else text)

@@ -7,17 +7,13 @@ import torch
 
 from fuseproof import UnsupportedError
 from fuseproof.exporting.writer import BlockWriter, Name
+from fuseproof.operator_table import names_in
 
+# PyTorch decomposes these before we see them, or they draw other random numbers than ours.
+NOT_DISPATCHED = {"tensor", "randn", "randint", "to", "contiguous", "reshape"}
 # These have ATen's names and arguments. So do their in-place forms, where the language has one.
-SAME = set(
-    """neg abs sign sqrt rsqrt reciprocal exp log sin cos tanh erf sigmoid floor ceil round trunc relu gelu silu
-    leaky_relu hardtanh logical_not bitwise_not add sub mul div pow maximum minimum remainder floor_divide eq ne lt le
-    gt ge logical_and logical_or bitwise_and bitwise_or bitwise_xor where clamp masked_fill clone sum mean prod var amax
-    amin argmax argmin any all cumsum view permute transpose expand slice select squeeze unsqueeze diagonal unfold
-    as_strided detach cat flip roll repeat constant_pad_nd slice_scatter select_scatter index_select gather scatter
-    scatter_add index_put index_add index_copy zeros ones full arange zeros_like ones_like full_like""".split()
-)
-ONLY_IN_PLACE = {"copy_", "fill_", "zero_"}
+SAME = names_in("Create", "Pointwise", "Reduce", "Scan", "View", "Move", "Indexed") - NOT_DISPATCHED
+ONLY_IN_PLACE = {f"{name}_" for name in names_in("Write")}
 RENAMED = {"mm": "matmul", "bmm": "matmul", "mv": "matmul", "dot": "matmul", "_unsafe_view": "view", "alias": "detach"}
 # These change the shape of their operand, which becomes another view.
 RESHAPING = {"squeeze_", "unsqueeze_", "transpose_", "t_", "as_strided_", "detach_"}
@@ -195,4 +191,4 @@ def translate(op: str, o: Operation) -> list[Name]:
     is_keyword -= {"step"} if op == "unfold" else set()
     positional = [arg for key, arg in args.items() if key not in is_keyword]
     keywords = {key: arg for key, arg in args.items() if key in is_keyword}
-    return o.graph.add_all(0 if op.endswith("_") else 1, RENAMED.get(op, op), *positional, **keywords)
+    return o.graph.add_all(0 if op.endswith("_") else len(o.results), RENAMED.get(op, op), *positional, **keywords)

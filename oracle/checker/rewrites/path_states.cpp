@@ -1,11 +1,11 @@
-#include "oracle/checker/rewrites/worlds.h"
+#include "oracle/checker/rewrites/path_states.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace fuseproof::checker {
 
-std::vector<ContentId*> World::contents() {
+std::vector<ContentId*> PathState::contents() {
   std::vector<ContentId*> all;
   for (SymbolicState& state : states) {
     all.push_back(&state.printed);
@@ -46,9 +46,9 @@ void Liveness::number(const Node& node) {
   for (ValueId result : node.results) defined_at_[result] = next_ - 1;
 }
 
-Outline canonicalise(World& world, const Contents& contents, size_t input_storages) {
-  Outline outline;
-  for (SymbolicState& state : world.states) {
+AliasConfiguration canonicalise(PathState& paths, const Contents& contents, size_t input_storages) {
+  AliasConfiguration configuration;
+  for (SymbolicState& state : paths.states) {
     const std::vector<ContentId> old = state.storages;
     state.storages.resize(input_storages);
     std::map<size_t, size_t> numbers;
@@ -58,32 +58,32 @@ Outline canonicalise(World& world, const Contents& contents, size_t input_storag
         if (is_new) state.storages.push_back(old[tensor.storage]);
         tensor.storage = entry->second;
       }
-      outline.insert(outline.end(), {static_cast<int64_t>(value), static_cast<int64_t>(tensor.storage), tensor.offset});
+      configuration.insert(configuration.end(), {static_cast<int64_t>(value), static_cast<int64_t>(tensor.storage), tensor.offset});
     }
-    outline.push_back(-1);
-    for (ContentId content : state.storages) outline.push_back(contents[content].bytes);
+    configuration.push_back(-1);
+    for (ContentId content : state.storages) configuration.push_back(contents[content].bytes);
   }
   // A compiler may keep in a flag what the source keeps in a reference.
-  for (ContentId content : world.states[1].storages) {
+  for (ContentId content : paths.states[1].storages) {
     const std::optional<bool> truth =
         contents[content].bytes == 1 ? constant_truth(contents, {{}, {content, {}}}) : std::nullopt;
-    outline.push_back(truth ? static_cast<int64_t>(*truth) : -1);
+    configuration.push_back(truth ? static_cast<int64_t>(*truth) : -1);
   }
-  return outline;
+  return configuration;
 }
 
-std::vector<World> merge(std::vector<World> worlds, Contents& contents, size_t input_storages) {
-  std::map<Outline, std::vector<World>> alike;
-  for (World& world : worlds) {
-    const Outline outline = canonicalise(world, contents, input_storages);
-    alike[outline].push_back(std::move(world));
+std::vector<PathState> merge(std::vector<PathState> path_states, Contents& contents, size_t input_storages) {
+  std::map<AliasConfiguration, std::vector<PathState>> alike;
+  for (PathState& paths : path_states) {
+    const AliasConfiguration configuration = canonicalise(paths, contents, input_storages);
+    alike[configuration].push_back(std::move(paths));
   }
-  worlds.clear();
-  for (auto& [outline, members] : alike) {
+  path_states.clear();
+  for (auto& [configuration, members] : alike) {
     if (members.size() > 1) {
       const JoinId join = contents.joins.add({});
       std::vector<std::vector<ContentId*>> all;
-      for (World& member : members) {
+      for (PathState& member : members) {
         contents.joins[join].edges.push_back(std::exchange(member.path, {}));
         all.push_back(member.contents());
       }
@@ -94,9 +94,9 @@ std::vector<World> merge(std::vector<World> worlds, Contents& contents, size_t i
         *all[0][i] = contents.phi(join, std::move(incoming));
       }
     }
-    worlds.push_back(std::move(members[0]));
+    path_states.push_back(std::move(members[0]));
   }
-  return worlds;
+  return path_states;
 }
 
 }  // namespace fuseproof::checker

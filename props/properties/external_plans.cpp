@@ -1,4 +1,4 @@
-#include "props/properties/outside_plans.h"
+#include "props/properties/external_plans.h"
 
 #include <fmt/core.h>
 
@@ -11,9 +11,9 @@ using plan::SpaceId;
 using plan::SpaceKind;
 using plan::ValueId;
 
-class OutsidePlanner {
+class ExternalPlanner {
  public:
-  explicit OutsidePlanner(fuzz::Choices& choices) : choices_(choices) {}
+  explicit ExternalPlanner(fuzz::Choices& choices) : choices_(choices) {}
 
   plan::Plan build() {
     for (int64_t count = choices_.between(1, 2); count > 0; --count) arenas_.push_back(space(SpaceKind::Arena));
@@ -280,6 +280,6 @@ class OutsidePlanner {
 
 }  // namespace
 
-plan::Plan outside_plan(fuzz::Choices& choices) { return OutsidePlanner(choices).build(); }
+plan::Plan external_plan(fuzz::Choices& choices) { return ExternalPlanner(choices).build(); }
 
 }  // namespace fuseproof::test

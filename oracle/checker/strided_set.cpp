@@ -1,4 +1,4 @@
-#include "oracle/checker/lattice.h"
+#include "oracle/checker/strided_set.h"
 
 #include <algorithm>
 #include <ranges>
@@ -16,27 +16,27 @@ std::vector<Run> sorted_runs(const Affine& affine, const Shape& extents) {
   return runs;
 }
 
-Lattice lattice_of(const Affine& affine, const Shape& extents) {
-  Lattice lattice{affine.lowest(extents), {}};
+StridedSet strided_set_of(const Affine& affine, const Shape& extents) {
+  StridedSet strided{affine.lowest(extents), {}};
   for (const Run& run : sorted_runs(affine, extents)) {
     const auto finer = std::ranges::find_if(
-        lattice.runs, [&](const Run& r) { return run.stride % r.stride == 0 && run.stride / r.stride <= r.count; });
-    if (finer == lattice.runs.end()) {
-      lattice.runs.push_back(run);
+        strided.runs, [&](const Run& r) { return run.stride % r.stride == 0 && run.stride / r.stride <= r.count; });
+    if (finer == strided.runs.end()) {
+      strided.runs.push_back(run);
     } else {
       finer->count += (run.count - 1) * (run.stride / finer->stride);
     }
   }
-  return lattice;
+  return strided;
 }
 
-bool spans(const Lattice& lattice, int64_t step, int64_t low, int64_t high) {
-  if (lattice.runs.empty()) return low == lattice.first && high == lattice.first;
-  return lattice.runs.size() == 1 && lattice.runs[0].stride == step && lattice.first <= low &&
-         high <= lattice.first + (step * (lattice.runs[0].count - 1));
+bool spans(const StridedSet& strided, int64_t step, int64_t low, int64_t high) {
+  if (strided.runs.empty()) return low == strided.first && high == strided.first;
+  return strided.runs.size() == 1 && strided.runs[0].stride == step && strided.first <= low &&
+         high <= strided.first + (step * (strided.runs[0].count - 1));
 }
 
-bool lies_within(const Lattice& inner, Lattice outer) {
+bool lies_within(const StridedSet& inner, StridedSet outer) {
   int64_t distance = inner.first - outer.first;
   if (distance < 0) return false;
   for (Run& run : std::views::reverse(outer.runs)) {

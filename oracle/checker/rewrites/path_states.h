@@ -1,4 +1,4 @@
-// A world is the state of both graphs on a set of paths along which every reference is the same. Within one, who
+// A path state is the state of both graphs on a set of paths along which every reference is the same. Within one, who
 // aliases whom is known exactly, and only contents are symbolic.
 
 #pragma once
@@ -17,11 +17,11 @@ namespace fuseproof::checker {
 template <class T>
 using Both = std::array<T, 2>;
 
-struct World {
+struct PathState {
   Both<SymbolicState> states;
   std::string path;  ///< The decisions that lead here since the last join, as a phrase.
 
-  /// Every content, in an order that two worlds of one outline share.
+  /// Every content, in an order that two path states of one alias configuration share.
   std::vector<ContentId*> contents();
 };
 
@@ -52,13 +52,13 @@ class Liveness {
       open_loops_;  ///< Each one's start, and the older values it uses.
 };
 
-/// All of a world but its contents: which storage each tensor is in and where, and the compiled graph's known flags.
-using Outline = std::vector<int64_t>;
+/// All of a path state but its contents: which storage each tensor is in and where, and the compiled graph's known flags.
+using AliasConfiguration = std::vector<int64_t>;
 
 /// Drops the storages that no tensor is in, and numbers the rest in order of appearance after the caller's.
-Outline canonicalise(World& world, const Contents& contents, size_t input_storages);
+AliasConfiguration canonicalise(PathState& paths, const Contents& contents, size_t input_storages);
 
-/// Joins the worlds that have one outline.
-std::vector<World> merge(std::vector<World> worlds, Contents& contents, size_t input_storages);
+/// Joins the path states that have one alias configuration.
+std::vector<PathState> merge(std::vector<PathState> path_states, Contents& contents, size_t input_storages);
 
 }  // namespace fuseproof::checker

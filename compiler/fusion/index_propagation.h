@@ -13,7 +13,7 @@
 namespace fuseproof {
 
 /// How a group's domain is divided into axes so far.
-struct Cut {
+struct DomainSplit {
   Shape domain;
   size_t reduced_axes = 0;
   /// Where the group's last result has an element for each point of a row, and not for each row: its position.
@@ -25,18 +25,18 @@ struct Cut {
 /// An operand is a view of a storage, so the position in that storage is an affine function of the domain, provided
 /// that the domain is cut finely enough. When it is not, the walk stops and asks for a better cut. Once it has stopped,
 /// the terms that it returns are placeholders.
-class Walk {
+class IndexPropagation {
  public:
   using Instances = std::map<std::pair<StorageId, Affine>, TermId>;
   /// Where a tensor with those strides over an indexing's domain has the current point.
   using IndexOf = std::function<Affine(ValueId, const Strides&)>;
 
-  Walk(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const Cut& cut);
+  IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const DomainSplit& split);
 
   Fusion& fusion() { return fusion_; }
   const Instances& instances() const { return instances_; }
   bool failed() const { return failed_; }
-  const std::optional<Cut>& better_cut() const { return better_cut_; }
+  const std::optional<DomainSplit>& better_cut() const { return better_cut_; }
   bool stopped() const { return failed_ || better_cut_; }
   void fail() { failed_ = failed_ || !better_cut_; }
 
@@ -82,7 +82,7 @@ class Walk {
   bool knows_row_length_;
   bool forbids_reductions_ = false;
   bool failed_ = false;
-  std::optional<Cut> better_cut_;
+  std::optional<DomainSplit> better_cut_;
 };
 
 std::vector<plan::Lookup> lookups_of(const Indexing& indexing);

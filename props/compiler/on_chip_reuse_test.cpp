@@ -168,7 +168,7 @@ void expect_bug(const std::string& fault, const std::string& reason,
 }
 
 TEST(NvFuser, Bug1785ASerialLoopReadsTheBufferAgain) {
-  expect_bug("nvfuser-1785", "the next trip of 'j' uses the same elements again",
+  expect_bug("nvfuser-1785", "the next iteration of 'j' uses the same elements again",
              [](Nest& nest, BufferRef a, BufferRef b) {
                nest.builder.loop("j", 3, [&](const Affine& /*j*/) {
                  nest.drain(a);
@@ -179,7 +179,7 @@ TEST(NvFuser, Bug1785ASerialLoopReadsTheBufferAgain) {
 }
 
 TEST(NvFuser, Bug2163TheLoopIsNotTheReadersOwn) {
-  expect_bug("nvfuser-2163", "the next trip of 'j' uses the same elements again",
+  expect_bug("nvfuser-2163", "the next iteration of 'j' uses the same elements again",
              [](Nest& nest, BufferRef a, BufferRef b) {
                nest.builder.loop("j", 3, [&](const Affine& /*j*/) {
                  nest.each(a, [&](const Affine& k) {
@@ -192,7 +192,7 @@ TEST(NvFuser, Bug2163TheLoopIsNotTheReadersOwn) {
 }
 
 TEST(NvFuser, Bug5346AnotherLoopIndexesTheBorrower) {
-  expect_bug("nvfuser-5346", "one trip of 'i' writes elements that another uses",
+  expect_bug("nvfuser-5346", "one iteration of 'i' writes elements that another uses",
              [](Nest& nest, BufferRef a, BufferRef b) {
                nest.each(a, [&](const Affine& i) {
                  nest.read(a, i);

@@ -1,4 +1,4 @@
-#include "fuzz/campaign/fingerprint.h"
+#include "fuzz/outside/fingerprint.h"
 
 #include <unistd.h>
 
@@ -11,8 +11,6 @@
 #include <sstream>
 
 #include "compiler/runtime/image_cache.h"
-#include "fuzz/outside/connection.h"
-#include "fuzz/system/subprocess.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -34,12 +32,20 @@ std::string text_of(const fs::path& file) {
 }
 
 /// The words that could be paths or the names of modules.
-std::set<std::string> names_in(std::string text) {
+std::set<std::string> words_in(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return std::isalnum(c) == 0 && c < 0x80 && std::strchr("_./+-", c) == nullptr; },
       ' ');
   std::istringstream words(text);
   return {std::istream_iterator<std::string>(words), {}};
+}
+
+/// A compiler loads what it has just built, or finds that in its cache.
+bool is_in_a_cache(const std::string& path) {
+  const auto is_in_path = [&](const std::string& part) { return path.find(part) != std::string::npos; };
+  return is_in_path("cache") || std::ranges::any_of(packaged_targets(), [&](const PackagedTarget& target) {
+           return std::ranges::any_of(target.caches, is_in_path);
+         });
 }
 
 /// The files that a worker's code is in, as far as they can be found from outside it. What it writes, such as a log or
@@ -65,7 +71,7 @@ class Code {
     }
     parts_.insert(fmt::format("{} {:x}", file.filename().string(), runtime::digest_of(text)));
     if (text.find('\0') != std::string::npos) return;
-    for (const std::string& name : names_in(text)) {
+    for (const std::string& name : words_in(text)) {
       for (const fs::path& named : {fs::path(name), file.parent_path() / fs::path(name).relative_path()})
         add_if_code(named);
       if (name.find('/') != std::string::npos) continue;
@@ -89,9 +95,7 @@ class Code {
     for (const std::string& line : split(text_of(process_ / "maps"), '\n')) {
       const size_t path = line.find('/');
       if (path == std::string::npos || line.find(" r-xp ") > path) continue;
-      // A compiler loads what it has just built, or finds that in its cache.
-      const bool is_built = line.find("cache") != std::string::npos || line.find("torchinductor") != std::string::npos;
-      if (!is_built) add_stamp(line.substr(path));
+      if (!is_in_a_cache(line)) add_stamp(line.substr(path));
     }
   }
 
@@ -127,42 +131,31 @@ class Code {
   std::set<std::string> parts_;
 };
 
-/// They change what PyTorch compiles, and how.
-std::string torch_variables() {
+/// A user's own worker may well drive the compiler of a packaged target, so the variables of all of them count.
+std::string compiler_variables() {
   std::set<std::string> settings;
   for (const std::string& entry : split(text_of("/proc/self/environ"), '\0')) {
-    const bool is_of_torch = entry.starts_with("TORCH") || entry.starts_with("PYTORCH") || entry.starts_with("ATEN");
-    if (is_of_torch && entry.find("_DIR=") == std::string::npos) settings.insert(entry);
+    const auto starts_it = [&](const std::string& prefix) { return entry.starts_with(prefix); };
+    for (const PackagedTarget& target : packaged_targets()) {
+      if (std::ranges::any_of(target.variables, starts_it) && entry.find("_DIR=") == std::string::npos) settings.insert(entry);
+    }
   }
   std::string text;
   for (const std::string& setting : settings) text += setting + '\n';
   return text;
 }
 
-std::string of_worker(const OutsideSpec& spec, const Limits& limits) {
-  Connection connection(spec, limits);
-  Code code(connection.process_id());
-  if (spec.is_torch()) {
-    code.add_package(python_package_folder());
-  } else {
-    code.add_script(spec.name);
-    code.add_process();
-  }
-  return fmt::format("{}, code {:016x}", connection.greeting().description,
-                     code.digest() ^ runtime::digest_of(torch_variables()));
-}
-
 }  // namespace
 
-std::string fingerprint_of(const Setup& setup, const Limits& limits) {
-  if (setup.is_outside()) return of_worker(setup.outside, limits);
-  if (setup.target != BackendKind::Cuda && setup.target != BackendKind::CudaHost) return "";
-  // This process forks its workers, so it must not use a GPU itself.
-  Worker worker([&](const std::string& /*request*/) { return Backend(setup.target).description(); }, {kTimeToStart});
-  const Worker::Reply reply = worker.ask("");
-  if (const auto* death = std::get_if<Death>(&reply))
-    unsupported({}, "{} did not start: {}", name_of(setup.target), death->message);
-  return std::get<std::string>(reply);
+uint64_t digest_of_worker(const TargetSpec& spec, pid_t process) {
+  Code code(process);
+  if (spec.is_path()) {
+    code.add_script(spec.name);
+    code.add_process();
+  } else {
+    code.add_package(python_package_folder());
+  }
+  return code.digest() ^ runtime::digest_of(compiler_variables());
 }
 
 }  // namespace fuseproof::fuzz

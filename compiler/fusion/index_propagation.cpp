@@ -1,4 +1,4 @@
-#include "compiler/fusion/walk.h"
+#include "compiler/fusion/index_propagation.h"
 
 #include <algorithm>
 #include <utility>
@@ -49,56 +49,56 @@ std::vector<plan::Lookup> lookups_of(const Indexing& indexing) {
   return lookups;
 }
 
-Walk::Walk(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const Cut& cut)
+IndexPropagation::IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const DomainSplit& split)
     : group_(group),
       types_(graph.types),
       storages_(storages),
       keep_f32_(options.keep_f32),
-      broadcast_position_(cut.broadcast_position),
-      knows_row_length_(cut.reduced_axes > 0) {
-  fusion_.domain = cut.domain;
-  fusion_.reduced_axes = cut.reduced_axes;
+      broadcast_position_(split.broadcast_position),
+      knows_row_length_(split.reduced_axes > 0) {
+  fusion_.domain = split.domain;
+  fusion_.reduced_axes = split.reduced_axes;
 }
 
-TermId Walk::fail(DType dtype) {
+TermId IndexPropagation::fail(DType dtype) {
   fail();
   return terms().constant({false}, dtype);
 }
 
-void Walk::split_axis(const NeedsSplit& split) {
-  Cut cut{fusion_.domain, fusion_.reduced_axes + (split.axis >= fusion_.kept_axes() ? 1 : 0)};
-  cut.domain[split.axis] /= split.inner;
-  cut.domain.insert(cut.domain.begin() + static_cast<ptrdiff_t>(split.axis) + 1, split.inner);
+void IndexPropagation::split_axis(const NeedsSplit& split) {
+  DomainSplit split{fusion_.domain, fusion_.reduced_axes + (split.axis >= fusion_.kept_axes() ? 1 : 0)};
+  split.domain[split.axis] /= split.inner;
+  split.domain.insert(split.domain.begin() + static_cast<ptrdiff_t>(split.axis) + 1, split.inner);
   std::vector<Affine> moved;
   for (size_t axis = 0; axis < fusion_.domain.size(); ++axis)
     moved.push_back(Affine::of(static_cast<VarId>(axis < split.axis ? axis : axis + 1)));
   moved[split.axis] += Affine::of(static_cast<VarId>(split.axis), split.inner);
-  if (broadcast_position_) cut.broadcast_position = broadcast_position_->substitute(moved);
-  better_cut_ = std::move(cut);
+  if (broadcast_position_) split.broadcast_position = broadcast_position_->substitute(moved);
+  better_cut_ = std::move(split);
 }
 
 /// A reduction's result is needed at `position`, which ignores some axes. If those are as long as its row, they become
 /// the reduced axes, and the threads that reduce a row also use the result.
-void Walk::reduce_along_broadcast(const Affine& position, int64_t length) {
+void IndexPropagation::reduce_along_broadcast(const Affine& position, int64_t length) {
   if (knows_row_length_ || stopped()) return;
-  Cut cut;
+  DomainSplit split;
   std::vector<Affine> moved(fusion_.domain.size());
   for (const bool is_reduced : {false, true}) {
     for (size_t axis = 0; axis < moved.size(); ++axis) {
       if ((position.stride(static_cast<VarId>(axis)) == 0) != is_reduced) continue;
-      moved[axis] = Affine::of(static_cast<VarId>(cut.domain.size()));
-      cut.domain.push_back(fusion_.domain[axis]);
-      cut.reduced_axes += is_reduced ? 1 : 0;
+      moved[axis] = Affine::of(static_cast<VarId>(split.domain.size()));
+      split.domain.push_back(fusion_.domain[axis]);
+      split.reduced_axes += is_reduced ? 1 : 0;
     }
   }
-  if (cut.reduced_axes == 0 ||
-      element_count({cut.domain.end() - static_cast<ptrdiff_t>(cut.reduced_axes), cut.domain.end()}) != length)
+  if (split.reduced_axes == 0 ||
+      element_count({split.domain.end() - static_cast<ptrdiff_t>(split.reduced_axes), split.domain.end()}) != length)
     return;
-  cut.broadcast_position = kept_position().substitute(moved);
-  better_cut_ = std::move(cut);
+  split.broadcast_position = kept_position().substitute(moved);
+  better_cut_ = std::move(split);
 }
 
-Affine Walk::through(const Affine& position, const Layout& layout) {
+Affine IndexPropagation::through(const Affine& position, const Layout& layout) {
   if (stopped()) return {};
   const auto composed = compose(position, fusion_.domain, layout.shape, layout.strides);
   if (const auto* index = std::get_if<Affine>(&composed)) return *index;
@@ -107,30 +107,30 @@ Affine Walk::through(const Affine& position, const Layout& layout) {
   return {};
 }
 
-Affine Walk::broadcast_index(ValueId value, const Affine& position, const Shape& shape) {
+Affine IndexPropagation::broadcast_index(ValueId value, const Affine& position, const Shape& shape) {
   return through(position, {shape, broadcast_strides(types_[value], shape)}) + storages_.locations[value].offset;
 }
 
 /// `term` as an operand of arithmetic in `dtype`.
-TermId Walk::converted(TermId term, DType dtype) {
+TermId IndexPropagation::converted(TermId term, DType dtype) {
   if (!keep_f32_ || !is_half(dtype)) term = terms().cast(term, dtype);
   return terms().cast(term, arithmetic_dtype(dtype));
 }
 
 /// An explicit cast rounds, even where intermediates stay in f32.
-TermId Walk::explicitly_cast(TermId term, DType from, DType to) { return from == to ? term : terms().cast(term, to); }
+TermId IndexPropagation::explicitly_cast(TermId term, DType from, DType to) { return from == to ? term : terms().cast(term, to); }
 
-TermId Walk::load(const Fusion::Read& read, std::vector<TermId> looked_up) {
+TermId IndexPropagation::load(const Fusion::Read& read, std::vector<TermId> looked_up) {
   return terms().add({.kind = Term::Kind::Load,
                       .dtype = read.dtype,
                       .integer = number_in(fusion_.reads, read),
                       .operands = std::move(looked_up)});
 }
-TermId Walk::index_term(const Affine& index) {
+TermId IndexPropagation::index_term(const Affine& index) {
   return terms().add({Term::Kind::Index, DType::I64, number_in(fusion_.positions, index)});
 }
 
-TermId Walk::element(StorageId id, const Affine& index) {
+TermId IndexPropagation::element(StorageId id, const Affine& index) {
   const Storage& storage = storages_.storages[id];
   if (stopped() || instances_.size() > kMaxInstances) return fail(storage.type.dtype);
   if (const auto known = instances_.find({id, index}); known != instances_.end()) return known->second;
@@ -140,14 +140,14 @@ TermId Walk::element(StorageId id, const Affine& index) {
   instances_.emplace(std::pair(id, index), term);
   return term;
 }
-TermId Walk::element(ValueId value, const Affine& index) {
+TermId IndexPropagation::element(ValueId value, const Affine& index) {
   const StorageId storage = storages_.locations[value].storage;
   const DType dtype = types_[value].dtype;
   if (dtype == storages_.storages[storage].type.dtype) return element(storage, index);
   return group_.computed.contains(storage) ? fail(dtype) : load({storage, false, dtype, index});
 }
 
-TermId Walk::compute(const Node& node, const Affine& position) {
+TermId IndexPropagation::compute(const Node& node, const Affine& position) {
   fusion_.lines.push_back(node.loc.line);
   const TensorType& type = types_[node.results[0]];
   switch (node.op) {
@@ -174,7 +174,7 @@ TermId Walk::compute(const Node& node, const Affine& position) {
   }
 }
 
-std::vector<TermId> Walk::coordinates(const Indexing& indexing, const IndexOf& index_of) {
+std::vector<TermId> IndexPropagation::coordinates(const Indexing& indexing, const IndexOf& index_of) {
   std::vector<TermId> all;
   for (const Indexing::Lookup& lookup : indexing.lookups) {
     TermId index = terms().cast(element(lookup.index, index_of(lookup.index, lookup.index_strides)), DType::I64);
@@ -188,7 +188,7 @@ std::vector<TermId> Walk::coordinates(const Indexing& indexing, const IndexOf& i
   return all;
 }
 
-TermId Walk::gather(const Node& node, const Affine& position) {
+TermId IndexPropagation::gather(const Node& node, const Affine& position) {
   const Indexing indexing = indexing_of(node, types_);
   const auto index_of = [&](ValueId value, const Strides& strides) {
     return through(position, {indexing.domain, strides}) + storages_.locations[value].offset;
@@ -201,7 +201,7 @@ TermId Walk::gather(const Node& node, const Affine& position) {
               std::move(looked_up));
 }
 
-TermId Walk::range_element(const Node& node, const Affine& position, DType dtype) {
+TermId IndexPropagation::range_element(const Node& node, const Affine& position, DType dtype) {
   const auto [start, end, step] = range_of(node);
   const DType wide = is_float(dtype) ? DType::F64 : DType::I64;
   const TermId steps =
@@ -209,7 +209,7 @@ TermId Walk::range_element(const Node& node, const Affine& position, DType dtype
   return terms().cast(terms().compute(ScalarOp::Add, {terms().constant(start, wide), steps}), dtype);
 }
 
-TermId Walk::pointwise(const Node& node, const Affine& position) {
+TermId IndexPropagation::pointwise(const Node& node, const Affine& position) {
   const DType dtype = operand_dtype(node, types_);
   std::vector<std::optional<TermId>> tensors(node.args.size());
   for (size_t i = 0; i < node.args.size(); ++i) {
@@ -226,7 +226,7 @@ TermId Walk::pointwise(const Node& node, const Affine& position) {
   return lower_pointwise(node, dtype, tensors, terms());
 }
 
-Affine Walk::reduced_index(const ReducedOperand& operand, const Affine& position) {
+Affine IndexPropagation::reduced_index(const ReducedOperand& operand, const Affine& position) {
   const int64_t length = element_count(operand.reduced.shape);
   if (!std::exchange(knows_row_length_, true) && length > 1) {
     fusion_.domain.push_back(length);
@@ -237,12 +237,12 @@ Affine Walk::reduced_index(const ReducedOperand& operand, const Affine& position
   return row + through(reduced_position(), operand.reduced);
 }
 
-TermId Walk::reduced_input(const ReducedOperand& operand, const Affine& position, DType dtype) {
+TermId IndexPropagation::reduced_input(const ReducedOperand& operand, const Affine& position, DType dtype) {
   const TermId term = element(operand.value, reduced_index(operand, position));
   return converted(explicitly_cast(term, types_[operand.value].dtype, dtype), dtype);
 }
 
-TermId Walk::reduce(const Node& node, const Affine& position) {
+TermId IndexPropagation::reduce(const Node& node, const Affine& position) {
   const DType result = types_[node.results[0]].dtype;
   // A matmul has its kernel's tiles to itself, and a scan its threads.
   const bool wants_kernel = node.op == Op::Matmul || node.op == Op::Cumsum;

@@ -7,7 +7,7 @@
 //   for row {
 //     for t { A[t] = ... }             the feeder, agreeing with the load on row and t
 //     for t { ... = A[t]               the load
-//             B[t] = ... }             B lies on A. It hits A[t] on trip t, which is after the load.
+//             B[t] = ... }             B lies on A. It hits A[t] on iteration t, which is after the load.
 //   }
 //
 // Where that fails, the exact question is asked, and only its answer can be a witness.
@@ -46,13 +46,13 @@ bool feeds(const Feeder& feeder, const Site& load) {
   stored.address = stored.address - common_address;
   loaded.address = loaded.address - common_address;
   const auto is_agreed = [&](const Affine& affine) { return (affine - only(affine, agreed)).is_constant(); };
-  std::erase_if(stored.ties, [&](const Tie& tie) {
-    return is_agreed(tie.flat) && is_agreed(tie.position) && std::ranges::count(loaded.ties, tie) > 0;
+  std::erase_if(stored.guards, [&](const Guard& guard) {
+    return is_agreed(guard.flat) && is_agreed(guard.position) && std::ranges::count(loaded.guards, guard) > 0;
   });
-  const auto is_free = [&](const Tie& tie) {
-    return only(tie.flat, agreed).is_constant() && only(tie.position, agreed).is_constant();
+  const auto is_free = [&](const Guard& guard) {
+    return only(guard.flat, agreed).is_constant() && only(guard.position, agreed).is_constant();
   };
-  return std::ranges::all_of(stored.ties, is_free) && plainly_covers(stored, loaded);
+  return std::ranges::all_of(stored.guards, is_free) && plainly_covers(stored, loaded);
 }
 
 /// Prefers the store that agrees on most, since it leaves the least time for another to come between.
@@ -134,7 +134,7 @@ void check_not_overwritten(const KernelProof& k, const Site& intruder, const Sit
 
 }  // namespace
 
-void check_chip_loads(const KernelProof& kernel) {
+void check_on_chip_loads(const KernelProof& kernel) {
   for (const Site& load : kernel.sites.accesses) {
     if (load.is_store() || !is_on_chip(load.buffer().kind)) continue;
     const std::optional<Feeder> feeder = kernel.proof.allows_shortcuts() ? find_feeder(kernel, load) : std::nullopt;

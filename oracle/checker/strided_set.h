@@ -14,22 +14,22 @@ struct Run {
 };
 
 /// The values that an expression takes on a box: `first`, plus any number of steps along each run.
-struct Lattice {
+struct StridedSet {
   int64_t first = 0;
   std::vector<Run> runs;
-  bool operator==(const Lattice&) const = default;
+  bool operator==(const StridedSet&) const = default;
 };
 
 std::vector<Run> sorted_runs(const Affine& affine, const Shape& extents);
 
 /// A run absorbs each coarser one that leaves no gap, so that a vectorised and a plain walk come out alike.
-Lattice lattice_of(const Affine& affine, const Shape& extents);
+StridedSet strided_set_of(const Affine& affine, const Shape& extents);
 
 /// Whether it has every multiple of `step` from `low` to `high`, counting from its own first.
-bool spans(const Lattice& lattice, int64_t step, int64_t low, int64_t high);
+bool spans(const StridedSet& strided, int64_t step, int64_t low, int64_t high);
 
 /// Whether each step of `inner` is a whole number of steps along one run of `outer`, and they all stay within it.
-bool lies_within(const Lattice& inner, Lattice outer);
+bool lies_within(const StridedSet& inner, StridedSet outer);
 
 /// With addresses laid out in rows of `period`, the columns that a set of them keeps to.
 ///

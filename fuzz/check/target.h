@@ -1,0 +1,43 @@
+// A compiler under test. Ours (fuzz/builtin) and any worker of the target protocol (fuzz/outside) are both one.
+
+#pragma once
+
+#include <span>
+
+#include "fuzz/cases/capabilities.h"
+#include "fuzz/cases/setup.h"
+#include "fuzz/check/outcome.h"
+
+namespace fuseproof::fuzz {
+
+/// What a target says of itself, which decides the programs that a campaign makes for it.
+struct Declaration {
+  Capabilities capabilities;
+  std::optional<Seconds> cost = {};  ///< A small case takes about this long.
+};
+
+/// A valid program, with the reference's result of each call.
+struct Submission {
+  const Program& program;
+  const std::vector<reference::Call>& expected;
+  const Setup& setup;
+};
+
+class Target {
+ public:
+  Target() = default;
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  virtual ~Target() = default;
+
+  virtual Declaration declaration() const = 0;
+
+  /// It changes when the target does, so that a campaign does not resume with another compiler. It is empty for a
+  /// target that is all in this program.
+  virtual std::string fingerprint() const = 0;
+
+  /// Compiles, proves, runs and compares the cases, perhaps in one compilation, and gives an outcome for each.
+  virtual std::vector<Outcome> check(std::span<const Submission> cases, checker::Solver& solver) = 0;
+};
+
+}  // namespace fuseproof::fuzz
