@@ -83,8 +83,7 @@ Verdict reduce_command(const SourceFile& file, const ReduceOptions& options) {
     bad_input({}, "it passes, so there is no failure to keep; give the flags with which `check` fails");
 
   const int64_t before = fuzz::unreduced(file.text, setup, first.alarms).operators;
-  const auto [failure, checks, ran_out_of_time] =
-      fuzz::reduce(file.text, setup, first.alarms, judge, options.time);
+  const auto [failure, checks, ran_out_of_time] = fuzz::reduce(file.text, setup, first.alarms, judge, options.time);
   // The explanation goes last, so that the alarms' lines stay true.
   const std::string text = failure.text + indented(explain(failure), "# ");
   if (options.json) {

@@ -65,9 +65,9 @@ fuzz::GeneratorSettings generator_for(const fuzz::Declaration& target, const Gen
           options.elements, target.capabilities};
 }
 
-Verdict report(fuzz::Summary summary, const fuzz::CampaignSettings& settings, std::optional<int64_t> max_unknown, bool json) {
-  const std::vector<fuzz::Group> groups =
-      fuzz::group_by_cause(summary.findings, settings.known, settings.limits);
+Verdict report(fuzz::Summary summary, const fuzz::CampaignSettings& settings, std::optional<int64_t> max_unknown,
+               bool json) {
+  const std::vector<fuzz::Group> groups = fuzz::group_by_cause(summary.findings, settings.known, settings.limits);
   if (max_unknown && summary.totals.unknown_count() > *max_unknown)
     summary.gaps.push_back(fmt::format("more than {} cases are unknown", *max_unknown));
   json ? print_summary_as_json(summary, groups) : print_summary(summary, groups, settings.flags_for_gen());
@@ -80,8 +80,9 @@ Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options) {
   const bool is_from_bytes = !bytes.path.empty();
   const fuzz::TargetSpec target = options.flags.applied_to({}).target;
   fuzz::Choices choices(options.seed);
-  const fuzz::Case drawn = is_from_bytes ? fuzz::generate(std::vector<uint8_t>(bytes.text.begin(), bytes.text.end()))
-                                         : fuzz::generate(choices, generator_for(fuzz::declaration_of(target, {}), options));
+  const fuzz::Case drawn = is_from_bytes
+                               ? fuzz::generate(std::vector<uint8_t>(bytes.text.begin(), bytes.text.end()))
+                               : fuzz::generate(choices, generator_for(fuzz::declaration_of(target, {}), options));
   const std::string flags = target.is_external() ? "" : to_flags(drawn.options);
   if (options.json) {
     print_json({{"program", drawn.text},
@@ -111,7 +112,8 @@ Verdict fuzz_command(const FuzzOptions& options) {
   settings.generator = generator_for(target, options);
   // A target that takes no program is the user's to mend, and no finding.
   fuzz::Choices trial(options.seed);
-  if (target.capabilities != fuzz::Capabilities::of_our_compiler()) fuzz::generate(trial, {.target = target.capabilities});
+  if (target.capabilities != fuzz::Capabilities::of_our_compiler())
+    fuzz::generate(trial, {.target = target.capabilities});
   if (target.cost && !is_slow(target)) settings.reduces_lookalikes = true;
   settings.batch = options.batch.value_or(is_slow(target) ? kDefaultBatch : 1);
   settings.jobs = options.jobs.value_or(fuzz::default_jobs(setup.target));
@@ -135,14 +137,15 @@ Verdict fuzz_command(const FuzzOptions& options) {
 }
 
 Verdict merge_command(const MergeOptions& options) {
-  return report(fuzz::merge_campaigns(options.folders, options.campaign), options.campaign, options.max_unknown, options.json);
+  return report(fuzz::merge_campaigns(options.folders, options.campaign), options.campaign, options.max_unknown,
+                options.json);
 }
 
 Verdict faults_command(const FaultsOptions& options) {
   Json names = Json::array();
   for (const Named<Fault>& fault : kFaults) {
     names.push_back(fault.name);
-    if (!options.json) fmt::print("{:<25}{}\n", fault.name, fault.meaning);
+    if (!options.json) fmt::print("{:<27}{}\n", fault.name, fault.meaning);
   }
   if (options.json) print_json(names);
   return Verdict::Pass;

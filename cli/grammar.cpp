@@ -31,7 +31,9 @@ void add_choice(App& to, const std::string& flag, std::string help, Table table,
       bad_input({}, "{} takes one of {}, not '{}'{}", flag, fmt::join(names, ", "), name, did_you_mean(name, names));
     field = table.at(static_cast<size_t>(found - names.begin())).value;
   };
-  to.add_option_function<std::string>(flag, store, help)->type_name("NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  to.add_option_function<std::string>(flag, store, help)
+      ->type_name("NAME")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
 template <class Count>
@@ -82,7 +84,8 @@ void add_sandbox(App& to, fuzz::Flags& flags, fuzz::Limits& limits) {
 }
 
 void add_jobs(App& to, std::optional<int64_t>& jobs) {
-  add_count(to, "--jobs", jobs, "Cases checked at once (default: one for each usable core, and at most 4 on a GPU)", 1, 1024);
+  add_count(to, "--jobs", jobs, "Cases checked at once (default: one for each usable core, and at most 4 on a GPU)", 1,
+            1024);
 }
 
 void add_reduce_time(App& to, fuzz::Seconds& time) {
@@ -92,8 +95,10 @@ void add_reduce_time(App& to, fuzz::Seconds& time) {
 void add_generator(App& to, GeneratorOptions& options) {
   to.add_option("--seed", options.seed, "One seed gives the same programs everywhere (default 1)")->type_name("N");
   add_count(to, "--ops", options.statements, "Statements in a program (default: 2 to 16)");
-  add_count(to, "--elements", options.elements, "About how many elements the first input has (default: 0 to 16,400)", 1, 4096);
-  add_choice(to, "--focus", "What programs are made of (default all, but aliasing for a slow target)", fuzz::kFocuses, options.focus);
+  add_count(to, "--elements", options.elements, "About how many elements the first input has (default: 0 to 16,400)", 1,
+            4096);
+  add_choice(to, "--focus", "What programs are made of (default all, but aliasing for a slow target)", fuzz::kFocuses,
+             options.focus);
 }
 
 /// For the commands that sum up findings.
@@ -102,7 +107,8 @@ void add_tolerated(App& to, fuzz::CampaignSettings& campaign, std::optional<int6
     campaign.known = fuzz::KnownList(fuzz::read_file(file));
     campaign.known_file = file;
   };
-  to.add_option_function<std::string>("--known", store, "Findings that do not make the exit status 1, as in groups.txt")->type_name("FILE");
+  to.add_option_function<std::string>("--known", store, "Findings that do not make the exit status 1, as in groups.txt")
+      ->type_name("FILE");
   add_count(to, "--max-unknown", max_unknown, "Exit 3 if more cases than this are unknown", 0);
 }
 
@@ -114,7 +120,8 @@ void declare(App& to, CompileOptions& options) {
   std::vector<Named<Emitted>> forms;
   forms.reserve(kForms.size() + fuzz::packaged_targets().size());
   for (const auto& [form, name, meaning] : kForms) forms.push_back({form, name, meaning});
-  for (const fuzz::PackagedTarget& target : fuzz::packaged_targets()) forms.push_back({&target, target.name, target.script});
+  for (const fuzz::PackagedTarget& target : fuzz::packaged_targets())
+    forms.push_back({&target, target.name, target.script});
   add_choice(to, "--emit", "The form to show", forms, options.emit);
   add_setup_flags(to, options.flags, {Group::Target});
   to.add_flag("--explain", options.explain, "With --emit graph: the alias sets, and each rewrite made or refused");
@@ -126,8 +133,10 @@ void declare(App& to, CompileOptions& options) {
 void declare(App& to, VerifyOptions& options) {
   add_solver(to, options.flags, options.dump_folder);
   to.add_option("--html", options.picture, "Draw the plan in this file")->type_name("FILE");
-  add_count(to, "--capacity", options.capacity, "For a .csv: the bytes that its buffers must lie within", 0, kMostCapacity);
-  to.add_option("--module", options.module, "For an XLA dump: only the modules whose names contain this")->type_name("NAME");
+  add_count(to, "--capacity", options.capacity, "For a .csv: the bytes that its buffers must lie within", 0,
+            kMostCapacity);
+  to.add_option("--module", options.module, "For an XLA dump: only the modules whose names contain this")
+      ->type_name("NAME");
 }
 
 void declare(App& to, CheckOptions& options) {
@@ -143,8 +152,10 @@ void declare(App& to, ReduceOptions& options) {
 }
 
 void declare(App& to, PackOptions& options) {
-  add_count(to, "--capacity", options.capacity, "Stop as soon as all lie within this many bytes (default: pack tightly)", 0, kMostCapacity);
-  to.add_option("-o,--out", options.output, "Write the table with its offsets here (default: standard output)")->type_name("FILE");
+  add_count(to, "--capacity", options.capacity,
+            "Stop as soon as all lie within this many bytes (default: pack tightly)", 0, kMostCapacity);
+  to.add_option("-o,--out", options.output, "Write the table with its offsets here (default: standard output)")
+      ->type_name("FILE");
   add_duration(to, "--time", options.time, "Stop searching after this long (default 45s)");
 }
 
@@ -161,12 +172,19 @@ void declare(App& to, FuzzOptions& options) {
   add_count(to, "--max-findings", campaign.max_findings, "Stop after this many findings that are not known");
   add_tolerated(to, campaign, options.max_unknown);
   add_jobs(to, options.jobs);
-  const auto store_shard = [&campaign](const std::string& text) { std::tie(campaign.shard, campaign.shards) = parse_shard(text); };
-  to.add_option_function<std::string>("--shard", store_shard, "Take only the I-th of every N cases, counting from 0")->type_name("I/N");
-  to.add_option("--out", campaign.out, "Keep findings and progress here, and resume from it (default: only findings, in ./findings)")->type_name("DIR");
+  const auto store_shard = [&campaign](const std::string& text) {
+    std::tie(campaign.shard, campaign.shards) = parse_shard(text);
+  };
+  to.add_option_function<std::string>("--shard", store_shard, "Take only the I-th of every N cases, counting from 0")
+      ->type_name("I/N");
+  to.add_option("--out", campaign.out,
+                "Keep findings and progress here, and resume from it (default: only findings, in ./findings)")
+      ->type_name("DIR");
   to.add_flag_callback("--no-reduce", [&campaign] { campaign.reduces = false; }, "Save failing cases as they are");
-  to.add_flag("--reduce-all", campaign.reduces_lookalikes, "For an external compiler: also reduce the failures that look like an earlier one");
-  add_count(to, "--batch", options.batch, "For an external compiler: cases that it is given at once (default 16 for a slow one, else 1)", 1, 1024);
+  to.add_flag("--reduce-all", campaign.reduces_lookalikes,
+              "For an external compiler: also reduce the failures that look like an earlier one");
+  add_count(to, "--batch", options.batch,
+            "For an external compiler: cases that it is given at once (default 16 for a slow one, else 1)", 1, 1024);
   add_reduce_time(to, campaign.reduce_time);
   add_sandbox(to, options.flags, campaign.limits);
   add_setup_flags(to, options.flags, {Group::Fault});
@@ -190,7 +208,9 @@ void declare(App& to, AddOptions& options) {
   to.add_option("FINDING", options.source, "A finding's folder, or a .fuse file")->required()->type_name("");
   to.add_option("--corpus", options.corpus, "The folder to add it to (default corpus/regressions)")->type_name("DIR");
   to.add_option("--name", options.name, "The file's name (default: from the cause)")->type_name("NAME");
-  to.add_option("--fails-on", options.fails_on, "Mark it as an expected failure on this target")->type_name("TARGET")->allow_extra_args(false);
+  to.add_option("--fails-on", options.fails_on, "Mark it as an expected failure on this target")
+      ->type_name("TARGET")
+      ->allow_extra_args(false);
 }
 
 void declare(App& /*to*/, FaultsOptions& /*options*/) {}
@@ -200,12 +220,14 @@ class Grammar {
   explicit Grammar(SourceFile& input) : input_(input) {
     app_.set_version_flag("--version", "fuseproof " FUSEPROOF_VERSION);
     app_.require_subcommand(0, 1);
-    app_.footer("Exit status: 0 fine, 1 a finding, 2 bad input or usage, 3 unknown, unsupported or a missing back end.");
+    app_.footer(
+        "Exit status: 0 fine, 1 a finding, 2 bad input or usage, 3 unknown, unsupported or a missing back end.");
 
     add_case_command("run", "Run a program's first call and print the result", run_command);
     add_case_command("compile", "Show a form of the compiled program, or the plan's statistics", compile_command);
     verify_ = &add_case_command(
-        "verify", "Prove a plan safe: that of a .fuse program, a .json plan, an XLA dump folder or a MiniMalloc .csv", verify_command);
+        "verify", "Prove a plan safe: that of a .fuse program, a .json plan, an XLA dump folder or a MiniMalloc .csv",
+        verify_command);
     add_case_command("check", "Compile, prove, run and compare with the reference", check_command);
     add<GeneratorOptions>("gen", "Print a random program", with_input(gen_command))
         .add_option("--bytes", input_.path, "Print the case that an input or a crash file of fuzz_pipeline stands for")
@@ -216,7 +238,8 @@ class Grammar {
     add_case_command("reduce", "Shrink a failing program, and name the guilty pass", reduce_command);
     add<ReplayOptions>("replay", "Check every case of a corpus", replay_command);
     add<AddOptions>("add", "Add a finding or a case to a corpus", add_command);
-    add_file(add<PackOptions>("pack", "Give offsets to the buffers of a MiniMalloc .csv", with_input(pack_command)), "The .csv");
+    add_file(add<PackOptions>("pack", "Give offsets to the buffers of a MiniMalloc .csv", with_input(pack_command)),
+             "The .csv");
     add<FaultsOptions>("faults", "List the faults that --fault plants in the compiler", faults_command);
   }
 
@@ -265,7 +288,8 @@ class Grammar {
   }
 
   template <class Options>
-  App& add_case_command(const std::string& name, const std::string& help, Verdict (*command)(const SourceFile&, const Options&)) {
+  App& add_case_command(const std::string& name, const std::string& help,
+                        Verdict (*command)(const SourceFile&, const Options&)) {
     return add_file(add<Options>(name, help, with_input(command)), "The file");
   }
 

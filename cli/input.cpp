@@ -49,7 +49,10 @@ std::string read_input(const std::string& path) {
 }
 
 std::string format_error(const Error& error, const std::string& path, const std::string& text) {
-  constexpr auto kLabels = std::to_array<Named<ErrorKind>>({{ErrorKind::BadInput, "error"}, {ErrorKind::Unsupported, "unsupported"}, {ErrorKind::Execution, "failure"}, {ErrorKind::Internal, "internal error"}});
+  constexpr auto kLabels = std::to_array<Named<ErrorKind>>({{ErrorKind::BadInput, "error"},
+                                                            {ErrorKind::Unsupported, "unsupported"},
+                                                            {ErrorKind::Execution, "failure"},
+                                                            {ErrorKind::Internal, "internal error"}});
   const SourceLoc loc = error.loc();
   const std::string where =
       path.empty() ? "fuseproof" : path + (loc.line != 0 ? fmt::format(":{}:{}", loc.line, loc.column) : "");

@@ -7,8 +7,8 @@
 #include "cli/input.h"
 #include "cli/json_output.h"
 #include "cli/text.h"
-#include "fuzz/system/files.h"
 #include "fuzz/check/packing.h"
+#include "fuzz/system/files.h"
 
 namespace fuseproof::cli {
 namespace {
@@ -48,8 +48,7 @@ Verdict pack_command(const SourceFile& file, const PackOptions& options) {
                                            [](const minimalloc::Buffer& buffer) { return buffer.offset.has_value(); });
   // Proving and writing the answer take a few times as long as reading the table did.
   const auto reserve = (std::chrono::steady_clock::now() - start) * kProofPerReading;
-  const auto limit =
-      std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(options.time, fuzz::Seconds(1e9)));
+  const auto limit = std::chrono::duration_cast<std::chrono::nanoseconds>(std::min(options.time, fuzz::Seconds(1e9)));
   const Effort effort{std::numeric_limits<int64_t>::max() / 4, start + limit - reserve};
   const Packing packing = fuzz::pack_table(problem, options.capacity.value_or(0), effort);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;

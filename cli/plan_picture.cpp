@@ -8,8 +8,8 @@
 #include "cli/plan_timeline.h"
 #include "cli/text.h"
 #include "compiler/plan/printer.h"
-#include "fuzz/system/markup.h"
 #include "fuzz/check/outcome.h"
+#include "fuzz/system/markup.h"
 
 namespace fuseproof::cli {
 namespace {

@@ -5,12 +5,12 @@
 #include "cli/result_printer.h"
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
-#include "compiler/reports/explain.h"
-#include "compiler/reports/statistics.h"
 #include "compiler/ir/printer.h"
 #include "compiler/pipeline.h"
 #include "compiler/plan/json.h"
 #include "compiler/plan/printer.h"
+#include "compiler/reports/explain.h"
+#include "compiler/reports/statistics.h"
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/builtin/builtin_target.h"
 #include "fuzz/outside/external_target.h"
@@ -60,7 +60,8 @@ std::string script_of(const fuzz::PackagedTarget& packaged, const Program& progr
   if (setup.target.packaged() != &packaged) setup.target.name = packaged.name;
   setup.batch = {};
   const std::vector<reference::Call> expected = reference::expected_results(program);
-  return fuzz::ExternalTarget(setup.target, {}, fuzz::Connection::Use::NotRunning).script_for({program, expected, setup});
+  return fuzz::ExternalTarget(setup.target, {}, fuzz::Connection::Use::NotRunning)
+      .script_for({program, expected, setup});
 }
 
 }  // namespace

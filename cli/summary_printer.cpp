@@ -92,9 +92,9 @@ Json finding_as_json(const fuzz::Finding& finding) {
 
 std::string counts_of(const fuzz::Summary& summary) {
   const fuzz::Totals& totals = summary.totals;
-  return fmt::format("{} cases in {:.1f} s ({:.0f} a second), {} findings, {} unknown{}, {} checked", totals.cases,
+  return fmt::format("{} cases in {:.1f} s ({:.0f} a second), {}, {} unknown{}, {} checked", totals.cases,
                      summary.seconds, static_cast<double>(totals.cases) / std::max(summary.seconds, 1e-3),
-                     summary.findings.size(), totals.unknown_count(),
+                     counted(std::ssize(summary.findings), "finding"), totals.unknown_count(),
                      totals.refusals.empty() ? "" : fmt::format(", {} refused", totals.refused()), totals.checked);
 }
 

@@ -20,18 +20,15 @@
 namespace fuseproof::cli {
 namespace {
 
-
 Format format_of(const SourceFile& file) {
   if (is_folder(file.path)) return Format::XlaDump;
   std::string extension = std::filesystem::path(file.path).extension();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  const std::string_view text =
-      std::string_view(file.text)
-          .substr(std::min(file.text.find_first_not_of("\xEF\xBB\xBF \t\r\n"), file.text.size()));
+  const std::string_view text = std::string_view(file.text).substr(
+      std::min(file.text.find_first_not_of("\xEF\xBB\xBF \t\r\n"), file.text.size()));
   if (text.starts_with("HloModule") || text.starts_with("BufferAssignment:"))
     bad_input({1, 1}, "this is one file of an XLA dump; give the folder that it is in");
-  if (extension == ".csv" || extension == ".tsv" || (file.path == "-" && text.starts_with("id,")))
-    return Format::Table;
+  if (extension == ".csv" || extension == ".tsv" || (file.path == "-" && text.starts_with("id,"))) return Format::Table;
   return extension == ".json" || text.starts_with('{') ? Format::Plan : Format::Program;
 }
 
@@ -40,8 +37,7 @@ void require_fitting_flags(const VerifyOptions& options, Format format) {
   if (options.capacity && format != Format::Table) bad_input({}, "--capacity goes with a .csv file");
   if (!options.module.empty() && format != Format::XlaDump) bad_input({}, "--module goes with an XLA dump");
   for (const fuzz::Flag& flag : fuzz::setup_flags()) {
-    if (format != Format::Program && flag.group != fuzz::Flag::Group::Solver &&
-        options.flags.has(flag))
+    if (format != Format::Program && flag.group != fuzz::Flag::Group::Solver && options.flags.has(flag))
       bad_input({}, "{} goes with a .fuse program, since this plan is compiled already", flag.name);
   }
 }

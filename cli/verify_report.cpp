@@ -47,7 +47,8 @@ Json as_json(const Report& report) {
   for (const auto& [key, text] : {std::pair("step", &witness.step),
                                   {"pass", &witness.pass},
                                   {"writer", &witness.writer},
-                                  {"victim", &witness.victim}, {"counterexample", &witness.counterexample}}) {
+                                  {"victim", &witness.victim},
+                                  {"counterexample", &witness.counterexample}}) {
     if (!text->empty()) fields[key] = *text;
   }
   if (witness.byte) {

@@ -1,6 +1,7 @@
 #include "compiler/compiled_function.h"
 
 #include <algorithm>
+
 #include "compiler/faults/faults.h"
 
 namespace fuseproof {

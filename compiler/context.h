@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/types/infer.h"
 #include "compiler/options.h"
 #include "compiler/plan/call.h"
+#include "compiler/types/infer.h"
 
 namespace fuseproof {
 
@@ -31,7 +31,7 @@ struct Context {
   std::vector<Remark> remarks = {};
   std::map<ValueId, Tier> pins = {};  ///< Each is stored, and its users read it from there.
 
-    template <class... Args>
+  template <class... Args>
   void made(Pass pass, int line, fmt::format_string<Args...> format, Args&&... args) {
     remarks.push_back({pass, line, true, fmt::format(format, std::forward<Args>(args)...)});
   }

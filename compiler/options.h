@@ -44,7 +44,7 @@ inline constexpr auto kPasses = std::to_array<Named<Pass>>({
     {Pass::Place, "place", "orders the kernels and puts intermediates in L1, as --policy says"},
     {Pass::InPlace, "in-place", "lets a kernel write over a dying operand"},
     {Pass::Reuse, "reuse", "gives the bytes of dead buffers to new ones"},
-    {Pass::Persist, "persist", "keeps a row on the chip, so that a kernel can use the result of reducing it"},
+    {Pass::Persist, "persist", "keeps a row in on-chip memory, so that a kernel can use the result of reducing it"},
     {Pass::OnChipReuse, "chip-reuse", "lets a kernel's buffers share registers and shared memory"},
 });
 

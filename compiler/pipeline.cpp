@@ -1,13 +1,13 @@
 #include "compiler/pipeline.h"
 
-#include "compiler/memory/build_plan.h"
 #include "compiler/ir/custom_op.h"
-#include "compiler/types/verifier.h"
+#include "compiler/memory/build_plan.h"
 #include "compiler/passes/common_subexpressions.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/forward_stores.h"
 #include "compiler/passes/functionalise.h"
+#include "compiler/passes/inline_calls.h"
 #include "compiler/passes/lower_cat.h"
 #include "compiler/passes/normalise.h"
 #include "compiler/passes/remove_copies.h"
@@ -17,7 +17,7 @@
 #include "compiler/plan/validate.h"
 #include "compiler/tiers/assign_tiers.h"
 #include "compiler/tiers/overrides.h"
-#include "compiler/passes/inline_calls.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof {
 namespace {
@@ -58,7 +58,8 @@ void require_lowerings(const Function& function) {
   for_each_node(function.body, [](const Node& node) {
     if (node.callee) require_lowerings(node.callee->body);
     if (node.info().support == Support::Unlowered)
-      unsupported(node.loc, "our compiler has no lowering of {}; the reference and other targets can run it", node.name());
+      unsupported(node.loc, "our compiler has no lowering of {}; the reference and other targets can run it",
+                  node.name());
   });
 }
 

@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
-#include "compiler/reports/statistics.h"
 #include "compiler/pipeline.h"
-#include "fuzz/generate/generator.h"
+#include "compiler/reports/statistics.h"
 #include "fuzz/builtin/builtin_target.h"
+#include "fuzz/generate/generator.h"
 #include "fuzz/harness/harness.h"
 
 namespace fuseproof::test {

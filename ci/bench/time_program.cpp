@@ -10,18 +10,18 @@
 #include <iostream>
 #include <sstream>
 
-#include "compiler/reports/statistics.h"
 #include "compiler/ir/parser.h"
-#include "compiler/types/verifier.h"
 #include "compiler/pipeline.h"
+#include "compiler/reports/statistics.h"
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/executor.h"
 #include "compiler/runtime/image_cache.h"
+#include "compiler/types/verifier.h"
+#include "fuzz/builtin/host_driver.h"
 #include "fuzz/cases/setup.h"
 #include "oracle/reference/interpreter.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
-#include "fuzz/builtin/host_driver.h"
 
 namespace fuseproof {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "compiler/alias/points_to.h"
+#include "compiler/faults/faults.h"
 #include "compiler/ir/custom_op.h"
 #include "compiler/types/indexing.h"
 #include "compiler/types/views.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {

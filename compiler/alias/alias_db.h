@@ -1,8 +1,8 @@
 // Alias analysis: where each value may lie, and what each statement reads and writes.
 //
-// A storage here is the statement that allocates it, so in a loop one id stands for the storage of every iteration. A value
-// is *exact* when it is a parameter, a fresh result or a view of one: it then has one region, in this iteration's storage.
-// What comes out of an `if`, a `for` or a custom operator is not exact, and has every region that it may be.
+// A storage here is the statement that allocates it, so in a loop one id stands for the storage of every iteration. A
+// value is *exact* when it is a parameter, a fresh result or a view of one: it then has one region, in this iteration's
+// storage. What comes out of an `if`, a `for` or a custom operator is not exact, and has every region that it may be.
 //
 //   %a = ...  %b = ...
 //   %r = for %i in 3 with (%p = %a) {     %p: {%a, %b}, by the entry and the back edge

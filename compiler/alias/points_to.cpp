@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
-#include "compiler/ir/custom_op.h"
-#include "compiler/types/views.h"
-#include "compiler/plan/affine.h"
 #include "compiler/faults/wrong_aliasing.h"
+#include "compiler/ir/custom_op.h"
+#include "compiler/plan/affine.h"
+#include "compiler/types/views.h"
 
 namespace fuseproof {
 namespace {

@@ -190,7 +190,8 @@ class KernelEmitter {
     const int64_t trip_count = kernel_.variables[s.var].extent;
     const int64_t usual = has_barrier(s.body) ? 1 : 4;
     line("#pragma unroll {}", indexes_registers ? trip_count : usual);
-    block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), trip_count), [&] { body(s.body); });
+    block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), name(s.var), trip_count),
+          [&] { body(s.body); });
   }
 
   void operator()(const kernel::Lookup& s) {

@@ -1,4 +1,5 @@
 #include "compiler/faults/wrong_aliasing.h"
+
 #include <algorithm>
 
 namespace fuseproof::faults {
@@ -37,7 +38,8 @@ bool ignores_later_users(const Node& clone, const AliasDb& aliases) {
 }
 
 void drop_first_write(Block& body) {
-  const auto write = std::ranges::find_if(body.nodes, [](const Node& node) { return node.in_place && node.results.empty(); });
+  const auto write =
+      std::ranges::find_if(body.nodes, [](const Node& node) { return node.in_place && node.results.empty(); });
   if (write != body.nodes.end()) body.nodes.erase(write);
 }
 

@@ -19,7 +19,8 @@ void round_total(KernelBuilder& builder, const Accumulator& accumulator, kernel:
   if (is_half(narrow)) builder.assign(total, builder.cast(builder.cast(total, narrow), builder.dtype_of(total)));
 }
 
-void share_between_siblings(const Timeline& timeline, const IdVector<StorageId, Storage>& storages, Placement& placement) {
+void share_between_siblings(const Timeline& timeline, const IdVector<StorageId, Storage>& storages,
+                            Placement& placement) {
   for (const Fusion* kernel : timeline.kernels) {
     if (kernel == nullptr || kernel->writes.size() < 2) continue;
     const Fusion::Write& first = kernel->writes[0];

@@ -16,6 +16,7 @@ std::optional<Affine> broadcast_store(const Node& node, IndexPropagation& propag
 void round_total(KernelBuilder& builder, const Accumulator& accumulator, kernel::RegId total);
 
 /// F08 gives the first two results of each kernel one buffer.
-void share_between_siblings(const Timeline& timeline, const IdVector<StorageId, Storage>& storages, Placement& placement);
+void share_between_siblings(const Timeline& timeline, const IdVector<StorageId, Storage>& storages,
+                            Placement& placement);
 
 }  // namespace fuseproof::faults

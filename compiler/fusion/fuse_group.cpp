@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "compiler/fusion/self_races.h"
-#include "compiler/fusion/index_propagation.h"
 #include "compiler/faults/wrong_kernels.h"
+#include "compiler/fusion/index_propagation.h"
+#include "compiler/fusion/self_races.h"
 
 namespace fuseproof {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/faults/faults.h"
 #include "compiler/fusion/lower_pointwise.h"
 #include "compiler/types/axes.h"
 #include "compiler/types/promotion.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -49,7 +49,8 @@ std::vector<plan::Lookup> lookups_of(const Indexing& indexing) {
   return lookups;
 }
 
-IndexPropagation::IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const DomainSplit& split)
+IndexPropagation::IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages,
+                                   const Options& options, const DomainSplit& split)
     : group_(group),
       types_(graph.types),
       storages_(storages),
@@ -118,7 +119,9 @@ TermId IndexPropagation::converted(TermId term, DType dtype) {
 }
 
 /// An explicit cast rounds, even where intermediates stay in f32.
-TermId IndexPropagation::explicitly_cast(TermId term, DType from, DType to) { return from == to ? term : terms().cast(term, to); }
+TermId IndexPropagation::explicitly_cast(TermId term, DType from, DType to) {
+  return from == to ? term : terms().cast(term, to);
+}
 
 TermId IndexPropagation::load(const Fusion::Read& read, std::vector<TermId> looked_up) {
   return terms().add({.kind = Term::Kind::Load,

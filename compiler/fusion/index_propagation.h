@@ -31,7 +31,8 @@ class IndexPropagation {
   /// Where a tensor with those strides over an indexing's domain has the current point.
   using IndexOf = std::function<Affine(ValueId, const Strides&)>;
 
-  IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options, const DomainSplit& split);
+  IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options,
+                   const DomainSplit& split);
 
   Fusion& fusion() { return fusion_; }
   const Instances& instances() const { return instances_; }

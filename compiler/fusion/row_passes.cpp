@@ -16,7 +16,8 @@ AxisSet axes_of(const Affine& index) {
 
 bool is_costly(ScalarOp op) {
   using enum ScalarOp;
-  return std::ranges::count(std::array{Sqrt, Rsqrt, Exp, Log, Sin, Cos, Tanh, Erf, Div, FloorDiv, Remainder, Pow}, op) > 0;
+  return std::ranges::count(std::array{Sqrt, Rsqrt, Exp, Log, Sin, Cos, Tanh, Erf, Div, FloorDiv, Remainder, Pow}, op) >
+         0;
 }
 
 /// The first pass in which each term can be computed.

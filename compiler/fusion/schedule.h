@@ -55,7 +55,7 @@ struct Schedule {
 
   std::vector<RowPass> passes = {};
   std::map<TermId, kernel::BufferKind> assignments = {};  ///< Of the terms that the passes save.
-  std::vector<TermId> preloaded = {};               ///< Into registers, once for all the serial rows.
+  std::vector<TermId> preloaded = {};                     ///< Into registers, once for all the serial rows.
 
   TransposeTiles transpose = {};
   MatmulTiles matmul = {};

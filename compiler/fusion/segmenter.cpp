@@ -17,10 +17,10 @@
 #include <ranges>
 #include <set>
 
+#include "compiler/faults/faults.h"
 #include "compiler/fusion/fuse_group.h"
 #include "compiler/fusion/scheduler.h"
 #include "compiler/fusion/tiles.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -203,8 +203,9 @@ class BlockSegmenter {
     if (!fusion || !is_persistent(*fusion)) return fusion;
     if (!context_.options.runs(Pass::Persist)) return std::nullopt;
     if (schedule(*fusion, context_.options)) return fusion;
-    context_.refused(Pass::Persist, nodes_[from].loc.line, "{} cannot join line {}: rows of {} do not fit on the chip",
-                     nodes_[from].name(), nodes_[into].loc.line, fusion->row_length());
+    context_.refused(Pass::Persist, nodes_[from].loc.line,
+                     "{} cannot join line {}: rows of {} do not fit in on-chip memory", nodes_[from].name(),
+                     nodes_[into].loc.line, fusion->row_length());
     return std::nullopt;
   }
 

@@ -1,4 +1,5 @@
 #include "compiler/fusion/self_races.h"
+
 #include "compiler/faults/faults.h"
 
 namespace fuseproof {

@@ -66,8 +66,9 @@ bool is_default(const Argument& argument, const Param& param) {
 
 std::span<const OpInfo> all_ops() {
   static const std::vector<OpInfo> table = {
-#define FUSEPROOF_OP(id, name, support, family, result, accepts, in_place, params) \
-  {Op::id, name, Support::support, Family::family, ResultRule::result, Accepts::accepts, in_place, parse_params(params)},
+#define FUSEPROOF_OP(id, name, support, family, result, accepts, in_place, params)      \
+  {Op::id,           name,     Support::support,    Family::family, ResultRule::result, \
+   Accepts::accepts, in_place, parse_params(params)},
 #include "compiler/ir/ops.def"
 #undef FUSEPROOF_OP
   };

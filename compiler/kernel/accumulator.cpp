@@ -1,8 +1,9 @@
 #include "compiler/kernel/accumulator.h"
 
 #include <limits>
-#include "compiler/faults/wrong_kernels.h"
+
 #include "compiler/faults/faults.h"
+#include "compiler/faults/wrong_kernels.h"
 
 namespace fuseproof {
 namespace {

@@ -13,9 +13,7 @@ using Partial = std::vector<kernel::RegId>;
 class Accumulator {
  public:
   Accumulator(KernelBuilder& builder, const Fusion& fusion, size_t number)
-      : builder_(builder),
-        reduction_(fusion.reductions[number]),
-        dtype_(fusion.terms[reduction_.inputs[0]].dtype) {}
+      : builder_(builder), reduction_(fusion.reductions[number]), dtype_(fusion.terms[reduction_.inputs[0]].dtype) {}
 
   /// Fresh registers that hold the result of reducing nothing.
   Partial identity() const;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/ir/error.h"
 #include "compiler/faults/faults.h"
+#include "compiler/ir/error.h"
 
 namespace fuseproof {
 namespace {
@@ -114,8 +114,7 @@ void insert(kernel::Body& body, Line& line, const Barriers& barriers) {
 
 }  // namespace
 
-BarrierPlanner::BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map)
-    : kernel_(kernel) {
+BarrierPlanner::BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map) : kernel_(kernel) {
   for (const OnChipAccess& access : map.accesses()) {
     if (access.buffer.kind == kernel::BufferKind::Shared) touchers_[&access] = TouchFinder(kernel, access).run();
   }

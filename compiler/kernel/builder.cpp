@@ -97,7 +97,8 @@ kernel::Body KernelBuilder::nested(const std::function<void()>& inside) {
   return body;
 }
 
-void KernelBuilder::loop(const std::string& name, int64_t trip_count, const std::function<void(const Affine&)>& inside) {
+void KernelBuilder::loop(const std::string& name, int64_t trip_count,
+                         const std::function<void(const Affine&)>& inside) {
   const Affine iteration = iteration_number(name, trip_count);
   repeat(iteration, [&] { inside(iteration); });
 }

@@ -10,10 +10,10 @@
 
 #include <numeric>
 
+#include "compiler/faults/faults.h"
+#include "compiler/faults/wrong_kernels.h"
 #include "compiler/fusion/axis_order.h"
 #include "compiler/kernel/lowering.h"
-#include "compiler/faults/wrong_kernels.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -61,7 +61,8 @@ class MatmulLowering {
             accumulator.combine({*total++}, {builder_.compute(kernel::ScalarOp::Mul, {left, right})});
         }
       });
-      for (size_t i = 0; planted(Fault::NarrowCarry) && i < totals.size(); ++i) faults::round_total(l_.builder, accumulator, totals[i]);
+      for (size_t i = 0; planted(Fault::NarrowCarry) && i < totals.size(); ++i)
+        faults::round_total(l_.builder, accumulator, totals[i]);
     });
     epilogue(totals);
   }

@@ -20,9 +20,9 @@
 
 #include <algorithm>
 
-#include "compiler/kernel/lowering.h"
-#include "compiler/faults/wrong_kernels.h"
 #include "compiler/faults/faults.h"
+#include "compiler/faults/wrong_kernels.h"
+#include "compiler/kernel/lowering.h"
 
 namespace fuseproof {
 namespace {
@@ -46,7 +46,8 @@ class ReductionLowering {
     serial_ = builder_.iteration_number("serial", schedule_.serial_rows);
     row_number_ = (block * block_rows) + (serial_ * schedule_.row_threads) + threads_.row;
     for (const Piece& piece : pieces_)
-      iterations_.push_back(builder_.iteration_number(iterations_.empty() ? "trip" : "tail_trip", iterations_over(piece)));
+      iterations_.push_back(
+          builder_.iteration_number(iterations_.empty() ? "trip" : "tail_trip", iterations_over(piece)));
   }
 
   void run() {
@@ -75,7 +76,8 @@ class ReductionLowering {
   void in_row(const std::function<void()>& inside) { builder_.split(row_number_, rows_.coordinates, inside); }
 
   void along_row(size_t piece, const std::function<void()>& inside) {
-    const Affine vector = (((part_ * iterations_over(pieces_[piece])) + iterations_[piece]) * schedule_.peers) + threads_.peer;
+    const Affine vector =
+        (((part_ * iterations_over(pieces_[piece])) + iterations_[piece]) * schedule_.peers) + threads_.peer;
     builder_.repeat(iterations_[piece], [&] { builder_.split(vector, pieces_[piece].coordinates, inside); });
   }
 
@@ -85,8 +87,8 @@ class ReductionLowering {
     const int64_t threads = assignment == BufferKind::Shared ? kernel.threads() : 1;
     const Affine slot = (iterations_[0] * threads) + (threads > 1 ? kernel.flatten(kernel.thread_vars) : Affine());
     const int64_t elements = iterations_over(pieces_[0]) * threads * schedule_.lanes;
-    return {builder_.buffer(assignment, fusion_.terms[term].dtype, elements, std::move(purpose)), slot * schedule_.lanes,
-            schedule_.lanes};
+    return {builder_.buffer(assignment, fusion_.terms[term].dtype, elements, std::move(purpose)),
+            slot * schedule_.lanes, schedule_.lanes};
   }
 
   std::string name_of(TermId id) const {
@@ -183,7 +185,8 @@ class ReductionLowering {
         for (RegId field : total) other.push_back(builder_.shuffle(field, mask * lane_distance));
         accumulator.combine(total, other);
       }
-      if (planted(Fault::RoundedPartials) && schedule_.sharers() * fusion_.parts > 1) faults::round_total(builder_, accumulator, total[0]);
+      if (planted(Fault::RoundedPartials) && schedule_.sharers() * fusion_.parts > 1)
+        faults::round_total(builder_, accumulator, total[0]);
     }
     if (schedule_.sharers() == 1) return;
 
@@ -240,7 +243,7 @@ class ReductionLowering {
   const Schedule& schedule_;
   const Fusion& fusion_;
   Piece rows_;
-  std::vector<Piece> pieces_;  ///< Of a row: its vectors, and perhaps a tail.
+  std::vector<Piece> pieces_;       ///< Of a row: its vectors, and perhaps a tail.
   std::vector<Affine> iterations_;  ///< By piece.
   RowThreads threads_;
   Affine part_;

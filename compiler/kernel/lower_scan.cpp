@@ -1,8 +1,8 @@
 // Running totals along a row: by one thread for each row, or by a block.
 
-#include "compiler/kernel/lowering.h"
-#include "compiler/faults/wrong_kernels.h"
 #include "compiler/faults/faults.h"
+#include "compiler/faults/wrong_kernels.h"
+#include "compiler/kernel/lowering.h"
 
 namespace fuseproof {
 namespace {

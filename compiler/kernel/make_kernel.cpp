@@ -32,7 +32,8 @@ constexpr auto kNests = std::to_array<Nest>({
 std::string_view name_of(const Schedule& schedule) {
   if (schedule.fusion.parts > 1) return "grid-reduction";
   if (schedule.passes.size() < 2 || schedule.fusion.is_scan()) return kNests.at(index_of(schedule.kind)).name;
-  if (std::ranges::any_of(schedule.assignments, [](const auto& assignment) { return assignment.second == kernel::BufferKind::Shared; }))
+  if (std::ranges::any_of(schedule.assignments,
+                          [](const auto& assignment) { return assignment.second == kernel::BufferKind::Shared; }))
     return "shared-persistent";
   return schedule.is_inner() ? "inner-persistent" : "outer-persistent";
 }

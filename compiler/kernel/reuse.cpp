@@ -2,9 +2,9 @@
 //
 //   W[t] = ...                           W's last line is before B's first, yet the next row reads W again.
 //   for row {
-//     for t { A[t] = W[t] * ... }        A is declared in the loop, and iteration t reads just A[t] before it writes just
-//     for t { B[t] = f(A[t]) }           B[t]. So B may lie exactly on A, but on no part of W.
-//     for t { ... = B[t] }
+//     for t { A[t] = W[t] * ... }        A is declared in the loop, and iteration t reads just A[t] before it writes
+//     just for t { B[t] = f(A[t]) }           B[t]. So B may lie exactly on A, but on no part of W. for t { ... = B[t]
+//     }
 //   }
 
 #include "compiler/kernel/reuse.h"
@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+
 #include "compiler/faults/faults.h"
 
 namespace fuseproof {
@@ -43,7 +44,8 @@ class ReuseAnalysis {
     };
 
     if (!is_after_last_line) return reuse(Sharing::Never, "both are live at once");
-    if (is_local && size_of(from) != size_of(to)) return reuse(Sharing::Never, "registers are shared only at one width");
+    if (is_local && size_of(from) != size_of(to))
+      return reuse(Sharing::Never, "registers are shared only at one width");
     if (are_apart && (is_local || for_all(old, fresh, [&](auto& a, auto& b) {
                         return BarrierPlanner::are_ordered(a, b, barriers_);
                       })))
@@ -117,7 +119,7 @@ class ReuseAnalysis {
 /// Places the largest buffer first, each at the lowest address at which every buffer under it allows it. So a buffer is
 /// checked against all earlier tenants of its bytes, and not just the last, and a small one fills a hole.
 kernel::OnChipMemory pack(kernel::OnChipMemory memory, BufferKind kind, const std::vector<Reuse>& reuses,
-                        bool pays_barriers) {
+                          bool pays_barriers) {
   const auto allows = [&](size_t a, size_t b, bool at_same_address) {
     const std::set<BufferRef> pair = {{kind, a}, {kind, b}};
     return std::ranges::any_of(reuses, [&](const Reuse& reuse) {
@@ -155,7 +157,7 @@ bool overlap(const kernel::OnChipBuffer& a, const kernel::OnChipBuffer& b) {
 }
 
 std::vector<Reuse> place_buffers(KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& barriers,
-                                const Options& options) {
+                                 const Options& options) {
   kernel::Kernel& kernel = draft.kernel;
   for (BufferKind kind : kernel::kOnChipKinds) kernel.memory(kind) = pack(kernel.memory(kind), kind, {}, false);
   if (!options.runs(Pass::OnChipReuse) || map.buffers().size() < 2) return {};

@@ -26,6 +26,6 @@ bool overlap(const kernel::OnChipBuffer& a, const kernel::OnChipBuffer& b);
 
 /// Gives each shared and local buffer its offset. Returns what was found for each pair of one kind.
 std::vector<Reuse> place_buffers(KernelDraft& draft, const ScopeMap& map, const BarrierPlanner& barriers,
-                                const Options& options);
+                                 const Options& options);
 
 }  // namespace fuseproof

@@ -48,7 +48,8 @@ class PlanBuilder {
   plan::ValueId define(StorageId id, std::string name, const Node* writer = nullptr) {
     const Storage& storage = storages_.storages[id];
     const int line = writer != nullptr ? writer->loc.line : storage.line;
-    return current_[id] = plan_.values.add({std::move(name), line, assignments_[id].space, assignments_[id].offset, storage.type});
+    return current_[id] =
+               plan_.values.add({std::move(name), line, assignments_[id].space, assignments_[id].offset, storage.type});
   }
 
   plan::ValueId literal(const Fusion::Read& read) {
@@ -120,9 +121,9 @@ class PlanBuilder {
     std::vector<plan::ValueId> partials;
     for (const StorageType& array : partials_of(fusion)) {
       const Assignment& assignment = partials_.at(&fusion)[partials.size()];
-      partials.push_back(
-          plan_.values.add({plan::name_of_partials(next_step_name(), partials.size()), fusion.lines.back(), assignment.space,
-                            assignment.offset, TensorType::contiguous(array.dtype, {array.elements})}));
+      partials.push_back(plan_.values.add({plan::name_of_partials(next_step_name(), partials.size()),
+                                           fusion.lines.back(), assignment.space, assignment.offset,
+                                           TensorType::contiguous(array.dtype, {array.elements})}));
     }
     for (const Fusion& half : split_across_grid(fusion)) items.push_back({step(half, partials)});
   }

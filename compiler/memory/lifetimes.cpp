@@ -1,6 +1,7 @@
 #include "compiler/memory/lifetimes.h"
 
 #include <algorithm>
+
 #include "compiler/faults/faults.h"
 
 namespace fuseproof {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "compiler/faults/faults.h"
+#include "compiler/faults/wrong_kernels.h"
 #include "compiler/fusion/grid_split.h"
 #include "compiler/memory/arena.h"
 #include "compiler/memory/lifetimes.h"
-#include "compiler/faults/wrong_kernels.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {
@@ -38,7 +38,8 @@ class Placer {
     // A recipient comes later in the graph, so going backwards its assignment is known.
     for (size_t i = storages_.size(); i-- > 0;) {
       const auto storage = static_cast<StorageId>(i);
-      if (const std::optional<StorageId>& recipient = donated_to_[storage]) placement.assignments[storage] = placement.assignments[*recipient];
+      if (const std::optional<StorageId>& recipient = donated_to_[storage])
+        placement.assignments[storage] = placement.assignments[*recipient];
     }
     if (planted(Fault::SharedResults)) faults::share_between_siblings(timeline_, storages_, placement);
     return placement;

@@ -21,7 +21,7 @@ struct Placement {
   IdVector<plan::SpaceId, plan::Space> spaces;
   IdVector<StorageId, Assignment> assignments;
   std::map<const Fusion*, std::vector<Assignment>> partials;  ///< For each reduction that takes two kernels.
-  int64_t live_bytes = 0;                               ///< The most that are needed at once in the arena.
+  int64_t live_bytes = 0;                                     ///< The most that are needed at once in the arena.
 };
 
 /// Gives each input and output storage a space of its own, and packs what is not in L1 into one arena. There a kernel's

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "compiler/alias/alias_db.h"
+#include "compiler/faults/faults.h"
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/printer.h"
 #include "compiler/passes/rewriter.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/types/axes.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/types/axes.h"
 
 namespace fuseproof {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/types/axes.h"
-#include "compiler/passes/rewriter.h"
 #include "compiler/faults/faults.h"
+#include "compiler/passes/rewriter.h"
+#include "compiler/types/axes.h"
 
 namespace fuseproof {
 namespace {

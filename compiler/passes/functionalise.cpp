@@ -3,8 +3,8 @@
 #include <set>
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/passes/rewriter.h"
 #include "compiler/faults/faults.h"
+#include "compiler/passes/rewriter.h"
 
 namespace fuseproof {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/alias/alias_db.h"
+#include "compiler/passes/rewriter.h"
 #include "compiler/types/axes.h"
 #include "compiler/types/indexing.h"
-#include "compiler/passes/rewriter.h"
 
 namespace fuseproof {
 namespace {

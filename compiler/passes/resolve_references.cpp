@@ -7,8 +7,8 @@
 
 #include "compiler/alias/accumulators.h"
 #include "compiler/alias/alias_db.h"
-#include "compiler/passes/handover.h"
 #include "compiler/faults/faults.h"
+#include "compiler/passes/handover.h"
 
 namespace fuseproof {
 namespace {
@@ -18,8 +18,7 @@ constexpr int64_t kMaxRepeatedStatements = 1'000'000;
 
 class Resolver {
  public:
-  explicit Resolver(TypedGraph& graph)
-      : graph_(graph), accumulators_(find_accumulators(graph)), rewriter_(graph) {}
+  explicit Resolver(TypedGraph& graph) : graph_(graph), accumulators_(find_accumulators(graph)), rewriter_(graph) {}
 
   void run() {
     Block& body = graph_.function.body;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/passes/clone_elision.h"
 #include "compiler/faults/wrong_aliasing.h"
+#include "compiler/passes/clone_elision.h"
 
 namespace fuseproof {
 namespace {

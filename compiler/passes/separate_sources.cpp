@@ -1,8 +1,8 @@
 #include "compiler/passes/separate_sources.h"
 
 #include "compiler/alias/alias_db.h"
-#include "compiler/passes/rewriter.h"
 #include "compiler/faults/faults.h"
+#include "compiler/passes/rewriter.h"
 
 namespace fuseproof {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/faults/faults.h"
 #include "compiler/fusion/grid_split.h"
 #include "compiler/memory/lifetimes.h"
 #include "compiler/memory/placement.h"
 #include "compiler/memory/traffic.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {

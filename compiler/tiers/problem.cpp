@@ -4,9 +4,9 @@
 #include <numeric>
 #include <span>
 
+#include "compiler/faults/faults.h"
 #include "compiler/ir/shape.h"
 #include "compiler/memory/arena.h"
-#include "compiler/faults/faults.h"
 
 namespace fuseproof {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/types/axes.h"
 #include "compiler/ir/custom_op.h"
+#include "compiler/types/axes.h"
+#include "compiler/types/call_body.h"
 #include "compiler/types/indexing.h"
 #include "compiler/types/infer.h"
 #include "compiler/types/moves.h"
 #include "compiler/types/promotion.h"
 #include "compiler/types/views.h"
-#include "compiler/types/call_body.h"
 
 namespace fuseproof {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/executor.h"
-#include "oracle/reference/limits.h"
 #include "fuzz/builtin/host_driver.h"
+#include "oracle/reference/limits.h"
 #include "oracle/sim/simulator.h"
 
 namespace fuseproof::fuzz {

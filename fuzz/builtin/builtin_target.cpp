@@ -35,7 +35,8 @@ std::vector<CallGroup> compile_calls(const Program& program, CompiledFunction& f
 
 checker::Report prove_group(const Program& program, const CallGroup& group, const Options& options,
                             checker::Solver& solver) {
-  return group.fit.witness ? group.fit : prove_compilation(program, group.calls[0], *group.compilation, options, solver);
+  return group.fit.witness ? group.fit
+                           : prove_compilation(program, group.calls[0], *group.compilation, options, solver);
 }
 
 class Check {
@@ -141,15 +142,16 @@ Outcome check_case(const Submission& given, const Backend& backend, checker::Sol
 checker::Report blame_a_pass(const Program& program, size_t call, const Options& options, checker::Report report,
                              checker::Solver& solver) {
   bool is_found = false;
-  compile(program.graph, reference::signature_of(program, call), options, [&](std::string_view pass, const Function& graph) {
-    if (is_found) return;
-    checker::Report after_pass = prove(program, call, {&graph, nullptr, checker::Pairing::ByLocation}, solver);
-    if (!after_pass.witness) return;
-    after_pass.witness->explanation.insert(0, fmt::format("after the pass '{}', ", pass));
-    after_pass.witness->pass = pass;
-    report = std::move(after_pass);
-    is_found = true;
-  });
+  compile(program.graph, reference::signature_of(program, call), options,
+          [&](std::string_view pass, const Function& graph) {
+            if (is_found) return;
+            checker::Report after_pass = prove(program, call, {&graph, nullptr, checker::Pairing::ByLocation}, solver);
+            if (!after_pass.witness) return;
+            after_pass.witness->explanation.insert(0, fmt::format("after the pass '{}', ", pass));
+            after_pass.witness->pass = pass;
+            report = std::move(after_pass);
+            is_found = true;
+          });
   return report;
 }
 

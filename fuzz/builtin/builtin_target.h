@@ -10,7 +10,8 @@ namespace fuseproof::fuzz {
 class BuiltinTarget : public Target {
  public:
   /// Answers "unsupported" if this machine lacks the back end. An empty `cache_folder` means no kernel cache.
-  explicit BuiltinTarget(BackendKind kind, const std::filesystem::path& cache_folder = {}) : backend_(kind, cache_folder) {}
+  explicit BuiltinTarget(BackendKind kind, const std::filesystem::path& cache_folder = {})
+      : backend_(kind, cache_folder) {}
 
   Declaration declaration() const override { return {Capabilities::of_our_compiler()}; }
   std::string fingerprint() const override { return backend_.description(); }

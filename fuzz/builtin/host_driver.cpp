@@ -30,7 +30,7 @@ struct OpaqueEvent {
 };
 struct OpaqueKernel {
   void (*launch)(void**);
-  sim::ThreadState* state;
+  ThreadState* state;
   size_t parameters;
 };
 struct OpaqueModule {

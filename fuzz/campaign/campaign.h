@@ -38,7 +38,8 @@ struct CampaignSettings {
 
   /// The flags that decide what programs are made of, each after a space.
   std::string generator_flags() const;
-  /// The same with an external target, whose programs are not those of our compiler. `gen` needs these and a case's seed.
+  /// The same with an external target, whose programs are not those of our compiler. `gen` needs these and a case's
+  /// seed.
   std::string flags_for_gen() const;
 };
 

@@ -155,7 +155,8 @@ void CampaignFolder::save(Finding& finding) {
     save_while_locked(finding);
     lock(0, F_UNLCK, Wait::No);
   } catch (const Error& error) {
-    bad_input({}, "{}; the failing case is `fuseproof gen --seed {}{}`", error.what(), finding.seed, to_flags(finding.failure.setup.target));
+    bad_input({}, "{}; the failing case is `fuseproof gen --seed {}{}`", error.what(), finding.seed,
+              to_flags(finding.failure.setup.target));
   }
 }
 

@@ -61,8 +61,8 @@ Job::Job(const CampaignSettings& settings, Precedents& precedents)
     : settings_(settings),
       precedents_(precedents),
       tester_([tester = std::make_shared<Tester>(settings)](
-                   const std::string& seeds) { return encode(tester->report_on(seeds)); },
-               settings.limits),
+                  const std::string& seeds) { return encode(tester->report_on(seeds)); },
+              settings.limits),
       reducer_([&settings, sandbox = std::make_shared<Sandbox>(settings.limits)](
                    const std::string& text) { return encode(investigate(settings, *sandbox, decode_inquiry(text))); },
                reducer_limits(settings)) {}

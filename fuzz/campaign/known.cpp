@@ -36,7 +36,7 @@ bool is_diagnosed(const Finding& finding) {
   const Failure& failure = finding.failure;
   return finding.note.empty() ||
          (failure.setup.target.is_external() ? !needs_in(failure.cause).empty()
-                                     : !failure.guilty_pass.empty() && !failure.cause.ends_with(kNotRepeated));
+                                             : !failure.guilty_pass.empty() && !failure.cause.ends_with(kNotRepeated));
 }
 
 bool has_case_to_list(const Finding& finding) {
@@ -125,7 +125,8 @@ std::vector<Group> group_by_cause(const std::vector<Finding>& findings, const Kn
   for (const Finding& finding : findings) {
     const auto [is_known, why_not_known] = known.match(finding, limits);
     const std::string& cause = finding.failure.cause;
-    by_key.try_emplace({is_known, cause}, Group{cause, is_known, {}, why_not_known}).first->second.findings.push_back(&finding);
+    by_key.try_emplace({is_known, cause}, Group{cause, is_known, {}, why_not_known})
+        .first->second.findings.push_back(&finding);
   }
   std::vector<Group> groups;
   for (auto& [key, group] : by_key) {

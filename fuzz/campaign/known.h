@@ -48,7 +48,7 @@ struct Group {
   std::string cause;
   bool is_known = false;
   std::vector<const Finding*> findings;  ///< The one with the simplest case first.
-  std::string why_not_known = {};                ///< As for a match.
+  std::string why_not_known = {};        ///< As for a match.
 };
 
 /// The new ones first, and then by cause.

@@ -38,7 +38,8 @@ struct Totals {
   std::map<std::string, int64_t> cases_by_feature;
   std::map<std::string, int64_t> cases_by_recipe;
   std::map<std::string, int64_t> rewrites;  ///< How many each pass made.
-  std::map<std::string, int64_t> refusals;  ///< Cases that an external compiler did not take, by the gist of its reason.
+  std::map<std::string, int64_t>
+      refusals;  ///< Cases that an external compiler did not take, by the gist of its reason.
 
   double undecided_in(const std::string& key) const { return undecided.contains(key) ? undecided.at(key).value() : 0; }
   int64_t refused() const;

@@ -14,7 +14,8 @@ namespace {
 using enum Capability;
 
 template <class Item>
-std::set<Item> look_up(std::span<const std::string> names, const std::map<std::string, Item>& known, std::string_view what) {
+std::set<Item> look_up(std::span<const std::string> names, const std::map<std::string, Item>& known,
+                       std::string_view what) {
   std::set<Item> items;
   for (const std::string& name : names) {
     if (const auto found = known.find(name); found != known.end()) {
@@ -29,9 +30,13 @@ std::set<Item> look_up(std::span<const std::string> names, const std::map<std::s
   return items;
 }
 
-bool has_form(const OpInfo& info, bool in_place) { return in_place ? info.has_in_place_form : info.family != Family::Write; }
+bool has_form(const OpInfo& info, bool in_place) {
+  return in_place ? info.has_in_place_form : info.family != Family::Write;
+}
 
-std::string operator_name(const Node& node) { return fmt::format("the operator {}", node.callee ? "call" : node.name()); }
+std::string operator_name(const Node& node) {
+  return fmt::format("the operator {}", node.callee ? "call" : node.name());
+}
 
 /// Adds what an operator needs if it combines its operands element by element.
 void add_pointwise_needs(const Node& node, const TypeTable& types, std::set<Capability>& needs) {
@@ -126,7 +131,8 @@ Capabilities::Lack Capabilities::lack_for_type(const TensorType& type) const {
   return element_count(type.shape) == 0 ? lack_of({EmptyTensors}) : std::nullopt;
 }
 
-Capabilities::Lack Capabilities::lack_for(const Node& node, const TypeTable& types, std::span<const TensorType> results) const {
+Capabilities::Lack Capabilities::lack_for(const Node& node, const TypeTable& types,
+                                          std::span<const TensorType> results) const {
   if (!takes(node.op, node.in_place)) return operator_name(node);
   if (limits_only_operators()) return std::nullopt;
   for (const TensorType& result : results) {

@@ -64,7 +64,8 @@ class Capabilities {
 
   /// These name something that is needed and not taken, if there is such a thing. What stands in the blocks or the
   /// body of a single statement is not looked at.
-  std::optional<std::string> lack_for(const Node& node, const TypeTable& types, std::span<const TensorType> results) const;
+  std::optional<std::string> lack_for(const Node& node, const TypeTable& types,
+                                      std::span<const TensorType> results) const;
   std::optional<std::string> lack_for(const Function& graph, std::span<const Signature> calls) const;
 
   bool operator==(const Capabilities&) const = default;

@@ -10,9 +10,9 @@
 #include "compiler/ir/parser.h"
 #include "compiler/ir/text.h"
 #include "compiler/types/verifier.h"
+#include "fuzz/cases/alarm.h"
 #include "fuzz/cases/directive_line.h"
 #include "fuzz/system/files.h"
-#include "fuzz/cases/alarm.h"
 
 namespace fuseproof::fuzz {
 namespace {

@@ -6,7 +6,8 @@
 
 namespace fuseproof::fuzz {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackagedTarget, name, module, help, aliases, baseline, script, remedy, variables, caches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackagedTarget, name, module, help, aliases, baseline, script, remedy, variables,
+                                   caches)
 
 std::span<const PackagedTarget> packaged_targets() {
   constexpr std::string_view kTable =

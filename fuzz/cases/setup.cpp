@@ -229,7 +229,8 @@ void require_fitting_flags(const Setup& setup) {
   if (!setup.target.is_external()) return;
   if (setup.options.fault != Fault::None)
     bad_input({}, "--fault plants a bug in our own compiler, not in {}", setup.target.name);
-  if (!setup.checks.run) bad_input({}, "{} gives a plan only by running, so --no-run leaves nothing to do", setup.target.name);
+  if (!setup.checks.run)
+    bad_input({}, "{} gives a plan only by running, so --no-run leaves nothing to do", setup.target.name);
 }
 
 std::string to_flags(const Setup& setup) {

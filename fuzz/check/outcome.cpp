@@ -68,7 +68,8 @@ bool Outcome::record(const checker::Report& report) {
 }
 
 std::string describe(const checker::Witness& witness) {
-  return fmt::format("{} ({}): {}", obligation_of(witness.hazard), name_of(witness.hazard), witness.explanation) + (witness.counterexample.empty() ? "" : "; " + witness.counterexample);
+  return fmt::format("{} ({}): {}", obligation_of(witness.hazard), name_of(witness.hazard), witness.explanation) +
+         (witness.counterexample.empty() ? "" : "; " + witness.counterexample);
 }
 
 }  // namespace fuseproof::fuzz

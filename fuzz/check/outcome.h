@@ -6,9 +6,9 @@
 #include <set>
 
 #include "compiler/options.h"
-#include "fuzz/system/child.h"
 #include "fuzz/cases/alarm.h"
 #include "fuzz/cases/script.h"
+#include "fuzz/system/child.h"
 #include "oracle/checker/checker.h"
 #include "oracle/reference/expectation.h"
 
@@ -30,7 +30,7 @@ struct Outcome {
   std::optional<std::string> refusal = {};
   /// If it failed beside other cases and not alone: their places, and its own, among the cases that were given.
   std::vector<size_t> batch = {};
-  int64_t plans = 0;  ///< This many fit their calls and are proved safe.
+  int64_t plans = 0;   ///< This many fit their calls and are proved safe.
   int64_t graphs = 0;  ///< This many compiled graphs are proved to mean what the source does.
   Script script = {};
 

@@ -15,8 +15,7 @@ std::vector<Allocation> allocations_of(const minimalloc::Problem& problem) {
 std::optional<checker::Witness> flaw_of(const minimalloc::Problem& solved, std::optional<int64_t> capacity) {
   checker::Solver solver;
   checker::Report report = check_imported(minimalloc::plan_of(solved, capacity), solver);
-  if (report.verdict == Verdict::Unknown)
-    unsupported({}, "the offsets cannot be proved: {}", report.unknown_because);
+  if (report.verdict == Verdict::Unknown) unsupported({}, "the offsets cannot be proved: {}", report.unknown_because);
   return std::move(report.witness);
 }
 

@@ -12,7 +12,7 @@ namespace fuseproof::fuzz {
 
 /// What a target says of itself, which decides the programs that a campaign makes for it.
 struct Declaration {
-  Capabilities capabilities;
+  Capabilities capabilities = Capabilities();
   std::optional<Seconds> cost = {};  ///< A small case takes about this long.
 };
 

@@ -83,9 +83,10 @@ class Lane {
       recorded_cause_ = recorded_cause_of(text);
       // A baseline that is wrong is so for every variant of its target, itself included.
       const PackagedTarget* packaged = setup.target.packaged();
-      baseline_is_marked_ = packaged != nullptr && std::ranges::any_of(directives.expectations, [&](const Expectation& mark) {
-        return mark.verdict == Verdict::Fail && mark.target == packaged->baseline;
-      });
+      baseline_is_marked_ =
+          packaged != nullptr && std::ranges::any_of(directives.expectations, [&](const Expectation& mark) {
+            return mark.verdict == Verdict::Fail && mark.target == packaged->baseline;
+          });
       sandbox_.start(text, setup);
     });
   }

@@ -10,8 +10,8 @@
 
 namespace fuseproof::fuzz {
 
-/// A function that is being generated. It takes only statements that type inference and the target accept, so a proposal may be a
-/// guess.
+/// A function that is being generated. It takes only statements that type inference and the target accept, so a
+/// proposal may be a guess.
 class Draft {
  public:
   using Value = std::optional<ValueId>;

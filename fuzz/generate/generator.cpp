@@ -6,6 +6,7 @@
 #include "compiler/ir/printer.h"
 #include "compiler/types/verifier.h"
 #include "fuzz/generate/proposals.h"
+#include "oracle/reference/expectation.h"
 
 namespace fuseproof::fuzz {
 namespace {

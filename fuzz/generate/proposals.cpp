@@ -34,7 +34,7 @@ constexpr auto kProposals = std::to_array<Proposal>({
     {Feature::Moves, 6, propose_move},           {Feature::Indexed, 4, propose_indexed},
     {Feature::Prints, 4, propose_print},         {Feature::Writes, 12, propose_write},
     {Feature::ControlFlow, 12, propose_control}, {Feature::CustomOps, 12, propose_custom_op},
-    {Feature::Recipes, 12, propose_recipe}, {Feature::MathFunctions, 2, propose_listed_operator},
+    {Feature::Recipes, 12, propose_recipe},      {Feature::MathFunctions, 2, propose_listed_operator},
 });
 
 }  // namespace

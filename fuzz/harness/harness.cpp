@@ -43,7 +43,8 @@ Declaration declaration_of(const TargetSpec& spec, const Limits& limits) {
 std::string fingerprint_of(const TargetSpec& spec, const Limits& limits) {
   const auto answer = [&](const std::string& /*request*/) { return open_target(spec, {limits})->fingerprint(); };
   const Subprocess::Reply reply = Subprocess(answer, {2 * kTimeToStart}).ask("");
-  if (const auto* ending = std::get_if<Termination>(&reply)) unsupported({}, "{} did not start: {}", spec.name, ending->message);
+  if (const auto* ending = std::get_if<Termination>(&reply))
+    unsupported({}, "{} did not start: {}", spec.name, ending->message);
   return std::get<std::string>(reply);
 }
 

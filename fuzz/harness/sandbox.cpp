@@ -54,8 +54,8 @@ Judgement judgement_of(const Subprocess::Reply& reply) {
 Sandbox::Sandbox(Limits limits, const std::filesystem::path& cache_folder)
     : limits_(limits),
       process_([harness = std::make_shared<Harness>(HarnessSettings{limits, cache_folder})](
-                  const std::string& request) { return encode(judge_request(*harness, request)); },
-              limits) {}
+                   const std::string& request) { return encode(judge_request(*harness, request)); },
+               limits) {}
 
 Judgement Sandbox::judge(const std::string& text, const Setup& setup) {
   return judgement_of(process_.ask(request_of(text, setup), extra_time_for(setup.target, limits_)));

@@ -3,10 +3,10 @@
 
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/printer.h"
+#include "compiler/passes/inline_calls.h"
 #include "compiler/types/verifier.h"
 #include "fuzz/cases/case_file.h"
 #include "fuzz/libfuzzer/support.h"
-#include "compiler/passes/inline_calls.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -71,7 +71,7 @@ void test_one(const std::string& text) {
 
   std::vector<reference::Call> expected;
   if (!is_small(program) || !is_accepted([&] { expected = reference::expected_results(program); })) return;
-  Options options = with_flags({}, directives.flags).options;
+  Options options = directives.flags.applied_to({}).options;
   options.fault = Fault::None;
   require_no_alarm(text + "\n", program, expected, options);
 }

@@ -1,10 +1,10 @@
 // The bytes are the generator's choices, so every input is a valid program. `fuseproof gen --bytes FILE` prints it.
 
 #include "compiler/cuda/emit.h"
-#include "compiler/reports/explain.h"
-#include "compiler/reports/statistics.h"
 #include "compiler/pipeline.h"
 #include "compiler/plan/printer.h"
+#include "compiler/reports/explain.h"
+#include "compiler/reports/statistics.h"
 #include "fuzz/generate/generator.h"
 #include "fuzz/libfuzzer/support.h"
 

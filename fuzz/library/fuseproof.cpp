@@ -1,8 +1,8 @@
 #include "fuzz/library/fuseproof.h"
 
 #include "compiler/types/verifier.h"
-#include "fuzz/check/prove.h"
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/check/prove.h"
 #include "fuzz/library/property.h"
 #include "oracle/import/imported.h"
 

@@ -15,7 +15,7 @@ std::optional<Termination> device_fault_in(const protocol::Answer& answer) {
   const auto is_named = [&](const char* fault) { return answer.message.find(fault) != std::string::npos; };
   if (std::ranges::none_of(kFaults, is_named)) return std::nullopt;
   return Termination{Termination::Kind::Crash, "a kernel faulted",
-               "a kernel faulted: " + answer.message.substr(0, answer.message.find('\n'))};
+                     "a kernel faulted: " + answer.message.substr(0, answer.message.find('\n'))};
 }
 
 /// A compiler's time grows with the program, and a model that is merely large is no hang.
@@ -42,9 +42,8 @@ void Connection::start() {
     if (handshake_.stages.empty()) handshake_ = std::move(handshake);
   };
   if (const auto ending = ask(protocol::hello(spec_, use_ == Use::Running), kTimeToStart, read)) {
-    unsupported(
-        {}, "the worker for {} did not start: {}{}", spec_.name, ending->message,
-        spec_.packaged() != nullptr ? ". " + spec_.packaged()->remedy : "");
+    unsupported({}, "the worker for {} did not start: {}{}", spec_.name, ending->message,
+                spec_.packaged() != nullptr ? ". " + spec_.packaged()->remedy : "");
   }
   mib_at_start_ = process_->child().resident_mib();
 }
@@ -57,7 +56,7 @@ void Connection::ensure_fit() {
 }
 
 std::optional<Termination> Connection::ask(const std::string& request, Seconds time,
-                                     const std::function<void(const std::string&)>& read) {
+                                           const std::function<void(const std::string&)>& read) {
   LineProcess::Reply reply = process_->ask(request, {time, limits_.memory_mib});
   try {
     if (const auto* line = std::get_if<std::string>(&reply)) {
@@ -66,7 +65,8 @@ std::optional<Termination> Connection::ask(const std::string& request, Seconds t
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Execution) throw;
-    reply = Termination{Termination::Kind::ProtocolError, "bad answer", fmt::format("the worker's answer is wrong: {}", error.what())};
+    reply = Termination{Termination::Kind::ProtocolError, "bad answer",
+                        fmt::format("the worker's answer is wrong: {}", error.what())};
     process_->child().end(SIGKILL);
   }
   process_.reset();
@@ -74,7 +74,7 @@ std::optional<Termination> Connection::ask(const std::string& request, Seconds t
 }
 
 std::variant<std::vector<protocol::Answer>, Termination> Connection::run(const std::string& stage,
-                                                                   std::span<const protocol::Case* const> cases) {
+                                                                         std::span<const protocol::Case* const> cases) {
   ensure_fit();
   const int64_t id = ++last_id_;
   std::vector<protocol::Answer> answers;
@@ -90,8 +90,8 @@ std::variant<std::vector<protocol::Answer>, Termination> Connection::run(const s
 }
 
 std::variant<std::string, Termination> Connection::script(const protocol::Case& program,
-                                                    const std::vector<reference::Call>& expected,
-                                                    protocol::HeldTo held_to) {
+                                                          const std::vector<reference::Call>& expected,
+                                                          protocol::HeldTo held_to) {
   ensure_fit();
   const int64_t id = ++last_id_;
   std::string text;

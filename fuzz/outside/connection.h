@@ -2,16 +2,16 @@
 
 #include <memory>
 
-#include "fuzz/system/line_process.h"
 #include "fuzz/outside/protocol.h"
+#include "fuzz/system/line_process.h"
 
 namespace fuseproof::fuzz {
 
 /// Loading a compiler on a cold machine can take minutes.
 inline constexpr Seconds kTimeToStart{600};
 
-/// The worker of an external compiler. It stays warm, and is started again after it has died, hung, broken the protocol, lost
-/// its GPU context or grown large. One that cannot start is "unsupported".
+/// The worker of an external compiler. It stays warm, and is started again after it has died, hung, broken the
+/// protocol, lost its GPU context or grown large. One that cannot start is "unsupported".
 class Connection {
  public:
   enum class Use : uint8_t { Running, NotRunning };
@@ -24,15 +24,15 @@ class Connection {
   pid_t process_id() const { return process_->child().id(); }
 
   std::variant<std::vector<protocol::Answer>, Termination> run(const std::string& stage,
-                                                         std::span<const protocol::Case* const> cases);
-  std::variant<std::string, Termination> script(const protocol::Case& program, const std::vector<reference::Call>& expected,
-                                          protocol::HeldTo held_to);
+                                                               std::span<const protocol::Case* const> cases);
+  std::variant<std::string, Termination> script(const protocol::Case& program,
+                                                const std::vector<reference::Call>& expected, protocol::HeldTo held_to);
 
  private:
   void start();
   /// `read` is given the reply, and reports a breach of the protocol as an execution error.
   std::optional<Termination> ask(const std::string& request, Seconds time,
-                           const std::function<void(const std::string&)>& read);
+                                 const std::function<void(const std::string&)>& read);
   void ensure_fit();
 
   TargetSpec spec_;

@@ -39,7 +39,8 @@ class EvidenceProof {
     for (size_t call : calls_) {
       if (!outcome_.alarms.empty()) return;
       checker::Report report = report_on(text, call);
-      if (report.witness && given_.expected.size() > 1) report.witness->explanation.insert(0, fmt::format("in call {}, ", call + 1));
+      if (report.witness && given_.expected.size() > 1)
+        report.witness->explanation.insert(0, fmt::format("in call {}, ", call + 1));
       outcome_.record(report);
       is_proved = is_proved && report.verdict == Verdict::Pass;
     }

@@ -50,7 +50,9 @@ def run_call(graph: Json, call: Json, number: int) -> Json:
     tensors = {param["name"]: tensor for param, tensor in zip(graph["params"], call["inputs"], strict=True)}
     for statement in graph["statements"]:
         function = POINTWISE[statement["op"].removesuffix("_")]
-        operands = [tensors[arg["value"]] for name, arg in statement["args"].items() if name not in statement["defaults"]]
+        operands = [
+            tensors[arg["value"]] for name, arg in statement["args"].items() if name not in statement["defaults"]
+        ]
         result = operands[0]
         values = list(map(function, *([storages[x["storage"]][at] for at in addresses(x)] for x in operands)))
 

@@ -117,7 +117,8 @@ class Judge {
   void run(std::vector<Trial>& trials) {
     std::vector<Trial*> open;
     for (Trial& trial : trials) {
-      std::optional<Outcome> outcome = trial.without_running(stages_.back(), connection_.handshake().declaration.capabilities);
+      std::optional<Outcome> outcome =
+          trial.without_running(stages_.back(), connection_.handshake().declaration.capabilities);
       if (outcome) trial.outcome = std::move(*outcome);
       if (!outcome) open.push_back(&trial);
     }
@@ -247,7 +248,8 @@ std::string ExternalTarget::script_for(const Submission& one) {
   checker::Solver unused;
   Trial trial(one, 0, unused);
   auto reply = ask_for_script(connection_, trial, false);
-  if (const auto* ending = std::get_if<Termination>(&reply)) execution_error("cannot write the script: {}", ending->message);
+  if (const auto* ending = std::get_if<Termination>(&reply))
+    execution_error("cannot write the script: {}", ending->message);
   return std::get<std::string>(std::move(reply));
 }
 

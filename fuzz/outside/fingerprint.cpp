@@ -137,7 +137,8 @@ std::string compiler_variables() {
   for (const std::string& entry : split(text_of("/proc/self/environ"), '\0')) {
     const auto starts_it = [&](const std::string& prefix) { return entry.starts_with(prefix); };
     for (const PackagedTarget& target : packaged_targets()) {
-      if (std::ranges::any_of(target.variables, starts_it) && entry.find("_DIR=") == std::string::npos) settings.insert(entry);
+      if (std::ranges::any_of(target.variables, starts_it) && entry.find("_DIR=") == std::string::npos)
+        settings.insert(entry);
     }
   }
   std::string text;

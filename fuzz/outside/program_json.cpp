@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/ir/custom_op.h"
-#include "compiler/types/infer.h"
 #include "compiler/ir/printer.h"
 #include "compiler/types/call_body.h"
+#include "compiler/types/infer.h"
 
 namespace fuseproof::fuzz::protocol {
 namespace {

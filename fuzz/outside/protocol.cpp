@@ -6,10 +6,10 @@
 #include <charconv>
 
 #include "compiler/ir/printer.h"
-#include "fuzz/check/prove.h"
 #include "compiler/plan/json_structure.h"
-#include "fuzz/outside/program_json.h"
 #include "fuzz/cases/script.h"
+#include "fuzz/check/prove.h"
+#include "fuzz/outside/program_json.h"
 #include "oracle/reference/compare.h"
 
 namespace fuseproof::fuzz::protocol {

@@ -35,8 +35,8 @@ std::vector<Setup> plainer_setups(const Setup& setup) {
     change(plainer.options);
     if (to_flags(plainer) != to_flags(setup)) all.push_back(std::move(plainer));
   };
-  for (const auto field : {&DeviceLimits::max_threads, &DeviceLimits::vector_bytes, &DeviceLimits::shared_bytes, &DeviceLimits::register_bytes,
-                           &DeviceLimits::multiprocessors, &DeviceLimits::l1_bytes})
+  for (const auto field : {&DeviceLimits::max_threads, &DeviceLimits::vector_bytes, &DeviceLimits::shared_bytes,
+                           &DeviceLimits::register_bytes, &DeviceLimits::multiprocessors, &DeviceLimits::l1_bytes})
     reset([&](Options& options) { options.device.*field = DeviceLimits{}.*field; });
   reset([](Options& options) { options.scheduler = ReductionScheduler::Auto; });
   reset([](Options& options) { options.keep_f32 = false; });

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fuzz/reduce/traits.h"
 #include "fuzz/harness/sandbox.h"
+#include "fuzz/reduce/traits.h"
 
 namespace fuseproof::fuzz {
 

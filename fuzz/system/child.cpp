@@ -131,7 +131,8 @@ std::optional<Termination> Child::broken_limit(const Limits& limits) {
   if (now - measured_at_ < kWatchInterval) return std::nullopt;
   measured_at_ = now;
   if (resident_mib() <= limits.memory_mib) return std::nullopt;
-  return Termination{Termination::Kind::Memory, "too much", fmt::format("the process grew past {} MiB", limits.memory_mib)};
+  return Termination{Termination::Kind::Memory, "too much",
+                     fmt::format("the process grew past {} MiB", limits.memory_mib)};
 }
 
 int64_t Child::resident_mib() const {

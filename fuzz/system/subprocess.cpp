@@ -102,7 +102,8 @@ Subprocess::Reply Subprocess::unpack(char tag, std::string body) {
   stop();
   if (tag == kLastData) return body;
   if (tag == kNoMemory) return Termination{Termination::Kind::Memory, "too much", "an allocation failed"};
-  if (tag == kException) return Termination{Termination::Kind::Crash, "exception", "nothing caught this error: " + body};
+  if (tag == kException)
+    return Termination{Termination::Kind::Crash, "exception", "nothing caught this error: " + body};
   throw Error(tag == kBadInput ? ErrorKind::BadInput : ErrorKind::Unsupported, {}, body);
 }
 

@@ -56,8 +56,8 @@ std::optional<int64_t> Proof::confirmed(const Collision& collision) {
   if (byte) return byte;
   const plan::Value& victim = plan_.values[collision.victim];
   mark_unknown(fmt::format("{} is written over {} at {}+{}, and it is not known whether {} needs what is lost",
-                        describe(plan_.values[collision.written]), describe(victim), plan_.spaces[victim.space].name,
-                        collision.byte, describe(collision.reader)));
+                           describe(plan_.values[collision.written]), describe(victim), plan_.spaces[victim.space].name,
+                           collision.byte, describe(collision.reader)));
   return std::nullopt;
 }
 
@@ -86,8 +86,8 @@ Report check_call(const plan::Plan& plan, const Signature& call) {
     const Passed given{call.inputs[i], type.elements * size_of(type.dtype)};
     if (planned == given) continue;
     return {Verdict::Fail,
-            Witness{Hazard::Misplaced,
-                    fmt::format("the plan takes argument {} for {}, but the call passes {}", i, planned.describe(), given.describe())},
+            Witness{Hazard::Misplaced, fmt::format("the plan takes argument {} for {}, but the call passes {}", i,
+                                                   planned.describe(), given.describe())},
             {}};
   }
   return {};

@@ -57,7 +57,8 @@ std::optional<Footprint> lanes_together(const std::vector<Footprint>& sites) {
   std::vector<Run> runs;
   for (const Footprint& site : sites) {
     const StridedSet strided = strided_set_of(site.address, site.extents);
-    if (site.is_empty() || !unguarded(site).guards.empty() || (!firsts.empty() && strided.runs != runs)) return std::nullopt;
+    if (site.is_empty() || !unguarded(site).guards.empty() || (!firsts.empty() && strided.runs != runs))
+      return std::nullopt;
     runs = strided.runs;
     firsts.insert(strided.first);
   }

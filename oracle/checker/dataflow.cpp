@@ -144,9 +144,9 @@ class Dataflow {
       if (!byte) continue;
       const std::string& name = plan_.values[written].name;
       refute({Hazard::Overwritten,
-              fmt::format(
-                  "{} {}{}, but {} has written {} over it at {}+{}", reader.action, describe(value), path_, hit.writer,
-                  hit.is_named_after_value ? "its result" : describe(plan_.values[written]), space, *byte),
+              fmt::format("{} {}{}, but {} has written {} over it at {}+{}", reader.action, describe(value), path_,
+                          hit.writer, hit.is_named_after_value ? "its result" : describe(plan_.values[written]), space,
+                          *byte),
               reader.name,
               space,
               byte,
@@ -182,7 +182,8 @@ class Dataflow {
     }
   }
 
-  void note_write(ValueId written, const Footprint& footprint, const std::string& writer, const plan::Step* step = nullptr) {
+  void note_write(ValueId written, const Footprint& footprint, const std::string& writer,
+                  const plan::Step* step = nullptr) {
     const bool is_named_after_value = step != nullptr && step->name == plan_.values[written].name;
     if (footprint.is_empty()) return;
     const plan::SpaceId space = plan_.values[written].space;
@@ -238,7 +239,8 @@ class Dataflow {
       if (write.updates) require_updatable(step, write, *write.updates);
     }
     for (const plan::Access& write : step.writes) state_[places_[write.value]] = status_after(step, write);
-    for (const plan::Access& write : step.writes) note_write(write.value, footprint_of(plan_, step, write), name, &step);
+    for (const plan::Access& write : step.writes)
+      note_write(write.value, footprint_of(plan_, step, write), name, &step);
   }
 
   void transfer(const plan::Print& print) {

@@ -12,7 +12,8 @@ namespace fuseproof::checker {
 /// than the last, so copies share one list and differ in how much of it they see.
 class FilledParts {
  public:
-  /// `written` is the value that the write defines. A write that is already here, from an earlier iteration, adds nothing.
+  /// `written` is the value that the write defines. A write that is already here, from an earlier iteration, adds
+  /// nothing.
   void add(plan::ValueId written, const Footprint& footprint);
 
   size_t size() const { return size_; }

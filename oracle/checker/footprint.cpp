@@ -16,7 +16,7 @@ Footprint as_footprint(const StridedSet& strided, int64_t bytes) {
 
 Footprint with_axes_merged(const Footprint& footprint) {
   return footprint.guards.empty() ? as_footprint(strided_set_of(footprint.address, footprint.extents), footprint.bytes)
-                                : footprint;
+                                  : footprint;
 }
 
 bool Footprint::is_empty() const { return std::ranges::find(extents, 0) != extents.end(); }

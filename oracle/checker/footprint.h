@@ -1,7 +1,7 @@
 #pragma once
 
-#include "oracle/checker/strided_set.h"
 #include "oracle/checker/proof.h"
+#include "oracle/checker/strided_set.h"
 
 namespace fuseproof::checker {
 

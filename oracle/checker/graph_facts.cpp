@@ -78,7 +78,8 @@ class FactFinder {
   }
 
   VersionId add_version(size_t storage, std::string name, const Node* node) {
-    const VersionId id = define({.name = std::move(name), .type = facts_.versions[current_[storage]].type, .node = node});
+    const VersionId id =
+        define({.name = std::move(name), .type = facts_.versions[current_[storage]].type, .node = node});
     replaced_.emplace_back(storage, std::exchange(current_[storage], id));
     return id;
   }
@@ -116,7 +117,8 @@ class FactFinder {
     const auto misuses_either = [&](const ValueId& operand) {
       return eithers_.contains(operand) && (node.op != Op::Either || &operand != &operands.back());
     };
-    return !node.callee && (!node.in_place || node.op == Op::Copy || reference::operator_of(node).is<reference::Scattering>()) &&
+    return !node.callee &&
+           (!node.in_place || node.op == Op::Copy || reference::operator_of(node).is<reference::Scattering>()) &&
            (node.blocks.empty() || node.blocks[0].results.empty()) && std::ranges::none_of(operands, misuses_either);
   }
 
@@ -144,14 +146,14 @@ class FactFinder {
       flags_[&node] = content_of(node.self());
     } else if (node.in_place) {
       const reference::Tensor target = facts_.tensors[node.self()];
-      if (element_count(target.type.shape) > 0)
-        add_version_after(target.storage, number, &node);
+      if (element_count(target.type.shape) > 0) add_version_after(target.storage, number, &node);
       for (ValueId result : node.results) facts_.tensors[result] = target;
     } else if (const auto views = reference::view_results(node, facts_.tensors)) {
       for (size_t i = 0; i < node.results.size(); ++i) facts_.tensors[node.results[i]] = (*views)[i];
     } else if (!node.results.empty()) {
       const std::vector<TensorType> types = reference::result_types(node, facts_.tensors);
-      for (size_t i = 0; i < types.size(); ++i) add_storage(node.results[i], types[i], node.op == Op::Empty ? nullptr : &node);
+      for (size_t i = 0; i < types.size(); ++i)
+        add_storage(node.results[i], types[i], node.op == Op::Empty ? nullptr : &node);
     }
   }
 
@@ -167,8 +169,7 @@ class FactFinder {
     for (const auto& [storage, then_version] : after_then) {
       const VersionId after_else = current_[storage];
       if (then_version == after_else) continue;
-      control.phis.push_back(
-          {add_version_after(storage, number, nullptr), then_version, after_else});
+      control.phis.push_back({add_version_after(storage, number, nullptr), then_version, after_else});
     }
     facts_.controls[plan::name_of_control(number)] = std::move(control);
   }
@@ -201,8 +202,8 @@ class FactFinder {
     const std::map<size_t, VersionId> before = versions_at(start);
     for (size_t storage : written) {
       const VersionId next = current_[storage];
-      control.phis.push_back({add_version_after(storage, number, nullptr),
-                              before.at(storage), next, at_head.at(storage)});
+      control.phis.push_back(
+          {add_version_after(storage, number, nullptr), before.at(storage), next, at_head.at(storage)});
     }
     facts_.controls[plan::name_of_control(number)] = std::move(control);
   }

@@ -54,15 +54,15 @@ void check_reached_by_all(const KernelProof& k, const SyncPoint& sync_point) {
                       !outside(absent(thread) - warp_start, kernel::kWarpSize);
     }
     query.formula =
-        query.formula &&
-        (failed < guards.size() ? outside(absent(guards[failed].flat), guards[failed].position.highest(outer.extents) + 1)
+        query.formula && (failed < guards.size()
+                              ? outside(absent(guards[failed].flat), guards[failed].position.highest(outer.extents) + 1)
                               : less(Affine(k.kernel.threads()), warp_start + kernel::kWarpSize));
     if (const auto point = k.find(query)) {
       refute({Hazard::Divergence,
               fmt::format("in {}, {} reaches a {}, but {}", k.where, k.who(present, sync_point.loops, *point),
                           sync_point.is_barrier ? "barrier" : "shuffle",
                           failed < guards.size() ? fmt::format("thread {} does not", absent(thread).at(*point))
-                                               : "its warp is not full"),
+                                                 : "its warp is not full"),
               k.step.name});
     }
   }

@@ -39,7 +39,8 @@ class PlanMatcher {
   std::string describe(const Nesting& nesting) const {
     std::string text;
     for (const auto& [node, block] : nesting) {
-      const auto control = std::ranges::find(facts_.controls, node, [](const auto& entry) { return entry.second.node; });
+      const auto control =
+          std::ranges::find(facts_.controls, node, [](const auto& entry) { return entry.second.node; });
       const char* arm = block == 0 ? "the then of" : "the else of";
       text += fmt::format(" in {} {}", node->op == Op::For ? "the loop" : arm, control->first);
     }
@@ -93,8 +94,7 @@ class PlanMatcher {
         }
       }
       disagree(fmt::format("by the graph, result {} is {}, in {} storage{}", number, describe(wanted),
-                           is_input ? "the caller's" : "fresh",
-                           wanted.flag ? ", if " + name(*wanted.flag) : ""));
+                           is_input ? "the caller's" : "fresh", wanted.flag ? ", if " + name(*wanted.flag) : ""));
     }
   }
 
@@ -103,7 +103,8 @@ class PlanMatcher {
       disagree(fmt::format("the graph has no print for that of line {}", print.line));
     const Observed& wanted = facts_.prints[prints_++];
     if (!is(print.tensor, wanted) || nesting != wanted.nesting)
-      disagree(fmt::format("the print of line {} must show {}{}", print.line, describe(wanted), describe(wanted.nesting)));
+      disagree(
+          fmt::format("the print of line {} must show {}{}", print.line, describe(wanted), describe(wanted.nesting)));
   }
 
   void match_exit() const {
@@ -146,7 +147,8 @@ class PlanMatcher {
       const plan::Item& item = sequence[at];
       std::vector<std::vector<VersionId>> phis;
       if (const auto* step = std::get_if<plan::Step>(&item.content)) {
-        const auto partials = std::ranges::find_if(step->writes, [&](const plan::Access& write) { return facts_.is_scratch(write.value); });
+        const auto partials = std::ranges::find_if(
+            step->writes, [&](const plan::Access& write) { return facts_.is_scratch(write.value); });
         if (partials == step->writes.end()) {
           match_step(plan_, facts_, *step);
           continue;
@@ -155,7 +157,7 @@ class PlanMatcher {
         const auto reads_them = [&](const plan::Access& read) { return read.value == partials->value; };
         if (second == nullptr || std::ranges::none_of(second->reads, reads_them))
           disagree(fmt::format("the graph has no value {}, and no step combines the partial results of {}",
- plan_.values[partials->value].name, step->name));
+                               plan_.values[partials->value].name, step->name));
         match_steps(plan_, facts_, *step, *second);
       } else if (const auto* print = std::get_if<plan::Print>(&item.content)) {
         match_print(*print, nesting);

@@ -10,8 +10,8 @@
 
 #include "compiler/plan/printer.h"
 #include "oracle/checker/proof.h"
-#include "oracle/reference/rearrange.h"
 #include "oracle/reference/operators.h"
+#include "oracle/reference/rearrange.h"
 
 namespace fuseproof::checker {
 namespace {
@@ -35,37 +35,46 @@ std::vector<plan::Lookup> lookups_of(const reference::Indexed& indexed) {
   return lookups;
 }
 
+/// Collects what one step needs to read.
+///
+/// A reduction may take two steps: the first reads the rows and leaves partial results, and the second combines them.
+/// Both are then followed over the first one's domain, and what the second needs of the rows is the first one's to
+/// read.
 class StepMatcher {
  public:
-  StepMatcher(const plan::Plan& plan, const GraphFacts& facts, const plan::Step& step)
-      : plan_(plan), facts_(facts), step_(step) {
-    for (size_t axis = 0; axis < step.domain.size(); ++axis) {
-      Affine& position = axis < step.domain.size() - step.reduced_axes ? kept_ : reduced_;
-      axes_.push_back(step.domain[axis] > 1 ? Affine::of(static_cast<VarId>(axis)) : Affine());
-      position = position * step.domain[axis] + axes_.back();
+  StepMatcher(const plan::Plan& plan, const GraphFacts& facts, const plan::Step& step, StepMatcher* first = nullptr)
+      : plan_(plan), facts_(facts), step_(first != nullptr ? first->step_ : step), reader_(step), first_(first) {
+    for (size_t axis = 0; axis < step_.domain.size(); ++axis) {
+      Affine& position = axis < step_.domain.size() - step_.reduced_axes ? kept_ : reduced_;
+      axes_.push_back(step_.domain[axis] > 1 ? Affine::of(static_cast<VarId>(axis)) : Affine());
+      position = position * step_.domain[axis] + axes_.back();
+    }
+    if (first != nullptr) require_same_rows(step);
+    for (const plan::Access& read : step.reads) {
+      if (first != nullptr && is_partials(read)) continue;
+      loaded_.insert(listed_.insert(element_of(read)).first->version);
     }
   }
 
-  void run() {
-    list_reads(step_);
-    for (const plan::Access& write : step_.writes) follow_write(write);
-    compare_reads(step_, needed_);
+  enum class Partials : uint8_t { Refused, Combined };
+
+  void follow_writes(Partials partials) {
+    for (const plan::Access& write : reader_.writes) {
+      if (partials == Partials::Refused || !is_partials(write)) follow_write(write);
+    }
   }
 
-  void run_with(const plan::Step& second) {
-    require_same_rows(second);
-    list_reads(step_);
-    for (const plan::Access& write : step_.writes) {
-      if (!is_partials(write)) follow_write(write);
+  void compare_reads() const {
+    for (const Element& element : needed_) {
+      if (listed_.contains(element)) continue;
+      const auto other = std::ranges::find(listed_, element.version, &Element::version);
+      fail(reader_, fmt::format("must read {}, but reads {}", describe(element),
+                                other == listed_.end() ? "none of it" : describe(*other)));
     }
-    std::swap(needed_, needed_for_rows_);
-    followed_.clear();
-    loaded_.clear();
-    first_step_reads_ = true;
-    list_reads(second);
-    for (const plan::Access& write : second.writes) follow_write(write);
-    compare_reads(step_, needed_for_rows_);
-    compare_reads(second, needed_);
+    for (const Element& element : listed_) {
+      if (!needed_.contains(element))
+        fail(reader_, fmt::format("reads {}, which none of its results needs", describe(element)));
+    }
   }
 
  private:
@@ -74,39 +83,16 @@ class StepMatcher {
   }
   [[noreturn]] void fail(const std::string& what) const { fail(step_, what); }
 
-std::string describe(const Element& element) const {
-  std::string position = element.position.to_string([](VarId axis) { return fmt::format("d{}", index_of(axis)); });
-  for (const plan::Lookup& lookup : element.lookups)
-    position += fmt::format(" + {} * (an index below {})", lookup.stride, lookup.extent);
-  return fmt::format("{}[{}]{}", name(element.version), position,
-                     element.foreign_dtype ? fmt::format(" as {}", name_of(*element.foreign_dtype)) : "");
-}
+  std::string describe(const Element& element) const {
+    std::string position = element.position.to_string([](VarId axis) { return fmt::format("d{}", index_of(axis)); });
+    for (const plan::Lookup& lookup : element.lookups)
+      position += fmt::format(" + {} * (an index below {})", lookup.stride, lookup.extent);
+    return fmt::format("{}[{}]{}", name(element.version), position,
+                       element.foreign_dtype ? fmt::format(" as {}", name_of(*element.foreign_dtype)) : "");
+  }
 
   const std::string& name(VersionId version) const { return facts_.versions[version].name; }
   bool is_partials(const plan::Access& access) const { return facts_.is_scratch(access.value); }
-
-  void list_reads(const plan::Step& step) {
-    for (const plan::Access& read : step.reads) {
-      if (&step == &step_ || !is_partials(read)) loaded_.insert(element_of(read).version);
-    }
-  }
-
-  void compare_reads(const plan::Step& step, const std::set<Element>& needed) const {
-    std::set<Element> listed;
-    for (const plan::Access& read : step.reads) {
-      if (&step == &step_ || !is_partials(read)) listed.insert(element_of(read));
-    }
-    for (const Element& element : needed) {
-      if (listed.contains(element)) continue;
-      const auto other = std::ranges::find(listed, element.version, &Element::version);
-      fail(step, fmt::format("must read {}, but reads {}", describe(element),
-                             other == listed.end() ? "none of it" : describe(*other)));
-    }
-    for (const Element& element : listed) {
-      if (!needed.contains(element))
-        fail(step, fmt::format("reads {}, which none of its results needs", describe(element)));
-    }
-  }
 
   /// The second step's domain is the first's kept axes and then the parts. Partial results lie part after part.
   void require_same_rows(const plan::Step& second) const {
@@ -132,16 +118,7 @@ std::string describe(const Element& element) const {
   }
 
   /// Follows what is reduced. Where a reduction takes two steps, that is the first one's to read.
-  void need_reduced(const Element& element) {
-    if (!first_step_reads_) {
-      need(element);
-      return;
-    }
-    StepMatcher first(plan_, facts_, step_);
-    first.list_reads(step_);
-    first.need(element);
-    needed_for_rows_.merge(first.needed_);
-  }
+  void need_reduced(const Element& element) { (first_ != nullptr ? first_ : this)->need(element); }
 
   Element element_of(const plan::Access& access) const {
     if (!access.index || access.index->size() != 1)
@@ -191,12 +168,14 @@ std::string describe(const Element& element) const {
     const Element written = element_of(write);
     if (is_partials(write)) fail(fmt::format("cannot write {}, which no step combines", name(written.version)));
     const Version& version = facts_.versions[written.version];
-    if (version.node == nullptr) fail(fmt::format("cannot write {}, which no statement computes", name(written.version)));
+    if (version.node == nullptr)
+      fail(fmt::format("cannot write {}, which no statement computes", name(written.version)));
     const Node& node = *version.node;
     const auto updated = write.updates ? std::optional(facts_.of_value[*write.updates]) : std::nullopt;
     const auto must_update = node.in_place ? std::optional(version.operands.at(node.self())) : std::nullopt;
     if (updated != must_update)
-      fail(fmt::format("must update {}, but updates {}", must_update ? name(*must_update) : "nothing", updated ? name(*updated) : "nothing"));
+      fail(fmt::format("must update {}, but updates {}", must_update ? name(*must_update) : "nothing",
+                       updated ? name(*updated) : "nothing"));
     if (!node.in_place) {
       follow_statement(written, version, node);
       return;
@@ -319,25 +298,33 @@ std::string describe(const Element& element) const {
 
   const plan::Plan& plan_;
   const GraphFacts& facts_;
-  const plan::Step& step_;
+  const plan::Step& step_;    ///< Positions are over the domain of this step.
+  const plan::Step& reader_;  ///< The reads and writes are those of this one.
+  StepMatcher* first_;
   std::vector<Affine> axes_;
   Affine kept_;
   Affine reduced_;
+  std::set<Element> listed_;
   std::set<VersionId> loaded_;
   std::set<Element> needed_;
   std::set<Element> followed_;
-  bool first_step_reads_ = false;      ///< The walk is in the second of two steps.
-  std::set<Element> needed_for_rows_;  ///< By the first of them.
 };
 
 }  // namespace
 
 void match_step(const plan::Plan& plan, const GraphFacts& facts, const plan::Step& step) {
-  StepMatcher(plan, facts, step).run();
+  StepMatcher matcher(plan, facts, step);
+  matcher.follow_writes(StepMatcher::Partials::Refused);
+  matcher.compare_reads();
 }
 
 void match_steps(const plan::Plan& plan, const GraphFacts& facts, const plan::Step& first, const plan::Step& second) {
-  StepMatcher(plan, facts, first).run_with(second);
+  StepMatcher of_first(plan, facts, first);
+  StepMatcher of_second(plan, facts, second, &of_first);
+  of_first.follow_writes(StepMatcher::Partials::Combined);
+  of_second.follow_writes(StepMatcher::Partials::Refused);
+  of_first.compare_reads();
+  of_second.compare_reads();
 }
 
 }  // namespace fuseproof::checker

@@ -17,7 +17,7 @@ struct Leaf {
   Shape path;  ///< Its place in the tuples round it.
   Shape sizes;
   std::vector<size_t> minor_to_major;
-  int64_t width = 0;        ///< Of an element, in bytes. A token has none.
+  int64_t width = 0;                  ///< Of an element, in bytes. A token has none.
   std::string unsupported_form = {};  ///< What makes its memory more than these fields say, such as "a tiled layout".
 
   int64_t bytes() const { return checked_mul(element_count(sizes), width); }

@@ -81,7 +81,8 @@ class Lowering {
  private:
   static void require_plain_shape(const Instruction& instruction) {
     for (const Leaf& leaf : instruction.leaves) {
-      if (!leaf.unsupported_form.empty()) unsupported(instruction.loc, "%{} has {}", instruction.name, leaf.unsupported_form);
+      if (!leaf.unsupported_form.empty())
+        unsupported(instruction.loc, "%{} has {}", instruction.name, leaf.unsupported_form);
     }
   }
 

@@ -11,7 +11,11 @@ enum class Calls : uint8_t { Entered, Kept };
 class Frame {
  public:
   Frame(const Function& function, Function& copy, Calls calls, ArgumentList passed, SourceLoc outermost_call = {})
-      : function_(function), copy_(copy), calls_(calls), passed_(std::move(passed)), outermost_call_(outermost_call),
+      : function_(function),
+        copy_(copy),
+        calls_(calls),
+        passed_(std::move(passed)),
+        outermost_call_(outermost_call),
         values_(function.values.size()) {}
 
   Block copy_of(const Block& block) {
@@ -48,7 +52,8 @@ class Frame {
         enter(node, output);
         continue;
       }
-      Node copied{node.op, node.in_place, evaluated(node.args), {}, {}, node.loc, node.callee, site_or(node.inlined_at)};
+      Node copied{node.op, node.in_place, evaluated(node.args), {},
+                  {},      node.loc,      node.callee,          site_or(node.inlined_at)};
       for (const Block& inner : node.blocks) copied.blocks.push_back(copy_of(inner));
       copied.results = defined(node.results);
       output.push_back(std::move(copied));

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "compiler/ir/custom_op.h"
-#include "oracle/reference/operators.h"
 #include "oracle/reference/calls.h"
+#include "oracle/reference/operators.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 /// counts as a storage of its own, so a write to the wrong one is found even where the caller passes one tensor twice.
 class Audit {
  public:
-  Audit(const Node& call, const std::vector<Tensor>& operands) : op_(*call.callee), body_(with_calls_entered(body_run_by(call))) {
+  Audit(const Node& call, const std::vector<Tensor>& operands)
+      : op_(*call.callee), body_(with_calls_entered(body_run_by(call))) {
     tensors_.resize(body_.values.size());
     origins_.resize(body_.values.size());
     for (size_t i = 0; i < operands.size(); ++i) define(body_.body.params[i], operands[i], {body_.body.params[i]});

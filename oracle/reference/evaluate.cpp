@@ -7,8 +7,8 @@
 #include "oracle/reference/dtypes.h"
 #include "oracle/reference/limits.h"
 #include "oracle/reference/relax.h"
-#include "oracle/reference/scatter.h"
 #include "oracle/reference/scalar.h"
+#include "oracle/reference/scatter.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -122,9 +122,9 @@ Row Evaluator::elements_of(const Arithmetical& map, const Request& r) {
 
 Row Evaluator::elements_of(const Selection& map, const Request& r) const {
   const Arithmetic math(r.dtype);
-  return at_each_point(r, map.must_round ? cast_under(profile_, r.node) : promote, r.dtype, [&](const PointOperands& x) {
-    return map.pick({r.node, r.dtype, math, r.result, x[0], x[1], x[2]});
-  });
+  return at_each_point(
+      r, map.must_round ? cast_under(profile_, r.node) : promote, r.dtype,
+      [&](const PointOperands& x) { return map.pick({r.node, r.dtype, math, r.result, x[0], x[1], x[2]}); });
 }
 
 template <class Visit>
@@ -265,7 +265,9 @@ Row Evaluator::elements_of(const Scattering& /*map*/, const Request& r) {
 
 Row Evaluator::elements_of(const Viewing& /*map*/, const Request& r) const { return read(tensors_[r.node.self()]); }
 
-Row Evaluator::elements_of(const Structure& /*map*/, const Request& r) { internal_error("{} computes nothing", r.node.name()); }
+Row Evaluator::elements_of(const Structure& /*map*/, const Request& r) {
+  internal_error("{} computes nothing", r.node.name());
+}
 
 Row Evaluator::compute_in_place(const Node& node) {
   const TensorType& type = tensors_[node.self()].type;

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "oracle/reference/interpreter.h"
-#include "oracle/reference/sample.h"
 #include "oracle/reference/operators.h"
 #include "oracle/reference/relax.h"
+#include "oracle/reference/sample.h"
 
 namespace fuseproof::reference {
 

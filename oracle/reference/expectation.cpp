@@ -97,13 +97,11 @@ Comparison Expectation::judge(const CallData& actual, const Profile& allowed) {
 std::vector<Call> expected_results(const Program& program, const Profile& profile) {
   std::vector<Call> results;
   results.reserve(call_count(program));
-  for (size_t call = 0; call < call_count(program); ++call)
-    results.push_back(expected_result(program, call, profile));
+  for (size_t call = 0; call < call_count(program); ++call) results.push_back(expected_result(program, call, profile));
   return results;
 }
 
-std::vector<Expectation> expectations_of(const Program& program,
-                                                    const std::vector<Call>& strict) {
+std::vector<Expectation> expectations_of(const Program& program, const std::vector<Call>& strict) {
   std::vector<Expectation> expectations;
   expectations.reserve(strict.size());
   for (const Call& call : strict) expectations.emplace_back(program, expectations.size(), call);

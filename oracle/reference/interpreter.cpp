@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "oracle/reference/calls.h"
 #include "oracle/reference/declarations.h"
-#include "oracle/reference/operators.h"
 #include "oracle/reference/evaluate.h"
 #include "oracle/reference/limits.h"
+#include "oracle/reference/operators.h"
 #include "oracle/reference/overlap.h"
 #include "oracle/reference/sampling.h"
-#include "oracle/reference/calls.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -22,7 +22,8 @@ enum class Mode : uint8_t { Values, LayoutsOnly };
 
 class Interpreter {
  public:
-  Interpreter(const Function& function, Call& call, Mode mode, Sampling* sampling, Steering* steering, bool is_certain = true)
+  Interpreter(const Function& function, Call& call, Mode mode, Sampling* sampling, Steering* steering,
+              bool is_certain = true)
       : function_(function),
         call_(call),
         tensors_(function.values.size()),
@@ -116,7 +117,8 @@ class Interpreter {
 
   std::vector<Tensor> loop(const Node& node) {
     std::vector<Tensor> carried = tensors_of(node.operands());
-    const int64_t trip_count = mode_ == Mode::Values ? node.args[0].integer() : std::min<int64_t>(node.args[0].integer(), 1);
+    const int64_t trip_count =
+        mode_ == Mode::Values ? node.args[0].integer() : std::min<int64_t>(node.args[0].integer(), 1);
     const Repeats outer = std::exchange(repeats_, repeats_.in_loop(trip_count));
     for (int64_t iteration = 0; iteration < trip_count; ++iteration) {
       if (steering_ != nullptr) steering_->spend(1);
@@ -189,12 +191,13 @@ class Interpreter {
   Steering* steering_;
   Observer observer_;
   Repeats repeats_;
-  /// False once a walk without values has passed a branch or skipped an iteration, and so cannot tell which tensors really
-  /// meet.
+  /// False once a walk without values has passed a branch or skipped an iteration, and so cannot tell which tensors
+  /// really meet.
   bool is_certain_;
 };
 
-Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {}, Steering* steering = nullptr) {
+Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {},
+                 Steering* steering = nullptr) {
   const auto sampling = call.samples > 0 ? std::make_unique<Sampling>(function, call) : nullptr;
   call.outputs = Interpreter(function, call, mode, sampling.get(), steering).run(call.inputs, observer);
   for (const Storage& storage : call.storages) {

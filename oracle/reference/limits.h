@@ -29,9 +29,9 @@ class Repeats {
   /// For a statement that reads, writes or multiplies that many elements each time.
   void require_time_for(double elements) const {
     if (count_ * elements > 0x1p33)
-      unsupported(
-          {},
-          "a statement can be run on at most 2^33 elements or products over all its iterations; 'verify' has no such limit");
+      unsupported({},
+                  "a statement can be run on at most 2^33 elements or products over all its iterations; 'verify' has "
+                  "no such limit");
   }
 
  private:

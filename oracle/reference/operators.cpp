@@ -31,7 +31,9 @@ Operator function() {
 template <class Relation, bool IsEquality = false>
 Operator comparison() {
   const auto on_integers = [](IP p) -> int64_t { return Relation{}(p.a, p.b); };
-  const auto on_floats = [](P p) { return compare_floats(p, [](double a, double b) { return Relation{}(a, b); }, IsEquality); };
+  const auto on_floats = [](P p) {
+    return compare_floats(p, [](double a, double b) { return Relation{}(a, b); }, IsEquality);
+  };
   return {promoted, Arithmetical{on_integers, on_floats}, Tight, {always<Bool>}};
 }
 
@@ -51,7 +53,8 @@ Element mantissa_or_exponent(P p) {
   const int exponent = exponent_of(p.a.real);
   const bool is_in_one_binade = !p.a.is_wild() && !p.a.may_be_zero() && exponent_of(p.a.low) == exponent_of(p.a.high);
   const auto scaled = [&](double x) { return std::ldexp(x, -exponent); };
-  const Element part = p.result == 0 ? Element{0, scaled(p.a.real), scaled(p.a.low), scaled(p.a.high)} : Element::of_integer(exponent);
+  const Element part =
+      p.result == 0 ? Element{0, scaled(p.a.real), scaled(p.a.low), scaled(p.a.high)} : Element::of_integer(exponent);
   return part.undecided_if(!p.a.is_point() && !is_in_one_binade);
 }
 
@@ -72,11 +75,18 @@ Operator entry_of(Op op) {
     case Op::Empty: return {always<F32>, Creation{asked_size, junk}};
 
     // Pointwise operators of one tensor.
-    case Op::Neg: return {promoted, Arithmetical{[](IP p) -> int64_t { return wrapping_mul(p.a, -1); }, [](P p) { return Arithmetic::neg(p.a); }}};
-    case Op::Abs: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a < 0 ? wrapping_mul(p.a, -1) : p.a; }, [](P p) { return Arithmetic::abs(p.a); }}};
-    case Op::Sign: return {promoted, Arithmetical{[](IP p) -> int64_t { return std::clamp<int64_t>(p.a, -1, 1); }, [](P p) { return Arithmetic::step(p.a, sign_of); }}};
+    case Op::Neg:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return wrapping_mul(p.a, -1); },
+                                     [](P p) { return Arithmetic::neg(p.a); }}};
+    case Op::Abs:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a < 0 ? wrapping_mul(p.a, -1) : p.a; },
+                                     [](P p) { return Arithmetic::abs(p.a); }}};
+    case Op::Sign:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return std::clamp<int64_t>(p.a, -1, 1); },
+                                     [](P p) { return Arithmetic::step(p.a, sign_of); }}};
     case Op::Sqrt: return {promoted_to_float, Arithmetical{nullptr, [](P p) { return p.math.sqrt(p.a); }}};
-    case Op::Reciprocal: return {promoted_to_float, Arithmetical{nullptr, [](P p) { return p.math.div(p.math.constant(1), p.a); }}};
+    case Op::Reciprocal:
+      return {promoted_to_float, Arithmetical{nullptr, [](P p) { return p.math.div(p.math.constant(1), p.a); }}};
     case Op::Rsqrt: return function<MathFunction::Rsqrt>();
     case Op::Exp: return function<MathFunction::Exp>();
     case Op::Log: return function<MathFunction::Log>();
@@ -84,31 +94,65 @@ Operator entry_of(Op op) {
     case Op::Cos: return function<MathFunction::Cos>();
     case Op::Tanh: return function<MathFunction::Tanh>();
     case Op::Erf: return function<MathFunction::Erf>();
-    case Op::Sigmoid: return {promoted_to_float, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.math.constant(1)); }}};
+    case Op::Sigmoid:
+      return {promoted_to_float, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.math.constant(1)); }}};
     case Op::Silu: return {promoted, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.a); }}};
     case Op::Gelu: return {promoted, Arithmetical{nullptr, gelu}};
-    case Op::Floor: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a; }, [](P p) { return Arithmetic::step(p.a, [](double x) { return std::floor(x); }); }}};
-    case Op::Ceil: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a; }, [](P p) { return Arithmetic::step(p.a, [](double x) { return std::ceil(x); }); }}};
-    case Op::Trunc: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a; }, [](P p) { return Arithmetic::step(p.a, [](double x) { return std::trunc(x); }); }}};
+    case Op::Floor:
+      return {promoted,
+              Arithmetical{[](IP p) -> int64_t { return p.a; },
+                           [](P p) { return Arithmetic::step(p.a, [](double x) { return std::floor(x); }); }}};
+    case Op::Ceil:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a; },
+                                     [](P p) { return Arithmetic::step(p.a, [](double x) { return std::ceil(x); }); }}};
+    case Op::Trunc:
+      return {promoted,
+              Arithmetical{[](IP p) -> int64_t { return p.a; },
+                           [](P p) { return Arithmetic::step(p.a, [](double x) { return std::trunc(x); }); }}};
     case Op::Round: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.a; }, round_to_decimals}};
-    case Op::Relu: return {promoted, Arithmetical{[](IP p) -> int64_t { return std::max<int64_t>(p.a, 0); }, [](P p) { return Arithmetic::max(p.a, p.math.constant(0)); }}};
+    case Op::Relu:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return std::max<int64_t>(p.a, 0); },
+                                     [](P p) { return Arithmetic::max(p.a, p.math.constant(0)); }}};
     case Op::LeakyRelu: return {promoted, Arithmetical{nullptr, leaky_relu, kWideNumbers}};
     case Op::Hardtanh:
     case Op::Clamp: return {promoted, Arithmetical{clamp_integer, clamp_float}};
     case Op::Frexp: return {promoted, Arithmetical{nullptr, mantissa_or_exponent}, Tight, {nullptr, always<I32>}};
     case Op::LogicalNot: return {always<Bool>, Arithmetical{[](IP p) -> int64_t { return 1 - p.a; }, nullptr}};
-    case Op::BitwiseNot: return {promoted, Arithmetical{[](IP p) -> int64_t { return p.dtype == Bool ? 1 - p.a : ~p.a; }, nullptr}};
+    case Op::BitwiseNot:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return p.dtype == Bool ? 1 - p.a : ~p.a; }, nullptr}};
 
     // Pointwise operators of several.
-    case Op::Add: return {promoted, Arithmetical{[](IP p) -> int64_t { return wrapping_add(p.a, wrapping_mul(p.b, p.c)); }, [](P p) { return p.math.add(p.a, times_alpha(p)); }, kWideNumbers}, Linear};
-    case Op::Sub: return {promoted, Arithmetical{[](IP p) -> int64_t { return wrapping_add(p.a, wrapping_mul(wrapping_mul(p.b, p.c), -1)); }, [](P p) { return p.math.sub(p.a, times_alpha(p)); }, kWideNumbers}, Linear};
-    case Op::Mul: return {promoted, Arithmetical{[](IP p) -> int64_t { return wrapping_mul(p.a, p.b); }, [](P p) { return p.math.mul(p.a, p.b); }, kWideNumbers}, Curved};
+    case Op::Add:
+      return {promoted,
+              Arithmetical{[](IP p) -> int64_t { return wrapping_add(p.a, wrapping_mul(p.b, p.c)); },
+                           [](P p) { return p.math.add(p.a, times_alpha(p)); }, kWideNumbers},
+              Linear};
+    case Op::Sub:
+      return {promoted,
+              Arithmetical{[](IP p) -> int64_t { return wrapping_add(p.a, wrapping_mul(wrapping_mul(p.b, p.c), -1)); },
+                           [](P p) { return p.math.sub(p.a, times_alpha(p)); }, kWideNumbers},
+              Linear};
+    case Op::Mul:
+      return {promoted,
+              Arithmetical{[](IP p) -> int64_t { return wrapping_mul(p.a, p.b); },
+                           [](P p) { return p.math.mul(p.a, p.b); }, kWideNumbers},
+              Curved};
     case Op::Div: return {of_quotient, Arithmetical{integer_quotient, float_quotient, kWideNumbers, kDivides}, Curved};
-    case Op::FloorDivide: return {promoted, Arithmetical{[](IP p) -> int64_t { return floored_quotient(p.a, p.b); }, [](P p) { return p.math.floor_divide(p.a, p.b); }, kWideNumbers, kDivides}};
-    case Op::Remainder: return {promoted, Arithmetical{[](IP p) -> int64_t { return floored_remainder(p.a, p.b); }, [](P p) { return p.math.remainder(p.a, p.b); }, !kWideNumbers, kDivides}};
-    case Op::Pow: return {promoted, Arithmetical{[](IP p) -> int64_t { return integer_power(p.a, p.b); }, [](P p) { return p.math.pow(p.a, p.b); }}};
-    case Op::Maximum: return {promoted, Arithmetical{[](IP p) -> int64_t { return std::max(p.a, p.b); }, [](P p) { return Arithmetic::max(p.a, p.b); }}};
-    case Op::Minimum: return {promoted, Arithmetical{[](IP p) -> int64_t { return std::min(p.a, p.b); }, [](P p) { return Arithmetic::min(p.a, p.b); }}};
+    case Op::FloorDivide:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return floored_quotient(p.a, p.b); },
+                                     [](P p) { return p.math.floor_divide(p.a, p.b); }, kWideNumbers, kDivides}};
+    case Op::Remainder:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return floored_remainder(p.a, p.b); },
+                                     [](P p) { return p.math.remainder(p.a, p.b); }, !kWideNumbers, kDivides}};
+    case Op::Pow:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return integer_power(p.a, p.b); },
+                                     [](P p) { return p.math.pow(p.a, p.b); }}};
+    case Op::Maximum:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return std::max(p.a, p.b); },
+                                     [](P p) { return Arithmetic::max(p.a, p.b); }}};
+    case Op::Minimum:
+      return {promoted, Arithmetical{[](IP p) -> int64_t { return std::min(p.a, p.b); },
+                                     [](P p) { return Arithmetic::min(p.a, p.b); }}};
     case Op::Eq: return comparison<std::equal_to<>, kIsEquality>();
     case Op::Ne: return comparison<std::not_equal_to<>, kIsEquality>();
     case Op::Lt: return comparison<std::less<>>();
@@ -139,8 +183,10 @@ Operator entry_of(Op op) {
     case Op::Var: return {of_self, Reduction{nullptr, variance, kRereads}, Curved};
     case Op::Amax: return {of_self, Reduction{largest_integer, largest_float}, Tight};
     case Op::Amin: return {of_self, Reduction{smallest_integer, smallest_float}, Tight};
-    case Op::Argmax: return {of_self, Reduction{position_of_largest_integer, position_of_largest_float}, Tight, {always<I64>}};
-    case Op::Argmin: return {of_self, Reduction{position_of_smallest_integer, position_of_smallest_float}, Tight, {always<I64>}};
+    case Op::Argmax:
+      return {of_self, Reduction{position_of_largest_integer, position_of_largest_float}, Tight, {always<I64>}};
+    case Op::Argmin:
+      return {of_self, Reduction{position_of_smallest_integer, position_of_smallest_float}, Tight, {always<I64>}};
     case Op::Any: return {always<Bool>, Reduction{integer_sum, nullptr}, Tight, {of_truth}};
     case Op::All: return {always<Bool>, Reduction{integer_product, nullptr}, Tight, {of_truth}};
     case Op::Cumsum: return {widened, RowMap{.of_row = running_sums, .is_scan = true}, Linear};

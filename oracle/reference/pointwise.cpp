@@ -90,8 +90,7 @@ Element gelu(const Point& p) {
   Element gate;
   if (p.node.args[1].as<std::string>() == "tanh") {
     const Element inner = math.add(x, math.mul(irrational(0.044715), math.mul(math.square(x), x)));
-    gate =
-        math.apply(MathFunction::Tanh, math.mul(irrational(std::numbers::sqrt2 * std::numbers::inv_sqrtpi), inner));
+    gate = math.apply(MathFunction::Tanh, math.mul(irrational(std::numbers::sqrt2 * std::numbers::inv_sqrtpi), inner));
   } else {
     gate = math.apply(MathFunction::Erf, math.mul(x, irrational(std::numbers::sqrt2 / 2)));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "oracle/reference/views.h"
 
 namespace fuseproof::reference {

@@ -29,7 +29,6 @@ Move padding(const Node& node, const Tensors& tensors);
 Move slice_replacement(const Node& node, const Tensors& tensors);
 Move select_replacement(const Node& node, const Tensors& tensors);
 
-
 /// An indexed statement touches, at each point of one shape, the element at `base` plus each index times its stride.
 struct Indexed {
   struct Pick {

@@ -110,7 +110,9 @@ Element float_product(const RowPoint& p) { return p.math.product(p.operands.row)
 Element largest_float(const RowPoint& p) { return largest_of(p.operands.row); }
 Element smallest_float(const RowPoint& p) { return Arithmetic::neg(largest_of(each(p.operands.row, Arithmetic::neg))); }
 Element position_of_largest_float(const RowPoint& p) { return position_of_largest(p.operands.row); }
-Element position_of_smallest_float(const RowPoint& p) { return position_of_largest(each(p.operands.row, Arithmetic::neg)); }
+Element position_of_smallest_float(const RowPoint& p) {
+  return position_of_largest(each(p.operands.row, Arithmetic::neg));
+}
 
 Element variance(const RowPoint& p) {
   const Argument& correction = p.node.arg("correction");

@@ -43,7 +43,8 @@ class Sampling {
  private:
   /// Makes room in every run for a storage, as the reference has it.
   void hold(size_t storage);
-  void run_samples(const Node& node, const Tensors& tensors, const Tensor& target, const std::vector<int64_t>& offsets, size_t number);
+  void run_samples(const Node& node, const Tensors& tensors, const Tensor& target, const std::vector<int64_t>& offsets,
+                   size_t number);
   void narrow(const Node& node, const Tensor& target, const std::vector<int64_t>& offsets);
 
   Call& call_;

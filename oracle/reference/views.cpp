@@ -177,7 +177,8 @@ Tensor unsqueezed(const Node& node, const Tensor& self) {
 
 Tensor strided(const Node& node, const Tensor& self) {
   const Argument& offset = node.arg("storage_offset");
-  return {self.storage, offset.is_none() ? self.offset : offset.integer(),
+  return {self.storage,
+          offset.is_none() ? self.offset : offset.integer(),
           {self.type.dtype, node.arg("size").integers(), node.arg("stride").integers()}};
 }
 
@@ -185,7 +186,8 @@ Tensor itself(const Node& /*node*/, const Tensor& self) { return self; }
 
 std::optional<Tensor> itself_if_dense(const Node& /*node*/, const Tensor& self) {
   const Axes runs = even_runs(self);
-  const bool is_dense = runs.empty() || (runs.size() == 1 && runs[0].stride == 1) || element_count(self.type.shape) == 0;
+  const bool is_dense =
+      runs.empty() || (runs.size() == 1 && runs[0].stride == 1) || element_count(self.type.shape) == 0;
   return is_dense ? std::optional(self) : std::nullopt;
 }
 

@@ -143,7 +143,8 @@ class Simulator {
       for (size_t i = 0; i < carried.size(); ++i) machine_.versions[loop.carried[i].param] = carried[i];
       if (loop.counter) {
         define(*loop.counter);
-        reference::store(touch_from_host(machine_.buffer_of(*loop.counter), 0, 1, true, "a loop"), DType::I64, {iteration});
+        reference::store(touch_from_host(machine_.buffer_of(*loop.counter), 0, 1, true, "a loop"), DType::I64,
+                         {iteration});
       }
       execute(loop.body);
       for (size_t i = 0; i < carried.size(); ++i) carried[i] = machine_.versions[loop.carried[i].next];

@@ -4,8 +4,8 @@
 
 #include "compiler/runtime/cuda_driver.h"
 #include "compiler/runtime/image_cache.h"
-#include "fuzz/system/subprocess.h"
 #include "fuzz/builtin/host_driver.h"
+#include "fuzz/system/subprocess.h"
 #include "props/matchers.h"
 #include "props/support.h"
 

@@ -113,8 +113,9 @@ TEST(Cat, OperandsAreBuiltInPlaceUnlessTheResultIsWritten) {
 }
 
 TEST(DeadCode, OverwrittenStoresAndValuesThatOnlyFeedThemselvesGo) {
-  EXPECT_EQ(checked_statistics("graph(%x: f32[4, 8]) { %row = select(%x, 0, 1) fill_(%row, 1) zero_(%x) return }").kernels,
-            1);
+  EXPECT_EQ(
+      checked_statistics("graph(%x: f32[4, 8]) { %row = select(%x, 0, 1) fill_(%row, 1) zero_(%x) return }").kernels,
+      1);
   const std::string graph = graph_after_passes(
       "graph(%x: f32[4]) { %r, %s = for %i in 3 with (%a = %x, %b = %x) { %n = neg(%a) %e = exp(%b) yield %n, %e } "
       "return %r }");

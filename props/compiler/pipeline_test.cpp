@@ -4,8 +4,8 @@
 
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
-#include "compiler/reports/statistics.h"
 #include "compiler/ir/printer.h"
+#include "compiler/reports/statistics.h"
 #include "props/matchers.h"
 #include "props/support.h"
 

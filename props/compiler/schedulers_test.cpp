@@ -89,8 +89,8 @@ TEST(Schedulers, TwoCachesAreUpdatedByOneKernel) {
 TEST(Schedulers, SectorUseShowsAStridedRead) {
   const auto use = [](const std::string& view) {
     return statistics_of(compile_text("graph(%x: f32[4096]) { %v = " + view + " %y = neg(%v) return %y }",
-                                   fuzz::with_flags({}, "--vector-bytes 4").options)
-                          .plan)
+                                      fuzz::with_flags({}, "--vector-bytes 4").options)
+                             .plan)
         .sector_use;
   };
   EXPECT_DOUBLE_EQ(use("slice(%x, 0, 0, 2048)"), 1);

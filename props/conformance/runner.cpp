@@ -12,9 +12,9 @@
 #include "compiler/cuda/emit.h"
 #include "compiler/cuda/nvrtc.h"
 #include "compiler/ir/parser.h"
-#include "compiler/types/verifier.h"
 #include "compiler/pipeline.h"
 #include "compiler/runtime/image_cache.h"
+#include "compiler/types/verifier.h"
 #include "fuzz/harness/harness.h"
 
 namespace fuseproof {

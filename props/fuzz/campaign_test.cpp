@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/reports/statistics.h"
 #include "compiler/ir/printer.h"
+#include "compiler/reports/statistics.h"
 #include "fuzz/campaign/records.h"
 #include "oracle/sim/simulator.h"
 #include "props/matchers.h"
@@ -120,7 +120,10 @@ TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
       for_each_node(function->body, [&](const Node& node) { seen.insert(node.op); });
     }
   }
-  for (const OpInfo& info : all_ops()) EXPECT_EQ(seen.contains(info.op), fuzz::Capabilities::of_our_compiler().takes(info.op) || fuzz::Capabilities::of_our_compiler().takes(info.op, true)) << info.name;
+  for (const OpInfo& info : all_ops())
+    EXPECT_EQ(seen.contains(info.op), fuzz::Capabilities::of_our_compiler().takes(info.op) ||
+                                          fuzz::Capabilities::of_our_compiler().takes(info.op, true))
+        << info.name;
 }
 
 TEST(Generator, ALongProgramWithLoopsReadsOnlyItsParametersAndRecentValues) {

@@ -7,9 +7,9 @@
 #include <algorithm>
 
 #include "compiler/ir/custom_op.h"
+#include "compiler/passes/inline_calls.h"
 #include "fuzz/generate/generator.h"
 #include "props/support.h"
-#include "compiler/passes/inline_calls.h"
 
 namespace fuseproof::test {
 namespace {

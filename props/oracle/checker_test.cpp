@@ -63,9 +63,10 @@ TEST(MemoryPlan, ALoopThatCarriesABufferIsSafe) {
 TEST(MemoryPlan, ReuseThatOnlyTheNextIterationCanSeeIsUnsafe) {
   // In text order the weights are dead once f has read them.
   EXPECT_EQ(verdict_on(loop_that_carries_a_buffer(64, 1)), "safe");
-  EXPECT_TRUE(contains(verdict_on(loop_that_carries_a_buffer(64, 2)),
-                       "provenance (overwritten): f reads weights on iteration 1 of rnn, but g on iteration 0 of rnn has written "
-                       "scratch over it at arena+"));
+  EXPECT_TRUE(contains(
+      verdict_on(loop_that_carries_a_buffer(64, 2)),
+      "provenance (overwritten): f reads weights on iteration 1 of rnn, but g on iteration 0 of rnn has written "
+      "scratch over it at arena+"));
 }
 
 TEST(MemoryPlan, ACarriedBufferMustKeepItsPlace) {

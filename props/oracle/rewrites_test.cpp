@@ -6,8 +6,8 @@
 
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/printer.h"
-#include "compiler/types/verifier.h"
 #include "compiler/passes/rewriter.h"
+#include "compiler/types/verifier.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/compare.h"
 #include "props/matchers.h"
@@ -16,7 +16,6 @@
 
 namespace fuseproof::test {
 namespace {
-
 
 std::string verdict_on(const std::string& params, const std::string& source, const std::string& compiled) {
   const Program a = program_of("graph(" + params + ") { " + source + " }");
@@ -82,7 +81,8 @@ TEST(Rewrites, AWitnessNamesTheBranchAndTheIteration) {
     return fmt::format("%t = neg(%x) for %i in {} {{ %s = {}(%t) add_(%x, %s) }} return", trip_count, statement);
   };
   EXPECT_EQ(verdict_on(params, loop(1, "exp"), loop(1, "exp_")), "safe");
-  EXPECT_TRUE(contains(verdict_on(params, loop(2, "exp"), loop(2, "exp_")), "after an iteration of the loop on line 1"));
+  EXPECT_TRUE(
+      contains(verdict_on(params, loop(2, "exp"), loop(2, "exp_")), "after an iteration of the loop on line 1"));
 }
 
 TEST(Rewrites, TheParityOfALongLoopThatSwapsReferencesIsKnown) {

@@ -6,12 +6,12 @@
 
 #include "compiler/alias/alias_db.h"
 #include "compiler/cuda/emit.h"
-#include "compiler/reports/explain.h"
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
-#include "compiler/types/verifier.h"
 #include "compiler/plan/json.h"
 #include "compiler/plan/printer.h"
+#include "compiler/reports/explain.h"
+#include "compiler/types/verifier.h"
 #include "fuzz/cases/case_file.h"
 #include "fuzz/check/prove.h"
 #include "oracle/reference/overlap.h"
@@ -139,7 +139,8 @@ TEST(Property, WatchingThePassesOrDumpingTheQueriesChangesNoDecision) {
         require_equal(plan::write_json(dumped.plan), plan_text(source, subject), "with dumps, the plan");
 
         const auto verdict = [&](checker::Solver& solver) {
-          return std::string(name_of(fuzz::prove_compilation(subject.program, 0, dumped, subject.options, solver).verdict));
+          return std::string(
+              name_of(fuzz::prove_compilation(subject.program, 0, dumped, subject.options, solver).verdict));
         };
         require_equal(verdict(loud), verdict(quiet), "with its queries dumped, the verdict");
       },

@@ -75,7 +75,8 @@ class Prover {
     if (!leaves_seen_.emplace(goal.sides[0].content, goal.sides[1].content, goal.edges).second) return true;
     derivations_.push_back({goal.derivation, nullptr, &a});
     for (size_t i = 0; i < a.operands.size(); ++i)
-      goals_.push_back({a.operands[i].box, {a.operands[i].ref, b.operands[i].ref}, goal.edges, derivations_.size() - 1});
+      goals_.push_back(
+          {a.operands[i].box, {a.operands[i].ref, b.operands[i].ref}, goal.edges, derivations_.size() - 1});
     return true;
   }
 
@@ -136,7 +137,8 @@ class Prover {
   }
 
   /// The bytes of the inputs are free, and so are those that nothing has written. So one of them can be made to differ
-  /// from any other, or from a constant. Below an operator that says nothing, since the operator may not tell them apart.
+  /// from any other, or from a constant. Below an operator that says nothing, since the operator may not tell them
+  /// apart.
   bool is_certain(const Goal& goal) const {
     const auto is_free = [&](const Ref& side) {
       return term_of(side).kind == Term::Kind::Undefined || std::holds_alternative<symbol::Input>(term_of(side).symbol);
@@ -144,7 +146,8 @@ class Prover {
     const auto is_plain = [&](const Ref& side) {
       return is_free(side) || std::holds_alternative<symbol::Constant>(term_of(side).symbol);
     };
-    return goal.derivation == 0 && std::ranges::any_of(goal.sides, is_free) && std::ranges::all_of(goal.sides, is_plain);
+    return goal.derivation == 0 && std::ranges::any_of(goal.sides, is_free) &&
+           std::ranges::all_of(goal.sides, is_plain);
   }
 
   std::string origin(const Ref& ref, const Shape& point) const {
@@ -190,7 +193,8 @@ std::optional<Difference> first_false_claim(const Contents& contents, const std:
     if (open == nullptr && prover.is_stuck()) open = &claim;
   }
   if (open != nullptr)
-    unsupported({}, "{} depends on a value that one graph carries round a loop, and the other computes on each iteration",
+    unsupported({},
+                "{} depends on a value that one graph carries round a loop, and the other computes on each iteration",
                 open->subject);
   return std::nullopt;
 }

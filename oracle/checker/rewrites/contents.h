@@ -17,13 +17,12 @@
 #include "compiler/ir/id.h"
 #include "compiler/ir/shape.h"
 #include "compiler/plan/affine.h"
-#include "oracle/checker/strided_set.h"
 #include "oracle/checker/rewrites/symbol.h"
+#include "oracle/checker/strided_set.h"
 
 namespace fuseproof::checker {
 
 enum class ContentId : uint32_t {};
-
 
 /// A byte of a content for each point of some box.
 struct Ref {
@@ -54,10 +53,10 @@ struct Term {
 
   Kind kind = Kind::Undefined;
   int64_t bytes = 0;
-  JoinId latest_join{};             ///< This is the last join that the term depends on, which for a phi is its own.
+  JoinId latest_join{};  ///< This is the last join that the term depends on, which for a phi is its own.
   std::vector<TensorBytes> operands = {};  ///< A write has one: its source, over the axes of `target`.
 
-  Symbol symbol = {};  ///< A leaf is this function of its operands.
+  Symbol symbol = {};            ///< A leaf is this function of its operands.
   std::string description = {};  ///< It names the leaf in a witness, and is no part of its identity.
   int64_t element_bytes = 1;
 

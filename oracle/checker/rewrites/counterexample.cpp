@@ -1,5 +1,6 @@
-// Looks for data on which the source and the compiled graph give different results in the reference. It tries the call's
-// own data, then random data, and then forces the branches, since the proof takes the source's conditions as free.
+// Looks for data on which the source and the compiled graph give different results in the reference. It tries the
+// call's own data, then random data, and then forces the branches, since the proof takes the source's conditions as
+// free.
 
 #include <algorithm>
 #include <map>
@@ -46,7 +47,8 @@ Call redrawn(Call call, const Draw& draw, uint64_t seed) {
   for (reference::Storage& storage : call.storages) {
     const DType dtype = storage.type.dtype;
     if (!is_float(dtype) && !draw.integers) continue;
-    const std::optional<Range> range = dtype == DType::Bool ? Range{0, 2} : (is_float(dtype) ? draw.floats : draw.integers);
+    const std::optional<Range> range =
+        dtype == DType::Bool ? Range{0, 2} : (is_float(dtype) ? draw.floats : draw.integers);
     storage.overlay.clear();
     for (Element& element : storage.elements) {
       const double drawn = range ? static_cast<double>(random.integer(range->low, range->high)) : random.normal();
@@ -60,7 +62,9 @@ Call redrawn(Call call, const Draw& draw, uint64_t seed) {
 /// An `if` of the source, which the compiled graph has at the same place.
 using Place = std::array<int, 4>;
 
-Place place_of(const Node& node) { return {node.loc.line, node.loc.column, node.inlined_at.line, node.inlined_at.column}; }
+Place place_of(const Node& node) {
+  return {node.loc.line, node.loc.column, node.inlined_at.line, node.inlined_at.column};
+}
 
 class Search {
  public:

@@ -173,7 +173,8 @@ void SymbolicExecutor::write_in_place(const Node& node) {
   } else {
     source = node.args[1].is_value() ? tensors_[node.args[1].value()] : constant(node.args[1], target.type.dtype);
   }
-  const TensorBytes values = state_->bytes_at(reference::stretched(cast(source, target.type.dtype, node), target.type.shape));
+  const TensorBytes values =
+      state_->bytes_at(reference::stretched(cast(source, target.type.dtype, node), target.type.shape));
   ContentId& content = state_->storages[target.storage];
   content = contents_.write(content, byte_position(target), values);
 }
@@ -181,19 +182,20 @@ void SymbolicExecutor::write_in_place(const Node& node) {
 Tensor SymbolicExecutor::constant(const Argument& number, DType dtype) {
   const reference::Element value = reference::literal(number, dtype);
   const int64_t bytes = size_of(dtype);
-  return state_->add_storage(
-      {dtype, {}, {}}, contents_.leaf({.bytes = bytes, .symbol = symbol::constant(value, dtype), .description = describe(value, dtype), .element_bytes = bytes}));
+  return state_->add_storage({dtype, {}, {}}, contents_.leaf({.bytes = bytes,
+                                                              .symbol = symbol::constant(value, dtype),
+                                                              .description = describe(value, dtype),
+                                                              .element_bytes = bytes}));
 }
 
 Tensor SymbolicExecutor::cast(const Tensor& tensor, DType dtype, const Node& node) {
   if (tensor.type.dtype == dtype) return tensor;
   const auto type = TensorType::contiguous(dtype, tensor.type.shape);
-  return state_->add_storage(type,
-                             contents_.leaf({.bytes = bytes_of(type),
-                                             .operands = {state_->bytes_at(tensor)},
-                                             .symbol = symbol::Cast{symbol::operand(tensor.type), dtype},
-                                             .description = fmt::format("the cast on line {}", node.loc.line),
-                                             .element_bytes = size_of(dtype)}));
+  return state_->add_storage(type, contents_.leaf({.bytes = bytes_of(type),
+                                                   .operands = {state_->bytes_at(tensor)},
+                                                   .symbol = symbol::Cast{symbol::operand(tensor.type), dtype},
+                                                   .description = fmt::format("the cast on line {}", node.loc.line),
+                                                   .element_bytes = size_of(dtype)}));
 }
 
 ContentId SymbolicExecutor::dense_copy(const Tensor& tensor) {

@@ -95,9 +95,7 @@ bool reduction_of_nothing(Expansion& e) {
   return true;
 }
 
-bool is_a_scatter(const Node& node) {
-  return reference::operator_of(node).is<reference::Scattering>();
-}
+bool is_a_scatter(const Node& node) { return reference::operator_of(node).is<reference::Scattering>(); }
 
 bool scatter_of_nothing(Expansion& e) {
   return is_a_scatter(e.node) &&

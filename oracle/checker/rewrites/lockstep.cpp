@@ -2,7 +2,8 @@
 // are claimed equal. One that only one graph has runs alone, while the other waits.
 //
 //   if      each path state goes down both arms; afterwards those with the same references merge, with phis
-//   for     each alias configuration that an iteration can start with is a *head*. Its contents that differ from iteration to iteration are phis,
+//   for     each alias configuration that an iteration can start with is a *head*. Its contents that differ from
+//   iteration to iteration are phis,
 //           and the body runs once for each head, whatever the trip count
 //
 // Every output, input storage and printed value is a claim (results.h), and claims.cpp proves them. Which statements
@@ -15,8 +16,8 @@
 
 #include "oracle/checker/proof.h"
 #include "oracle/checker/rewrites/claims.h"
-#include "oracle/checker/rewrites/results.h"
 #include "oracle/checker/rewrites/path_states.h"
+#include "oracle/checker/rewrites/results.h"
 #include "oracle/reference/calls.h"
 
 namespace fuseproof::checker {
@@ -122,8 +123,10 @@ class Lockstep {
     start.printed = contents_.leaf({.bytes = 1, .symbol = symbol::Printed{}, .description = "no further print"});
     for (const auto& [dtype, elements] : signature_.storages) {
       const std::string name = name_of_input(start.storages.size()) + " as it was passed";
-      start.storages.push_back(contents_.leaf(
-          {.bytes = elements * size_of(dtype), .symbol = symbol::Input{start.storages.size()}, .description = name, .element_bytes = size_of(dtype)}));
+      start.storages.push_back(contents_.leaf({.bytes = elements * size_of(dtype),
+                                               .symbol = symbol::Input{start.storages.size()},
+                                               .description = name,
+                                               .element_bytes = size_of(dtype)}));
     }
     PathState paths{{start, start}, {}};
     for (size_t side = 0; side < graphs_.size(); ++side) {
@@ -157,9 +160,9 @@ class Lockstep {
     if (source.op == Op::For && source.args[0].integer() != compiled.args[0].integer()) return false;
     if (pairing_ == Pairing::ByLocation) return source.loc == compiled.loc && source.inlined_at == compiled.inlined_at;
     return source.op == Op::For || std::ranges::any_of(path_states, [&](const PathState& paths) {
-      const SymbolicState& state = paths.states[1];
-      return !constant_truth(contents_, state.bytes_at(state.tensors.at(compiled.self())));
-    });
+             const SymbolicState& state = paths.states[1];
+             return !constant_truth(contents_, state.bytes_at(state.tensors.at(compiled.self())));
+           });
   }
 
   PathStates blocks(const Both<const Block*>& pair, PathStates path_states) {

@@ -58,7 +58,8 @@ AliasConfiguration canonicalise(PathState& paths, const Contents& contents, size
         if (is_new) state.storages.push_back(old[tensor.storage]);
         tensor.storage = entry->second;
       }
-      configuration.insert(configuration.end(), {static_cast<int64_t>(value), static_cast<int64_t>(tensor.storage), tensor.offset});
+      configuration.insert(configuration.end(),
+                           {static_cast<int64_t>(value), static_cast<int64_t>(tensor.storage), tensor.offset});
     }
     configuration.push_back(-1);
     for (ContentId content : state.storages) configuration.push_back(contents[content].bytes);

@@ -52,7 +52,8 @@ class Liveness {
       open_loops_;  ///< Each one's start, and the older values it uses.
 };
 
-/// All of a path state but its contents: which storage each tensor is in and where, and the compiled graph's known flags.
+/// All of a path state but its contents: which storage each tensor is in and where, and the compiled graph's known
+/// flags.
 using AliasConfiguration = std::vector<int64_t>;
 
 /// Drops the storages that no tensor is in, and numbers the rest in order of appearance after the caller's.

@@ -99,7 +99,8 @@ void Results::drop_dead(PathState& paths, size_t side, size_t position) const {
 }
 
 /// All that it needs is there, and no statement can still reach a flag that chooses it.
-bool Results::is_settled(size_t result, const std::vector<PathState>& path_states, const Both<size_t>& positions) const {
+bool Results::is_settled(size_t result, const std::vector<PathState>& path_states,
+                         const Both<size_t>& positions) const {
   const auto is_settled_in = [&](size_t side, const SymbolicState& state) {
     const auto can_change = [&](ValueId flag) {
       const size_t storage = state.tensors.at(flag).storage;
@@ -144,7 +145,8 @@ void Results::compare_places(const PathState& paths) const {
     const auto owner = [&](size_t side) {
       const size_t storage = places.at(side).storage;
       const bool is_input = storage < input_names_.size();
-      return std::pair(is_input, is_input ? storage : first_result_in.at(side).try_emplace(storage, result).first->second);
+      return std::pair(is_input,
+                       is_input ? storage : first_result_in.at(side).try_emplace(storage, result).first->second);
     };
     const auto describe = [&](size_t side) {
       const auto [is_input, number] = owner(side);

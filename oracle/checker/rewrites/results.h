@@ -1,13 +1,13 @@
 // The claims about a function's results.
 //
-// A result that is one of two tensors would keep two path states apart until the exit, and ten such results a thousand. So
-// each is *bound* as soon as both graphs have settled which tensor it is, and *discharged* once nothing can reach its
-// storage any more:
+// A result that is one of two tensors would keep two path states apart until the exit, and ten such results a thousand.
+// So each is *bound* as soon as both graphs have settled which tensor it is, and *discharged* once nothing can reach
+// its storage any more:
 //
 //   %r = if %c { yield %a } else { yield %b }     two path states: result 0 is bound to %a in one, to %b in the other
 //   add_(%a, 1)                                   the last use of %a and %b
-//   if %d { ... }                                 each path state claims its binding's contents and drops it; the two merge
-//   return %r
+//   if %d { ... }                                 each path state claims its binding's contents and drops it; the two
+//   merge return %r
 //
 // Two results can share a storage only while both are bound, so that is when sharing is compared.
 
@@ -75,7 +75,7 @@ class Results {
   Both<ResultRecipes> recipes_;
   Both<Liveness> liveness_;
   std::vector<Both<ResultRecipes::Recipe>> by_result_;
-  Both<std::map<ValueId, int>> holds_;      ///< How many results that have no binding yet need each value.
+  Both<std::map<ValueId, int>> holds_;     ///< How many results that have no binding yet need each value.
   std::multimap<size_t, size_t> unbound_;  ///< By the position at which the source has defined what they need.
 };
 
