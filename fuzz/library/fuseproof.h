@@ -11,6 +11,7 @@
 #include "compiler/ir/custom_op.h"
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
+#include "compiler/types/infer.h"
 
 namespace fuseproof {
 

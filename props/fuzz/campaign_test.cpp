@@ -75,7 +75,7 @@ TEST(Campaign, ReadsProgressThatHasNoCountsOfCheckedAndUnknownCases) {
 TEST(Campaign, IsCleanOnCudaHost) {
   fuzz::CampaignSettings settings;
   settings.cases = 100;
-  settings.setup.target = fuzz::BackendKind::CudaHost;
+  settings.setup.target = {"cuda-host"};
   const fuzz::Summary summary = fuzz::run_campaign(settings);
   EXPECT_EQ(first_alarm(summary), "none");
   EXPECT_GT(summary.totals.checked, 85);

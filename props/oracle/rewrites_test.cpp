@@ -24,6 +24,49 @@ std::string verdict_on(const std::string& params, const std::string& source, con
   return report.witness ? report.witness->explanation : std::string(name_of_proof(report.verdict));
 }
 
+checker::Report report_on(const std::string& params, const std::string& source, const std::string& compiled) {
+  const Program a = program_of("graph(" + params + ") { " + source + " }");
+  const Program b = program_of("graph(" + params + ") { " + compiled + " }");
+  return checker::check_rewrites({a.graph, b.graph, reference::signature_of(a, 0), checker::Pairing::InOrder});
+}
+
+TEST(Rewrites, ARightRewriteThatTheProverDoesNotKnowIsUnknownAndNotUnsafe) {
+  const std::vector<std::pair<std::string, std::string>> pairs = {
+      {"%r = add(%x, %y)", "%r = add(%y, %x)"},
+      {"%r = mul(%x, 2)", "%r = add(%x, %x)"},
+      {"%a = neg(%x) %r = neg(%a)", "%r = clone(%x)"},
+      {"%t = transpose(%x, 0, 1) %r = exp(%t)", "%e = exp(%x) %t = transpose(%e, 0, 1) %r = clone(%t)"},
+      {"%r = sigmoid(%x)", "%n = neg(%x) %e = exp(%n) %d = add(%e, 1) %r = reciprocal(%d)"},
+      {"%s = sum(%x) %c = eq(%s, %s) %r = if %c { %a = clone(%x) yield %a } else { %b = clone(%y) yield %b }",
+       "%s = sum(%x) %c = ne(%s, %s) %r = if %c { %a = clone(%y) yield %a } else { %b = clone(%x) yield %b }"},
+  };
+  for (const auto& [source, compiled] : pairs) {
+    EXPECT_EQ(report_on("%x: f32[4, 4], %y: f32[4, 4]", source + " return %r", compiled + " return %r").verdict, Verdict::Unknown) << compiled;
+  }
+}
+
+TEST(Rewrites, AWrongRewriteOfArithmeticComesWithItsCounterexample) {
+  const checker::Report report = report_on("%x: f32[4], %y: f32[4]", "%r = sub(%x, %y) return %r", "%r = sub(%y, %x) return %r");
+  EXPECT_EQ(report.verdict, Verdict::Fail);
+  EXPECT_TRUE(contains(report.witness.value_or(checker::Witness{}).counterexample, "on random data, output 0 (%r) at [0] is"));
+}
+
+TEST(Rewrites, TheTwoResultsOfAnOperatorAreDifferentTerms) {
+  const std::string both = "%m, %e = frexp(%x) %b = view(%e, f32) ";
+  EXPECT_EQ(report_on("%x: f32[4]", both + "return %m, %e", both + "return %m, %e").verdict, Verdict::Pass);
+  EXPECT_EQ(report_on("%x: f32[4]", both + "%r = clone(%m) return %r", both + "%r = clone(%b) return %r").verdict, Verdict::Fail);
+}
+
+TEST(Rewrites, ABugInTheInlinerIsRefutedByTheProofAlone) {
+  const Program program = program_of("op my::bump(Tensor(a!) %t) -> () alias=schema { add_(%t, 1) return }"
+                                     "graph(%x: f32[4]) { my::bump(%x) return }");
+  checker::Solver solver;
+  Options options;
+  EXPECT_EQ(fuzz::prove_program(program, options, solver).verdict, Verdict::Pass);
+  options.fault = Fault::LostWrite;
+  EXPECT_EQ(fuzz::prove_program(program, options, solver).witness.value_or(checker::Witness{}).pass, "inline");
+}
+
 TEST(Rewrites, MovesAreComparedByWhereTheirBytesComeFromAtAnySize) {
   const std::vector<std::pair<std::string, std::string>> pairs = {
       {"%a = flip(%x, [0]) %r = flip(%a, [0])", "%r = clone(%x)"},
