@@ -1,24 +1,61 @@
 #pragma once
 
-// The checker proves one plan safe, trusting no lifetime, alias set or label of the compiler that made it.
+// The checker does translation validation: it proves one plan safe, trusting no lifetime, alias set or label of the
+// compiler that made it. It has four obligations. *Rewrites* compares two graphs, and is specified in
+// rewrites/rewrites.h. The other three are about the plan, and are specified here.
 //
-// Rewrites. The compiled graph gives the source's outputs, input storages, sharing and printed values, on every path
-//   and iteration (rewrites/rewrites.h).
-// Provenance. Every load of an element of a value finds the bytes that were stored for that element.
-//   - Between steps (dataflow.cpp) the state maps each value to the writes that have hit its bytes since it was
-//     defined. A write defines its value and hits all others; a phi renames; a join takes the union; a loop runs to a
-//     fixed point. A read, an update and the exit each require that no recorded write overlaps what they need.
-//   - Within a step (steps.cpp, kernels.cpp) a new value is written in full, no write overtakes a read of the same
-//     bytes, a kernel touches just the elements that its step lists, and shared memory is written before it is read.
-//   - Where the plan carries its graph (match_graph.cpp), each step reads just what the graph says its results need.
-// Races. Two threads never touch one byte, one of them writing, unless a barrier or the end of a kernel orders them.
-//   Every thread of a block reaches each barrier, and every thread of a warp each shuffle. Without a kernel, two points
-//   of a step's domain write one element only if they differ just along its reduced axes.
-// Placement. Values and accesses are in bounds and aligned, the values at entry lie apart, each tier holds its spaces,
-//   and a kernel fits the device.
+// Placement (placement.cpp). Values are in bounds and aligned, those at entry lie apart, nothing writes a constant
+// space, and each tier holds its spaces. An update, a phi and a loop's carried value lie exactly where their operands
+// do, which is why the rules below can treat them as new names for the same bytes.
 //
-// Conditions are free booleans, and shapes are those of the plan. It does not prove that a kernel's arithmetic is its
-// operators'. An index that is data may be anything in range; the back ends skip and report one that is not.
+// Provenance. Every read of an element of a value finds the bytes that were stored for that element. Between steps
+// this is a forward dataflow analysis (dataflow.cpp), whose abstract state has three facts for each value:
+//
+//   written   whether the value has been defined on every path to this point
+//   hits      the writes that may have landed on its bytes since then, on any path
+//   parts     if it is being built from a blank value, as the result of a `cat` is, the writes that have filled it
+//
+// To *need* some bytes of a value is to require that it is written, that its parts (if it has that fact) cover those
+// bytes, and that no hit overlaps them. A hit is thus no error until something needs what it destroyed.
+//
+//   entry        The values at entry are written, and have no hits. A blank value is written, with no part filled.
+//   step         It needs all that it reads. Then it defines each value that it writes, and each of its writes becomes
+//                a hit on the other values in that space.
+//   full write   The new value is written, and has no hits, whatever its bytes held before.
+//   update       The old value is needed too, except for the bytes that the write is sure to replace, and the new one
+//                has no hits. If the old one has parts, only those are needed, and the write is added to them. A write
+//                whose index is data may add to or miss an element, so it needs all that it can reach and fills none.
+//   print        It needs the tensor that it prints.
+//   branch       It needs its condition. Both arms start from the same state. At the end of each, every phi takes the
+//                facts of its operand from that arm, and then the two states are joined.
+//   join         A value is written if it is in both states, and has the hits of either. It has the parts of the arm
+//                that filled less; if each arm filled a part that the other did not, the verdict is `unknown`.
+//   loop         The parameters take the facts of the initial values. An iteration writes the counter, runs the body,
+//                and gives the parameters the facts of the next values. Iterations are not joined, but followed one by
+//                one until the trip count is reached or one leaves the state unchanged, as all later ones then would.
+//                The results take the facts of the parameters.
+//   exit         It needs the whole of each value that is listed at exit, and of each result's choices and flags.
+//
+// These rules take a step to be atomic and to touch just what it lists. steps.cpp justifies that: its indices are in
+// bounds, a full write covers its value, and its writes do not overlap each other. Without a kernel, a byte that the
+// step both reads and writes must belong to a single point of its domain. A kernel (kernels.cpp) must fit the device,
+// make only aligned accesses within bounds, and load and store exactly the elements that its step lists. No store may
+// come before a load of the same global bytes, and each on-chip load must find what was stored in that very buffer
+// (on_chip_loads.cpp). Where the plan carries its graph, the lists are checked as well: each step reads just the
+// elements that the graph says its results depend on (match_graph.cpp).
+//
+// Races (races.cpp). Two threads never touch one byte, one of them writing, unless they are of one block and a barrier
+// lies between the accesses. Every thread of a block reaches each barrier, and every thread of a warp each shuffle.
+// Without a kernel, two points of a step's domain write one element only if they differ just along its reduced axes.
+//
+// What is left out:
+//   - Arithmetic. A kernel is proved to touch the right elements, not to compute its operators from them.
+//   - What runs the plan. The CUDA emitter and the executor are not checked, and a step without a kernel is believed.
+//   - Other shapes. The proof holds for the plan's own layouts, and `check_call` says whether a call has those.
+//   - Conditions. Each is a free boolean, so a witness may lie on a path that no data can take.
+//   - Indices that are data. Each may be anything in range; the back ends skip and report one that is not.
+//
+// Where the solver gives up or a loop does not settle in time, the verdict is `unknown`, unless another rule is broken.
 
 #include <functional>
 #include <optional>
@@ -31,7 +68,7 @@
 
 namespace fuseproof::checker {
 
-/// One for each rule that a plan can break.
+/// There is one hazard for each rule that a plan can break.
 enum class Hazard : uint8_t {
   Overwritten,   ///< A read finds another value's bytes.
   Unwritten,     ///< A read of something that was never stored.
@@ -53,20 +90,20 @@ std::string_view obligation_of(Hazard hazard);
 
 struct Witness {
   Hazard hazard;
-  std::string explanation;  ///< In the user's terms: lines, buffers, the byte, threads and iterations.
-  std::string step = {};    ///< Where it goes wrong, if that is in a step.
-  std::string space = {};   ///< With `byte`, if one byte shows it.
+  std::string explanation;  ///< It speaks in the user's terms: lines, buffers, the byte, threads and iterations.
+  std::string step = {};    ///< The step that goes wrong, if it is a step.
+  std::string space = {};   ///< The space that `byte` is in, if one byte shows the hazard.
   std::optional<int64_t> byte = {};
-  std::string pass = {};    ///< The first that broke a rewrite, where that is known.
-  std::string writer = {};  ///< Where two values collide: the one that is written, and the one that is still needed.
+  std::string pass = {};    ///< The first pass that broke a rewrite, where that is known.
+  std::string writer = {};  ///< Where two values collide, this one is written while `victim` is still needed.
   std::string victim = {};
   std::string counterexample = {};  ///< For a wrong rewrite: data on which the reference shows it.
 };
 
 struct Report {
   Verdict verdict = Verdict::Pass;
-  std::optional<Witness> witness;  ///< If unsafe.
-  std::string unknown_because;     ///< If unknown.
+  std::optional<Witness> witness;  ///< It is set if the verdict is `unsafe`.
+  std::string unknown_because;     ///< It is set if the verdict is `unknown`.
 };
 
 struct Footprint;
@@ -78,13 +115,13 @@ struct Collision {
   plan::ValueId written;
   const Footprint& write;
   int64_t byte;
-  bool is_in_one_step = false;  ///< The reader makes the write, in the same run.
+  bool is_in_one_step = false;  ///< The write is the reader's own, and not an earlier step's.
 };
 
 class Proof;
 
-/// For an importer whose steps may list more than they read: a byte at which the collision is real. Without one the
-/// plan is not safe, but neither is it unsafe on that account.
+/// An importer whose steps may list more than they read supplies this, to find a byte at which a collision is real. If
+/// it finds none, the collision makes the verdict `unknown` and not `unsafe`.
 using Confirm = std::function<std::optional<int64_t>(Proof&, const Collision&)>;
 
 /// The plan must have passed `plan::validate`, and its graph, if it has one, the verifier of the IR.
