@@ -10,7 +10,7 @@
 
 namespace fuseproof {
 
-/// How much a declaration promises, from least to most.
+/// The kinds of declaration, from the one that promises least to the one that promises most.
 enum class AliasKind : uint8_t { Conservative, Inputs, Schema, Pure };
 
 inline constexpr std::array<std::string_view, 4> kAliasKindNames = {"conservative", "inputs", "schema", "pure"};
@@ -33,11 +33,11 @@ struct CustomOp {
   std::string name;
   OpInfo info = info_of(Op::Call);
   AliasKind kind = AliasKind::Conservative;
-  std::vector<AliasMark> operands;  ///< Of the tensor parameters, in order. Marks count only under `Schema`.
+  std::vector<AliasMark> operands;  ///< There is one for each tensor parameter. Marks count only under `Schema`.
   std::vector<AliasMark> results;
   Function body;              ///< Its parameters are the tensors. The numbers appear in it as `ScalarParam`.
-  int64_t expanded_size = 0;  ///< Statements in the body, with the calls among them inlined.
-  int depth = 1;              ///< Of calls within calls.
+  int64_t expanded_size = 0;  ///< This counts the statements in the body, with its calls inlined.
+  int depth = 1;              ///< Calls nest this deep, counting this one.
 };
 
 using CustomOps = std::vector<std::shared_ptr<const CustomOp>>;

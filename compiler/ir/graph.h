@@ -1,5 +1,9 @@
 #pragma once
 
+// The syntax of the tensor IR, which the compiler and the oracle share. A function is in SSA form, with structured
+// control flow. A value names a tensor, whose storage may still be written. Nothing here says what a statement means or
+// what type it has: the compiler and the oracle each work that out for themselves.
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,13 +28,13 @@ struct CustomOp;
 struct Node {
   Op op = Op::Clone;
   bool in_place = false;         ///< The trailing-underscore form: it writes its first argument, and returns it.
-  ArgumentList args;             ///< One for each parameter in the operator table, defaults filled in.
+  ArgumentList args;             ///< It has one for each parameter in the operator table, with defaults filled in.
   std::vector<ValueId> results;  ///< All of the results, or none where the statement leaves them out.
   std::vector<Block> blocks;
   SourceLoc loc;
 
-  std::shared_ptr<const CustomOp> callee;  ///< Of a `Call`.
-  SourceLoc inlined_at;                    ///< The call that it came from, if it stood in a custom operator's body.
+  std::shared_ptr<const CustomOp> callee;  ///< Only a `Call` has one.
+  SourceLoc inlined_at;  ///< A statement from a custom operator's body has the place of the call here.
 
   const OpInfo& info() const;
   /// The operator as it is spelled, with its underscore.
@@ -46,12 +50,12 @@ struct Node {
 struct Block {
   std::vector<ValueId> params;
   std::vector<Node> nodes;
-  std::vector<ValueId> results;  ///< What it returns or yields.
-  SourceLoc loc;                 ///< Of the `return` or `yield`, or else of the closing brace.
+  std::vector<ValueId> results;  ///< The block returns or yields these.
+  SourceLoc loc;                 ///< This is the place of the `return` or `yield`, or else of the closing brace.
 };
 
 struct ValueInfo {
-  std::string name;  ///< Without the '%', and unique within the function.
+  std::string name;  ///< It has no '%', and is unique within the function.
   std::optional<TensorType> declared_type;
 };
 

@@ -5,7 +5,7 @@
 namespace fuseproof {
 namespace {
 
-/// What a copy from a web page may have in place of a space.
+/// Text that is copied from a web page may have this in place of a space.
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }

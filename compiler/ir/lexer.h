@@ -12,10 +12,10 @@ enum class TokenKind : uint8_t { End, Word, ValueName, Number, String, Punctuati
 
 struct Token {
   TokenKind kind = TokenKind::End;
-  std::string_view text;  ///< Without the '%' of a value or the quotes of a string.
+  std::string_view text;  ///< It leaves out the '%' of a value and the quotes of a string.
   SourceLoc loc;
 
-  /// How an error message names it.
+  /// Names the token for an error message.
   std::string describe() const;
 };
 

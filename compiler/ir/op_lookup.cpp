@@ -9,7 +9,7 @@ bool can_be_named(const OpInfo& info, bool allows_lowered) {
   return info.family != Family::Control && info.op != Op::Call && (allows_lowered || !is_internal(info.op));
 }
 
-/// What PyTorch writes round a name, as in torch.ops.aten.add.Tensor, is left out.
+/// The namespace and the overload that PyTorch writes around a name, as in torch.ops.aten.add.Tensor, are ignored.
 std::string suggestion_for(std::string_view name) {
   for (const std::string_view prefix : {"aten::", "torch.", "ops.", "aten.", "nn.", "functional.", "F."}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());

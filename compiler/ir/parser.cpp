@@ -23,7 +23,8 @@ class Parser : TokenStream {
   Parser(std::string_view text, CustomOps& ops, bool is_lowered)
       : TokenStream(text), ops_(ops), is_lowered_(is_lowered) {}
 
-  /// The first reading, so that the graph may call an operator that stands after it.
+  /// The text is read twice. This first pass reads only the custom operators, so that the graph may call one that is
+  /// defined after it.
   void operators(bool allows_other_parts) {
     while (token().kind != TokenKind::End) {
       if (at("op")) {
@@ -31,7 +32,7 @@ class Parser : TokenStream {
       } else if (allows_other_parts && (at("inputs") || at("graph"))) {
         skip_part();
       } else if (allows_other_parts) {
-        return;  // The second reading reports it, after any mistake that stands before it.
+        return;  // The second pass reports it, after any mistake that comes before it.
       } else {
         expected("'op'");
       }
@@ -125,7 +126,7 @@ class Parser : TokenStream {
     return found->second;
   }
 
-  /// Takes the part's keyword.
+  /// Consumes the keyword that opens the function.
   void start_function() {
     function_ = {};
     statements_ = 0;
@@ -289,13 +290,13 @@ class Parser : TokenStream {
   CustomOps& ops_;
   bool is_lowered_;
   int depth_ = 0;
-  int64_t statements_ = 0;  ///< With calls inlined.
+  int64_t statements_ = 0;  ///< A call counts as the statements of its inlined body.
   bool in_graph_ = false;
   Function function_;
   NamePool names_;
   std::map<std::string_view, ValueId> visible_;
   std::map<std::string_view, ScalarParam> scalars_;
-  std::vector<std::string_view> defined_;  ///< The visible names, oldest first.
+  std::vector<std::string_view> defined_;  ///< These are the names in scope, oldest first.
 };
 
 }  // namespace

@@ -6,13 +6,13 @@
 
 namespace fuseproof {
 
-/// Text that parses back to the same program.
+/// Prints text that parses back to the same program.
 std::string print_program(const Program& program);
 
 /// The definitions of the custom operators that these functions need.
 std::string print_operators(const Function& graph, const std::vector<Function>& calls = {});
 
-/// A lone `graph`. With `types`, a comment beside each statement gives the types of its results.
+/// Prints just a `graph`. With `types`, a comment beside each statement gives the types of its results.
 std::string print_graph(const Function& graph, const TypeTable* types = nullptr);
 
 /// "add(%x, %y, alpha=2)": a statement without its results or blocks. Equal calls print alike.

@@ -26,7 +26,8 @@ void require_valid_shape(const Shape& shape);
 
 int64_t element_count(const Shape& shape);
 Strides contiguous_strides(const Shape& shape);
-/// Row-major and dense. The stride of an axis of size 1 plays no part, and an empty tensor is contiguous.
+/// Contiguous means row-major and dense. The stride of an axis of size 1 plays no part, and an empty tensor is
+/// contiguous.
 bool is_contiguous(const Shape& shape, const Strides& strides);
 /// "[2, 3]"
 std::string to_string(const Shape& shape);

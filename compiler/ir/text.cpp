@@ -8,7 +8,7 @@
 namespace fuseproof {
 namespace {
 
-/// Capitals make no difference.
+/// The distance ignores case.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -40,7 +40,7 @@ class TokenStream {
     return take();
   }
 
-  /// Items with commas between them, and perhaps one after the last.
+  /// Parses items that are separated by commas, with an optional one after the last, up to and including `close`.
   template <class ParseItem>
   void list_until(std::string_view close, const ParseItem& parse_item) {
     while (!accept(close)) {

@@ -11,7 +11,8 @@ namespace fuseproof {
 /// A bounded index variable: an axis of a step's domain, or a variable of a kernel. It runs from 0 to its extent - 1.
 enum class VarId : uint32_t {};
 
-/// offset + the sum of stride * variable. Every address in a plan has this form, which keeps proofs linear.
+/// An offset plus the sum of each stride times its variable. Every address in a plan has this form, which keeps proofs
+/// linear.
 class Affine {
  public:
   Affine() = default;
@@ -19,7 +20,7 @@ class Affine {
   static Affine of(VarId var, int64_t stride = 1);
 
   int64_t offset() const { return offset_; }
-  /// Indexed by variable, without trailing zeros.
+  /// The strides are indexed by variable, and have no trailing zeros.
   const std::vector<int64_t>& strides() const { return strides_; }
   int64_t stride(VarId var) const;
   /// The variables with a stride other than 0.

@@ -1,5 +1,7 @@
 #pragma once
 
+// The boundary of a call: its signature, which a compiler sees, and its data, which a back end sees.
+
 #include <cstdint>
 #include <vector>
 

@@ -1,4 +1,5 @@
-// This is a pass of its own, because with a callback the library's parser takes time quadratic in the length of a list.
+// The structure is checked in a pass of its own, because with a callback the library's parser takes time quadratic in
+// the length of a list.
 
 #include "compiler/plan/json_structure.h"
 

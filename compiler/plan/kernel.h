@@ -76,8 +76,9 @@ struct Transfer {
   Affine index;
   std::vector<RegId> lanes;
   int64_t lane_stride = 1;
-  int64_t vector_width = 1;  ///< Lanes in one instruction. Above 1 they must be adjacent, and aligned as a whole.
-  bool adds = false;         ///< A store that adds to what is there; for bool, *or*. It is not atomic.
+  /// One instruction moves this many lanes. Several must be adjacent, and aligned as a whole.
+  int64_t vector_width = 1;
+  bool adds = false;  ///< The store adds to what is there, or for bool takes the *or*. It is not atomic.
 };
 
 struct Compute {
@@ -137,7 +138,7 @@ struct Statement {
   std::variant<Transfer, Compute, Constant, IndexValue, Shuffle, Barrier, For, Split, Lookup> content;
 };
 
-/// The statements inside a loop, split or lookup; else null.
+/// Returns the statements inside a loop, split or lookup, and null for any other statement.
 const Body* body_of(const Statement& statement);
 Body* body_of(Statement& statement);
 
@@ -172,8 +173,9 @@ struct OnChipMemory {
 struct Kernel {
   std::string scheduler;
   IdVector<VarId, Variable> variables;
-  std::vector<VarId> block_vars;   ///< The block's number, split row-major.
-  std::vector<VarId> thread_vars;  ///< Likewise the thread's number in its block. A warp is 32 numbers in a row.
+  std::vector<VarId> block_vars;  ///< These are the row-major coordinates of the block's number.
+  /// These are the same for the thread's number in its block. A warp is 32 numbers in a row.
+  std::vector<VarId> thread_vars;
   IdVector<RegId, DType> registers;
   OnChipMemory shared;
   OnChipMemory local;
@@ -183,11 +185,11 @@ struct Kernel {
   const OnChipMemory& memory(BufferKind kind) const { return kind == BufferKind::Shared ? shared : local; }
   const OnChipBuffer& buffer(BufferRef on_chip) const { return memory(on_chip.kind).buffers.at(on_chip.index); }
 
-  /// Of every variable, by id.
+  /// Returns the extent of every variable, by id.
   Shape extents() const;
   /// The product of the extents of `vars`.
   int64_t count(const std::vector<VarId>& vars) const;
-  /// The row-major position that `vars` spell.
+  /// Returns the row-major position of the point whose coordinates are `vars`.
   Affine flatten(const std::vector<VarId>& vars) const;
   int64_t blocks() const { return count(block_vars); }
   int64_t threads() const { return count(thread_vars); }

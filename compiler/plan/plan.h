@@ -36,14 +36,14 @@ struct Space {
   std::string name;
   SpaceKind kind = SpaceKind::Arena;
   int64_t bytes = 0;
-  int64_t alignment = 256;  ///< Of its first byte.
-  Bytes data;               ///< Of a constant space.
+  int64_t alignment = 256;  ///< The address of its first byte is a multiple of this.
+  Bytes data;               ///< Only a constant space has data.
   Tier tier = Tier::Dram;
 };
 
 struct Value {
   std::string name;
-  int line = 0;  ///< In the source program, or 0.
+  int line = 0;  ///< This is its line in the source program, or 0.
   SpaceId space{};
   int64_t offset = 0;  ///< In bytes.
   TensorType type;
@@ -64,7 +64,7 @@ struct Access {
   /// The element that each point of the step's domain touches: one coordinate for each axis or, for a contiguous
   /// value, just its row-major position. Without it, the step touches the whole value in any order.
   std::optional<std::vector<Affine>> index;
-  /// For a write: the value whose other elements this one keeps. Without it the write must cover the value.
+  /// A write may name the value whose other elements it keeps. Without one, the write must cover its value.
   std::optional<ValueId> updates;
   /// The step takes the value's bytes for elements of this dtype, and `index` is a position among those.
   std::optional<DType> dtype = {};
@@ -91,7 +91,7 @@ struct Step {
 struct Item;
 using Sequence = std::vector<Item>;
 
-/// A new name, not a copy: all three values must have one place.
+/// A phi is a new name and not a copy, so all three values must have one place.
 struct Phi {
   ValueId result{};
   ValueId then_value{};
@@ -151,13 +151,13 @@ struct Item {
 struct Plan {
   IdVector<SpaceId, Space> spaces;
   IdVector<ValueId, Value> values;
-  std::vector<ValueId> at_entry;  ///< In memory when the call starts.
+  std::vector<ValueId> at_entry;  ///< These are in memory when the call starts.
   Sequence body;
-  std::vector<ValueId> at_exit;  ///< Must be intact when it ends.
+  std::vector<ValueId> at_exit;  ///< These must be intact when the call ends.
   std::vector<Tensor> arguments;
   std::vector<Result> results;
   std::string graph;                   ///< The `.fuse` graph that the steps claim to compute, or empty.
-  std::map<Tier, int64_t> capacities;  ///< What the spaces of a tier may take together, where that is limited.
+  std::map<Tier, int64_t> capacities;  ///< The spaces of a limited tier may take this many bytes together.
 };
 
 /// Visits every step in text order.
@@ -192,7 +192,7 @@ inline int64_t elements_in(const Value& value, DType dtype) {
 /// Whether the step has an index that can be out of range at run time.
 bool has_lookups(const Step& step);
 
-/// What every back end says of such an index.
+/// Reports an index out of range, in the same words for every back end.
 [[noreturn]] void index_out_of_range(int line);
 
 /// The dtype of a buffer of the step's kernel.

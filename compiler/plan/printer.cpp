@@ -35,7 +35,7 @@ class Lines {
  private:
   std::string text_;
   size_t depth_ = 0;
-  size_t numbered_from_ = 0;  ///< A depth, or 0.
+  size_t numbered_from_ = 0;  ///< Lines are numbered from this depth on, or not at all if it is 0.
   size_t number_ = 0;
 };
 

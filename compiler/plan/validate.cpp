@@ -1,3 +1,7 @@
+// The checker and the back ends index a plan without further checks, and rely on the rules here. Two of them bear on
+// soundness: each value is defined once, so that its id identifies a write, and every number is small enough that the
+// arithmetic on addresses cannot overflow.
+
 #include "compiler/plan/validate.h"
 
 #include <algorithm>
@@ -11,7 +15,7 @@ namespace {
 using kernel::RegId;
 using kernel::ScalarOp;
 
-/// Far above any real address, and low enough that sums of a few addresses cannot overflow.
+/// This is far above any real address, and low enough that sums of a few addresses cannot overflow.
 constexpr int64_t kMaxMagnitude = int64_t{1} << 52;
 
 bool is_modest(int64_t number) { return number > -kMaxMagnitude && number < kMaxMagnitude; }
@@ -182,7 +186,7 @@ class KernelValidator {
   Shape extents_;
   IdVector<VarId, bool> bound_;
   IdVector<RegId, bool> assigned_;
-  int lookups_ = 0;  ///< Around the current statement.
+  int lookups_ = 0;  ///< This counts the lookups around the current statement.
 };
 
 class PlanValidator {

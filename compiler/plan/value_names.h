@@ -12,10 +12,10 @@ inline std::string name_after(const std::string& storage, size_t statement) {
   return storage + "@" + std::to_string(statement);
 }
 
-/// Its content as an iteration of a loop begins.
+/// Names a storage's content as an iteration of a loop begins.
 inline std::string name_in_loop(const std::string& storage, size_t loop) { return name_after(storage, loop) + ":trip"; }
 
-/// The numbers of the `tensor(...)` statement that fills it.
+/// Names the numbers of the `tensor(...)` statement that fills a storage.
 inline std::string name_of_literal(const std::string& storage) { return storage + ":data"; }
 
 /// One of the arrays in which a step leaves the partial results of its blocks, for the next step to combine.

@@ -10,7 +10,7 @@ struct Answer {
   enum class Status : uint8_t { Impossible, Possible, Unknown };
 
   Status status = Status::Unknown;
-  std::vector<int64_t> point = {};  ///< Where it is possible: a value for every variable.
+  std::vector<int64_t> point = {};  ///< If the hazard is possible, this gives every variable a value.
 };
 
 }  // namespace fuseproof::checker

@@ -1,5 +1,5 @@
-// Whether the spaces of a tier fit its capacity. A tier starts at an address that suits every alignment, and the plan
-// leaves the order of its spaces open. So they do not fit only if no order does.
+// Checks that the spaces of a tier fit its capacity. A tier starts at an address that suits every alignment, and the
+// plan leaves the order of its spaces open. So the plan is refuted only if no order fits.
 
 #include <algorithm>
 #include <limits>
@@ -35,7 +35,8 @@ Spaces by_alignment(Spaces spaces) {
   return spaces;
 }
 
-/// Of the spaces with at least some alignment, all but the last take a whole multiple of it.
+/// Take the spaces whose alignment is at least some `a`. In any order, each of them but the last keeps the next one a
+/// whole multiple of `a` away, so their padded sizes, less the largest padding, are a lower bound.
 int64_t lower_bound_of(const Spaces& spaces) {
   std::set<int64_t> alignments;
   for (const plan::Space* space : spaces) alignments.insert(space->alignment);

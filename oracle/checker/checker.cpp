@@ -33,7 +33,7 @@ constexpr Rule rule_of(Hazard hazard) {
   return {};
 }
 
-/// Where an argument lies, and how large its storage is.
+/// This says where an argument lies, and how large its storage is.
 struct Passed {
   TensorRef tensor;
   int64_t storage_bytes;

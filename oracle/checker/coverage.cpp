@@ -1,5 +1,6 @@
-// "Some write has each of these elements" needs a quantifier, on which Z3's time grows with the tensor. So the usual
-// patterns are recognised first.
+// Coverage is the claim that each element of one footprint lies in one of several others. It needs a quantifier, on
+// which Z3's time grows with the tensor, so the usual patterns are recognised first. A pattern can only prove coverage
+// or restate the question exactly; a witness always comes from the solver.
 
 #include "oracle/checker/coverage.h"
 
@@ -10,8 +11,9 @@
 namespace fuseproof::checker {
 namespace {
 
-/// The same elements without the guards, if they let their coordinates take every value: each `flat` must reach all
-/// positions, with variables that nothing else depends on. This is "the split is a bijection", checked apart.
+/// Drops the guards if that adds no element, and otherwise returns the footprint unchanged. It adds none when each
+/// `flat` reaches every position using variables that nothing else depends on, because any choice of coordinates can
+/// then be made to satisfy every guard.
 Footprint unguarded(Footprint footprint) {
   const std::vector<VarId> addressing = footprint.address.variables();
   std::set<VarId> taken(addressing.begin(), addressing.end());
@@ -29,7 +31,7 @@ Footprint unguarded(Footprint footprint) {
   return footprint;
 }
 
-/// The union of a loop of vectors and its tail, where the second continues one run of the first.
+/// Returns the union of a vectorised loop and its scalar tail, if the tail continues one run of the loop.
 std::optional<Footprint> with_tail(const Footprint& main, const Footprint& tail) {
   if (main.is_empty() || tail.is_empty() || !unguarded(main).guards.empty() || !unguarded(tail).guards.empty())
     return std::nullopt;
@@ -50,8 +52,8 @@ std::optional<Footprint> with_tail(const Footprint& main, const Footprint& tail)
   return std::nullopt;
 }
 
-/// A kernel that looks up each lane apart has a site for each. Where they are one pattern at even steps, this is
-/// their union as one footprint.
+/// A kernel that looks up each lane separately has a site for each. If the sites are one pattern at evenly spaced
+/// offsets, this returns their union as one footprint.
 std::optional<Footprint> lanes_together(const std::vector<Footprint>& sites) {
   std::set<int64_t> firsts;
   std::vector<Run> runs;

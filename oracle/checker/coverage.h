@@ -4,10 +4,11 @@
 
 namespace fuseproof::checker {
 
-/// True if it is plain, without a solver, that `source` has every element of `target`. Both are of one buffer.
+/// Returns true if it can be shown without a solver that `source` has every element of `target`. False proves nothing.
+/// Both must be footprints in one buffer, with elements of one size.
 bool plainly_covers(const Footprint& source, const Footprint& target);
 
-/// The address of an element of `target` that none of `sources` has. All are of one buffer.
+/// Finds the address of an element of `target` that none of `sources` has. All must be footprints in one buffer.
 std::optional<int64_t> find_uncovered(Proof& proof, const Footprint& target, const std::vector<Footprint>& sources,
                                       std::string_view where);
 

@@ -1,5 +1,6 @@
-// Last-writer dataflow between steps. A write that lands in a value's byte range is only noted; the solver is asked
-// whether it really hit when something needs the value. So a dead value, or a dead part of one, costs nothing.
+// The dataflow analysis between steps, whose state and transfer rules checker.h specifies. A write that lands in a
+// value's byte range is only noted; the solver is asked whether it really hit when something needs the value. So a dead
+// value, or a dead part of one, costs nothing.
 
 #include <algorithm>
 #include <bit>
@@ -32,25 +33,27 @@ struct Hit {
 };
 
 struct Status {
-  /// By the value that the write defines, which identifies it.
+  /// The key is the value that the write defines. A write has the same footprint on every iteration, so one entry
+  /// stands for all of its runs.
   std::map<ValueId, Hit> hits;
-  /// Set if there is a path on which the value has not been written.
+  /// If there is a path on which the value has not been written, this describes it.
   std::optional<std::string> missing_on;
-  /// Set if the value comes from a blank one: the writes that have filled part of it on every path.
+  /// If the value comes from a blank one and is not yet full, these are the writes that have filled it on every path.
   std::optional<FilledParts> parts;
-  /// Which parts are filled depends on the path. The proof is spoilt by then, and no witness may rest on a guess.
+  /// Which parts are filled depends on the path. The verdict can no longer be `safe`, and no witness may rest on a
+  /// guess, so reads of the value are not checked.
   bool has_unknown_parts = false;
 };
 
-/// Who needs a value.
+/// The step, branch, print or exit that needs a value.
 struct Reader {
   std::string action;                   ///< "k2 (line 4) reads"
-  std::string name = {};                ///< Of a step or a branch.
-  const plan::Step* step = nullptr;     ///< If the step lists the value among its reads.
-  const Footprint* replaced = nullptr;  ///< What an update writes anew, and so does not need.
+  std::string name = {};                ///< Only a step or a branch has one.
+  const plan::Step* step = nullptr;     ///< It is set if a step lists the value among its reads.
+  const Footprint* replaced = nullptr;  ///< An update writes these bytes anew, so it does not need them.
 };
 
-/// Values in this order lie near those that one write can hit.
+/// Sorts values by space, size class and address, so that those which a write can hit are neighbours in each class.
 struct Place {
   plan::SpaceId space{};
   int size_class = 0;  ///< It spans fewer bytes than 2 to this power.
@@ -69,7 +72,7 @@ bool have_same_parts(const Status& a, const Status& b) {
   return a.parts->size() == b.parts->size() && a.parts->includes(*b.parts);
 }
 
-/// Paths are only examples, so they do not count.
+/// Tests for a fixed point. The paths in a state are only examples for a witness, so they are not compared.
 bool is_same(const State& a, const State& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.missing_on.has_value() == y.second.missing_on.has_value() &&
@@ -104,7 +107,7 @@ class Dataflow {
   }
 
  private:
-  /// Null if nothing has written it on any path.
+  /// Returns null if nothing has written the value on any path.
   const Status* status_of(ValueId id) const {
     if (plan_.values[id].is_blank) return &blank_;
     const auto found = state_.find(places_[id]);
@@ -156,7 +159,8 @@ class Dataflow {
     }
   }
 
-  /// That of the value which the write defines.
+  /// Returns the status of the value that the write defines. It starts without hits, because `require_updatable` has
+  /// shown that none lies on the bytes that an update keeps.
   Status status_after(const plan::Step& step, const plan::Access& write) {
     const Status* old = write.updates ? status_of(*write.updates) : nullptr;
     if (old == nullptr) return {};
@@ -206,7 +210,8 @@ class Dataflow {
     }
   }
 
-  /// All at once, since one phi's result may be another's operand.
+  /// Gives each target the status of its source. That is sound because placement has proved that the two lie on the
+  /// same bytes. All move at once, since one phi's result may be another's operand.
   void rename(const std::vector<std::pair<ValueId, ValueId>>& targets_and_sources) {
     State renamed;
     for (const auto& [target, source] : targets_and_sources) {
@@ -216,8 +221,8 @@ class Dataflow {
     state_.merge(renamed);
   }
 
-  /// A value that nothing later mentions is dropped, which keeps the state as small as what is live. In a loop that
-  /// goes only for those that are first mentioned in its body, since the next iteration needs the others again.
+  /// A value that nothing later mentions is dropped, which keeps the state as small as what is live. Inside a loop or a
+  /// branch, only those that are first mentioned there are dropped, since the next iteration may need the others again.
   void transfer(const plan::Sequence& sequence) {
     for (const plan::Item& item : sequence) {
       std::visit([&](const auto& content) { transfer(content); }, item.content);
@@ -317,6 +322,7 @@ class Dataflow {
       }
       transfer(loop.body);
       pass(&plan::Carried::param, &plan::Carried::next);
+      // The next state depends only on this one, so every later iteration would repeat the same checks.
       if (is_same(before, state_)) break;
     }
     --depth_;
@@ -327,14 +333,14 @@ class Dataflow {
   Proof& proof_;
   const plan::Plan& plan_;
   plan::Mentions mentions_;
-  std::vector<std::vector<ValueId>> last_mentioned_;  ///< By tick.
+  std::vector<std::vector<ValueId>> last_mentioned_;  ///< These are the values whose last mention is at each tick.
   IdVector<ValueId, Footprint> wholes_;
   IdVector<ValueId, Place> places_;
   State state_;
   Status blank_{.hits = {}, .missing_on = std::nullopt, .parts = FilledParts()};
-  int depth_ = 0;  ///< Of loops.
+  int depth_ = 0;  ///< This counts the loops around the current item.
   int64_t deep_iterations_ = 0;
-  std::string path_;  ///< The branches and iterations that lead here, as a phrase.
+  std::string path_;  ///< This names the branches and iterations that lead here, for a witness.
 };
 
 }  // namespace

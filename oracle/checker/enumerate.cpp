@@ -18,7 +18,7 @@ class Search {
     for (int64_t& high : high_) --high;
   }
 
-  /// Whether some values of `vars` satisfy the formula. `found` gets the first such.
+  /// Says whether some values of `vars` satisfy the formula, and puts the first such values in `found`.
   Truth find(const std::vector<VarId>& vars, const Formula& formula, std::vector<int64_t>* found) {
     if (--budget_ < 0) return Truth::Open;
     const auto open =

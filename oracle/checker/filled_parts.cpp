@@ -8,7 +8,8 @@
 namespace fuseproof::checker {
 namespace {
 
-/// Whether the parts have columns of their own, in rows as long as one of the value's strides, or in one endless row.
+/// Shows without a solver that the parts are disjoint. It lays the bytes out in rows, as long as one of the value's
+/// strides or endless, and looks for a length at which no two parts share a column.
 bool are_plainly_disjoint(std::span<const Footprint> parts, const plan::Value& value) {
   std::vector<int64_t> periods = footprint_of(value).address.strides();
   periods.push_back(std::numeric_limits<int64_t>::max());
@@ -32,7 +33,7 @@ bool FilledParts::contains(plan::ValueId written) const {
 
 void FilledParts::add(plan::ValueId written, const Footprint& footprint) {
   if (contains(written)) return;
-  if (list_->footprints.size() > size_) {  // Another copy has gone on differently.
+  if (list_->footprints.size() > size_) {  // Another copy has appended different parts to the shared list.
     list_ = std::make_shared<List>(*list_);
     list_->footprints.resize(size_);
     std::erase_if(list_->positions, [&](const auto& entry) { return entry.second >= size_; });

@@ -20,10 +20,11 @@ class FilledParts {
   std::span<const Footprint> footprints() const { return {list_->footprints.data(), size_}; }
   bool includes(const FilledParts& other) const;
 
-  /// Parts that do not overlap fill a value once their sizes add up to its own. That needs no quantifier.
+  /// Says whether the parts fill the value. Parts that are in bounds and do not overlap do so once their sizes add up
+  /// to its own, and that test needs no quantifier.
   bool fill(Proof& proof, const plan::Value& value, std::string_view where) const;
 
-  /// A byte of `needed` that no part has.
+  /// Finds a byte of `needed` that no part has.
   std::optional<int64_t> find_unfilled(Proof& proof, const Footprint& needed, std::string_view where) const;
 
  private:
@@ -36,7 +37,8 @@ class FilledParts {
 
   std::shared_ptr<List> list_ = std::make_shared<List>();
   size_t size_ = 0;
-  std::optional<int64_t> bytes_ = 0;  ///< The sum of their sizes, unless a part may have an element twice.
+  /// This is the sum of the parts' sizes. It is unset if a part may touch one element twice.
+  std::optional<int64_t> bytes_ = 0;
 };
 
 }  // namespace fuseproof::checker

@@ -127,6 +127,7 @@ std::optional<int64_t> find_overlap_outside(Proof& proof, const Footprint& a, co
 }
 
 bool is_injective(const Affine& flat, const Shape& extents) {
+  // As with the digits of a number, no two points collide if each stride exceeds all that the finer ones can add up to.
   int64_t reach = 0;
   for (const Run& run : sorted_runs(flat, extents)) {
     if (run.stride <= reach) return false;

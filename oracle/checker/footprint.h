@@ -1,11 +1,15 @@
 #pragma once
 
+// A footprint is a set of bytes, given by an affine address over a box of variables. Values, a step's accesses and a
+// kernel's loads and stores all take this one form, so every question about them is in linear integer arithmetic.
+
 #include "oracle/checker/proof.h"
 #include "oracle/checker/strided_set.h"
 
 namespace fuseproof::checker {
 
-/// A kernel's `split`: the access happens only where `flat` equals `position`, which its coordinates spell.
+/// The condition of a kernel's `split`: an access inside it happens only where `flat` equals `position`, the row-major
+/// position of the split's coordinates.
 struct Guard {
   Affine flat;
   Affine position;
@@ -17,7 +21,7 @@ struct Footprint {
   Shape extents;
   std::vector<Guard> guards;
   Affine address;     ///< In bytes.
-  int64_t bytes = 1;  ///< Of an element.
+  int64_t bytes = 1;  ///< This is the size of one element.
 
   bool is_empty() const;
 };
@@ -33,25 +37,26 @@ bool is_aligned_for(const plan::Plan& plan, const plan::Value& value, DType dtyp
 
 Footprint as_footprint(const StridedSet& strided, int64_t bytes);
 
-/// The same elements in fewer variables, which the solver finds much easier.
+/// Returns the same elements in fewer variables, which the solver finds much easier.
 Footprint with_axes_merged(const Footprint& footprint);
 
-/// One element of a footprint within a query, which has fresh variables for it.
+/// An arbitrary element of a footprint, within one query. Each instance has variables of its own, so two instances of
+/// one footprint can stand for two threads.
 class Instance {
  public:
   Instance(Query& query, const Footprint& footprint);
 
-  /// Makes it use the other's variables for `vars`.
+  /// Makes this instance use the other's variables for `vars`, so that the two agree on them.
   void share(const Instance& other, const std::vector<VarId>& vars);
 
-  /// An expression in the footprint's variables, in the query's.
+  /// Rewrites an expression over the footprint's variables into one over the query's.
   Affine operator()(const Affine& affine) const { return affine.substitute(variables_); }
   Affine operator[](VarId var) const { return variables_[index_of(var)]; }
   Affine address() const { return (*this)(footprint_.address); }
-  /// Its guards hold.
+  /// The access happens if all of its guards hold.
   Formula happens() const;
   Formula overlaps(const Instance& other) const;
-  /// The first byte that both touch.
+  /// Returns the first byte that both elements touch, at a point where they overlap.
   int64_t shared_byte(const Instance& other, const Point& point) const;
 
  private:
@@ -59,20 +64,20 @@ class Instance {
   std::vector<Affine> variables_;
 };
 
-/// The same bytes, each as an element.
+/// Returns the same bytes as elements of one byte, so that footprints of different dtypes can be compared.
 Footprint byte_by_byte(Footprint footprint);
 
-/// False if their byte ranges are disjoint, which needs no solver.
+/// Returns false if the two byte ranges are disjoint, which rules out an overlap without a solver.
 bool ranges_meet(const Footprint& a, const Footprint& b);
 
-/// A byte that both touch.
+/// Finds a byte that both footprints touch.
 std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Footprint& b, std::string_view where);
 
-/// A byte that both touch, and that `except` does not.
+/// Finds a byte that both footprints touch, and that `except` does not.
 std::optional<int64_t> find_overlap_outside(Proof& proof, const Footprint& a, const Footprint& b,
                                             const Footprint& except, std::string_view where);
 
-/// Whether `flat` gives a different number for each value of its variables.
+/// Returns true only if `flat` gives a different number for each value of its variables. False proves nothing.
 bool is_injective(const Affine& flat, const Shape& extents);
 
 }  // namespace fuseproof::checker

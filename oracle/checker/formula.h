@@ -8,14 +8,14 @@
 
 namespace fuseproof::checker {
 
-/// Linear integer arithmetic over bounded variables: all that the checker ever asks.
+/// A formula of linear integer arithmetic over bounded variables. The checker asks the solver nothing else.
 struct Formula {
   enum class Kind : uint8_t { IsZero, IsNegative, All, Any, Not, Exists };
 
   Kind kind = Kind::All;
-  Affine affine = {};               ///< Of a comparison.
+  Affine affine = {};               ///< `IsZero` and `IsNegative` test this expression.
   std::vector<Formula> parts = {};  ///< `Not` and `Exists` have one.
-  std::vector<VarId> bound = {};    ///< Of `Exists`.
+  std::vector<VarId> bound = {};    ///< `Exists` binds these variables.
 
   bool has_quantifier() const;
 };
@@ -27,7 +27,7 @@ Formula any_of(std::vector<Formula> parts);
 Formula operator!(Formula formula);
 Formula operator&&(Formula a, Formula b);
 Formula operator||(Formula a, Formula b);
-/// `value` is not in [0, count).
+/// Holds where `value` is not in [0, count).
 Formula outside(const Affine& value, int64_t count);
 
 /// Asks for values of the variables that make a hazard real. "No such values" is a proof.
@@ -37,7 +37,7 @@ struct Query {
   Formula formula = {};
 
   Affine new_variable(int64_t extent);
-  /// `body`, for some values of the variables from number `first` on.
+  /// Binds the variables of `body` from number `first` on with an existential quantifier.
   Formula exists_from(size_t first, Formula body) const;
   /// The variables that the formula uses and does not bind.
   std::vector<VarId> free_variables() const;

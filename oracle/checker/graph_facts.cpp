@@ -95,7 +95,7 @@ class FactFinder {
     }
   }
 
-  /// A point of the walk, for `versions_at`.
+  /// Marks a point in the walk over the graph, to which `versions_at` can look back.
   struct Mark {
     size_t storages;
     size_t replacements;

@@ -1,6 +1,6 @@
 // What a plan's graph says about storage, worked out with the reference's own rules for views and dtypes.
 //
-// Each write gives a storage a new version, as in SSA form. The plan format guards a value to a version, and a branch
+// Each write gives a storage a new version, as in SSA form. The plan format links a value to its version, and a branch
 // or loop to its statement, by the names of compiler/plan/value_names.h. Those are resolved here, once.
 
 #pragma once

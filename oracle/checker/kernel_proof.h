@@ -5,7 +5,7 @@
 
 namespace fuseproof::checker {
 
-/// The proof of one kernel under way: its sites, and how to speak of them.
+/// The context for proving one kernel: its sites, and the phrases in which a witness names them.
 struct KernelProof {
   KernelProof(Proof& whole, const plan::Step& its_step, const kernel::Kernel& its_kernel);
 
@@ -17,7 +17,8 @@ struct KernelProof {
   Sites sites;
 
   std::optional<Point> find(const Query& query) const { return proof.find(query, where); }
-  /// For a query that asks for less than a hazard, so that failing to rule it out means nothing.
+  /// Tries a shortcut: a query that is weaker than a hazard. If it has no solution then neither has the hazard, but a
+  /// solution is no witness, and a solver that gives up does not make the verdict `unknown`.
   bool rules_out(const Query& query) const { return proof.solver().solve(query).status == Answer::Status::Impossible; }
 
   const plan::Value& value_of(kernel::BufferRef buffer) const { return plan.values[step.access(buffer).value]; }
@@ -32,7 +33,7 @@ struct KernelProof {
   [[noreturn]] void refute_at(Hazard hazard, const Site& site, int64_t byte, const std::string& what) const;
 };
 
-// The parts of it that have files of their own. Each relies on accesses being in bounds.
+// These parts of a kernel's proof have files of their own. Each relies on accesses being in bounds.
 
 /// No two threads race, and no store to global memory overtakes a load.
 void check_races(const KernelProof& kernel);

@@ -37,7 +37,8 @@ void check_capacity(const KernelProof& k) {
 void check_reached_by_all(const KernelProof& k, const SyncPoint& sync_point) {
   const Affine thread = k.kernel.flatten(k.kernel.thread_vars);
   const std::vector<Guard>& guards = sync_point.conditions.guards;
-  // The absent thread fails one of the splits around the sync point or, for a shuffle, does not exist at all.
+  // Looks for one thread that is present at the sync point and another, of the same block and iteration, that is not.
+  // The absent one fails one of the splits around it or, for a shuffle, is missing from a warp that is not full.
   for (size_t failed = 0; failed <= guards.size(); ++failed) {
     if (failed == guards.size() && (sync_point.is_barrier || k.kernel.threads() % kernel::kWarpSize == 0)) return;
     Footprint outer = sync_point.conditions;
@@ -107,6 +108,8 @@ void check_aligned(const KernelProof& k, const Site& site) {
   }
 }
 
+/// The dataflow between steps sees only what a step lists, and the match with the graph takes the lists as exact. So
+/// the kernel must touch no element outside them, and leave none of them out.
 void check_matches_step(const KernelProof& k, kernel::BufferRef buffer) {
   const plan::Value& value = k.value_of(buffer);
   const std::string& space = k.plan.spaces[value.space].name;

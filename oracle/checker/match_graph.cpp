@@ -1,4 +1,6 @@
-// Matches a plan with the graph that it carries: its values, its branches and loops, what it prints and returns.
+// Matches a plan with the graph that it carries: its values, its branches and loops, what it prints and returns. This
+// joins the two halves of the proof. The rewrites show that the graph is right, and provenance that each read finds the
+// value that it names; here those names are shown to be the ones that the graph calls for.
 
 #include <algorithm>
 
@@ -179,7 +181,7 @@ class PlanMatcher {
 
   const plan::Plan& plan_;
   GraphFacts facts_;
-  size_t prints_ = 0;  ///< Matched so far.
+  size_t prints_ = 0;  ///< This many of the graph's prints have been matched.
 };
 
 }  // namespace

@@ -9,13 +9,13 @@ namespace fuseproof::checker {
 /// Each value lies aligned within its space, in the kind of space that its role requires, and phis join one place.
 void check_placement(Proof& proof);
 
-/// The part of `check_placement` for a tier whose bytes are limited.
+/// This is the part of `check_placement` for a tier whose bytes are limited.
 void check_capacity(Proof& proof, Tier tier, int64_t capacity);
 
 /// Each step that can run is safe in itself, given that its operands are intact when it starts.
 void check_steps(Proof& proof, const plan::Sequence& sequence);
 
-/// The part of `check_steps` for a step that has a kernel.
+/// This is the part of `check_steps` for a step that has a kernel.
 void check_kernel(Proof& proof, const plan::Step& step, const kernel::Kernel& kernel);
 
 /// Operands are intact when their step starts, and results when the plan ends, on every path.

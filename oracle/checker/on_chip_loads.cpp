@@ -1,4 +1,5 @@
-// For every load from shared memory or a local buffer, the last store to those bytes went to the same buffer.
+// Proves that before every load from shared memory or a local buffer, the last store to those bytes went to the same
+// buffer. Buffers may lie on each other, so this is what makes their reuse safe.
 //
 // There are no races by now, so time orders any two accesses to one byte. "The last store" takes a quantifier, which
 // Z3 is slow on. So the proof first looks for a *feeder*, a store that plainly comes before each run of the load, and
@@ -91,7 +92,7 @@ bool never_comes_between(const KernelProof& k, const Feeder& feeder, const Site&
   return k.rules_out(query);
 }
 
-/// No store to the load's buffer puts its element there between `after` and the load.
+/// Holds where no store to the load's buffer writes its element between the time `after` and the load.
 Formula is_not_stored(const KernelProof& k, Query& query, const Site& load, const Instance& reader,
                       const Affine& after) {
   std::vector<Formula> misses;

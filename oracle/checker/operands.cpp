@@ -135,7 +135,7 @@ class StepMatcher {
     return {seen, position, dtype == facts_.versions[seen].type.dtype ? std::nullopt : std::optional(dtype)};
   }
 
-  /// Where `tensor` has its element at a row-major `position`.
+  /// Returns the place in its storage of the element of `tensor` at a row-major `position`.
   ///
   /// Adding up stride * coordinate is the same as stepping evenly and correcting by a jump wherever an axis does not
   /// continue the one inside it. A jump comes `position / inner` times, which is affine if the remainders never carry.
@@ -188,7 +188,7 @@ class StepMatcher {
     if (expected != written) fail(fmt::format("must write {}, but writes {}", describe(expected), describe(written)));
   }
 
-  /// These two return where the statement writes.
+  /// This and `follow_scatter` return the position at which the statement writes.
   Affine follow_copy(const Version& version, const Node& node) {
     const Tensor& target = facts_.tensors[node.self()];
     const ValueId source = node.args[1].value();
@@ -238,6 +238,8 @@ class StepMatcher {
                      count));
   }
 
+  /// An element that the step does not load must be computed by the step itself, so its own operands are needed in
+  /// turn. One that cannot be computed there must be loaded, and `compare_reads` fails if it is not.
   void need(const Element& element) {
     const Version& version = facts_.versions[element.version];
     if (loaded_.contains(element.version) || element.foreign_dtype || version.node == nullptr ||

@@ -1,3 +1,5 @@
+// The placement obligation: the rules that depend on where things lie, and not on the order in which they happen.
+
 #include <algorithm>
 #include <tuple>
 
@@ -46,7 +48,8 @@ void require_filled_at_entry(const plan::Plan& plan, const plan::Value& value, s
 /// One byte cannot hold two values. Arguments that share memory are tensors of one value.
 void check_apart_at_entry(Proof& proof) {
   const plan::Plan& plan = proof.plan();
-  std::vector<std::tuple<plan::SpaceId, int64_t, int64_t, plan::ValueId>> ranges;  // The first byte, and the end.
+  // Each has a value's first byte, and one past its last.
+  std::vector<std::tuple<plan::SpaceId, int64_t, int64_t, plan::ValueId>> ranges;
   for (plan::ValueId id : plan.at_entry) {
     const Footprint whole = footprint_of(plan.values[id]);
     if (whole.is_empty()) continue;
@@ -75,6 +78,8 @@ void check_apart_at_entry(Proof& proof) {
   }
 }
 
+/// An update, a phi or a carried value moves no data, so the new value must have each element where the old ones do.
+/// The stride of an axis of size 1 places no element, and may differ.
 void require_one_place(const plan::Plan& plan, plan::ValueId first, std::initializer_list<plan::ValueId> others,
                        const std::string& why) {
   const plan::Value& a = plan.values[first];
@@ -154,6 +159,7 @@ void check_sequence(Proof& proof, const plan::Sequence& sequence) {
   }
 }
 
+/// The caller is handed a whole space as the result's storage, so the value must account for every byte of it.
 void check_result(Proof& proof, const plan::Tensor& result) {
   const plan::Plan& plan = proof.plan();
   const plan::Value& value = plan.values[result.value];

@@ -8,7 +8,7 @@
 
 namespace fuseproof::checker {
 
-/// Thrown by the first rule that is broken.
+/// The first rule that is broken throws this, which ends the proof.
 class Refutation : public std::exception {
  public:
   explicit Refutation(Witness witness) : witness_(std::make_shared<Witness>(std::move(witness))) {}
@@ -22,7 +22,8 @@ class Refutation : public std::exception {
 
 using Point = std::vector<int64_t>;
 
-/// A proof under way. A query that stays undecided spoils it, but the search for a real hazard goes on.
+/// The state that the obligations share. After a query that stays undecided the verdict cannot be `safe`, but the
+/// search for a real hazard goes on.
 class Proof {
  public:
   Proof(const plan::Plan& plan, Solver& solver, const Confirm& confirm)
@@ -32,7 +33,8 @@ class Proof {
   Solver& solver() { return solver_; }
   bool allows_shortcuts() const { return solver_.allows_shortcuts(); }
 
-  /// Values that make the query's hazard real, if there are any.
+  /// Finds values that make the query's hazard real. If the solver gives up it returns none, having marked the proof as
+  /// unknown, so a caller may carry on as if the hazard were ruled out.
   std::optional<Point> find(const Query& query, std::string_view where) {
     Answer answer = solver_.solve(query);
     if (answer.status == Answer::Status::Unknown)
@@ -40,7 +42,7 @@ class Proof {
     return answer.status == Answer::Status::Possible ? std::optional(std::move(answer.point)) : std::nullopt;
   }
 
-  /// A byte at which the collision is real. If none is known, the proof is spoilt.
+  /// Returns a byte at which the collision is real. If none is known, it marks the proof as unknown.
   std::optional<int64_t> confirmed(const Collision& collision);
 
   void mark_unknown(std::string why) {

@@ -1,4 +1,6 @@
-// Two threads never touch one byte, one of them writing, unless they have passed different numbers of barriers.
+// Proves that two threads never touch one byte, one of them writing, unless they are of one block and have passed
+// different numbers of barriers. Nothing orders two blocks within a kernel, and the threads of a warp are not assumed
+// to run in step. Each pair of sites is one query, over two arbitrary threads.
 
 #include <algorithm>
 #include <numeric>
@@ -30,7 +32,8 @@ bool are_plainly_ordered(const Site& a, const Site& b) {
   return period != 0 && (first.offset() - second.offset()) % period != 0;
 }
 
-/// Whether two sites that touch one byte must agree on `vars`, whatever their splits.
+/// Says whether the two sites can touch one byte only where they agree on `vars`. Their guards are left out, which can
+/// only add accesses, so a yes is sound.
 bool meet_only_if_agreed(const KernelProof& k, const Site& a, const Site& b, const std::set<VarId>& vars) {
   const Footprint& one = a.footprint;
   const Footprint& other = b.footprint;
@@ -101,6 +104,8 @@ void check_pair(const KernelProof& k, const Site& store, const Site& other) {
                 fmt::format("{} and {}, with no barrier between", k.action(store, writer, *point),
                             k.action(other, second, *point)));
   }
+  // Even an ordered store to global memory must not come before a load of the same byte, because the load is meant to
+  // see the step's operand as it was when the step began. On-chip memory is left to on_chip_loads.cpp.
   if (is_on_chip(store.buffer().kind) || other.is_store()) return;
 
   query.name = "overwritten-in-kernel";

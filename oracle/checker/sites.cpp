@@ -78,10 +78,10 @@ class SiteFinder {
     ties_.pop_back();
   }
 
-  /// Its variable is left free, so the sites inside are all that may happen.
+  /// A lookup's variable is left free, so the sites inside it cover every index that it may find.
   void operator()(const kernel::Lookup& s) { walk(s.body); }
 
-  /// The rest touch only registers.
+  /// The other statements touch only registers.
   template <class Statement>
   void operator()(const Statement& /*s*/) {}
 

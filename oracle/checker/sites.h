@@ -18,12 +18,12 @@ namespace fuseproof::checker {
 
 struct Site {
   const kernel::Transfer* transfer = nullptr;
-  /// Its variables are the kernel's, and then the lane.
+  /// The footprint's variables are the kernel's, and then one for the lane.
   Footprint footprint;
   Affine element;
   Affine time;
   Affine barriers_passed;
-  std::vector<VarId> loops;  ///< Those around it, outermost first.
+  std::vector<VarId> loops;  ///< These are the loops around the site, outermost first.
 
   kernel::BufferRef buffer() const { return transfer->buffer; }
   bool is_store() const { return transfer->is_store; }

@@ -15,21 +15,21 @@ struct SolverOptions {
   /// Where each query is written as SMT-LIB, if not empty.
   std::filesystem::path dump_folder;
   unsigned resource_limit = 2'000'000;
-  /// Boxes that enumeration may look at once Z3 has given up twice.
+  /// Enumeration may look at this many boxes once Z3 has given up twice.
   int64_t enumeration_budget = 4'000'000;
 };
 
-/// Answers queries from a cache, by Z3, by Z3 in a fresh context, or by enumeration, in that order. One for each
-/// thread.
+/// Answers queries from a cache, by Z3, by Z3 in a fresh context, or by enumeration, in that order. A query with a
+/// quantifier is given a short enumeration before Z3. Each thread needs a solver of its own.
 class Solver {
  public:
   explicit Solver(SolverOptions options = {}) : options_(std::move(options)) {}
 
   Answer solve(const Query& query);
   bool allows_shortcuts() const { return !options_.always_z3; }
-  /// How many were asked, cached or not.
+  /// Counts the queries that were asked, cached or not.
   int64_t queries() const { return queries_; }
-  /// Of the plans that it has been used on.
+  /// The tally covers every plan that this solver has been used on.
   Tally& tally() { return tally_; }
 
  private:

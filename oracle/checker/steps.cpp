@@ -1,3 +1,6 @@
+// Proves each step safe in itself, given that its operands are intact when it starts. The dataflow between steps can
+// then treat it as one atomic action, which defines all that it claims to write.
+
 #include "compiler/plan/printer.h"
 #include "oracle/checker/coverage.h"
 #include "oracle/checker/footprint.h"
@@ -60,6 +63,7 @@ class StepChecker {
     }
   }
 
+  /// If two elements of a written value shared a byte, storing one would destroy the other.
   void check_no_self_overlap(const plan::Access& write) {
     const TensorType& type = value_of(write).type;
     if (element_count(type.shape) == 0 || is_contiguous(type.shape, type.strides)) return;
@@ -78,6 +82,7 @@ class StepChecker {
     }
   }
 
+  /// An update keeps the elements that it does not write, and a write without an index is whole by definition.
   void check_written_in_full(const plan::Access& write) {
     if (write.updates || !write.index) return;
     if (const auto byte = find_uncovered(proof_, footprint_of(value_of(write)), {footprint(write)}, where_)) {

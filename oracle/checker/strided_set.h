@@ -22,13 +22,14 @@ struct StridedSet {
 
 std::vector<Run> sorted_runs(const Affine& affine, const Shape& extents);
 
-/// A run absorbs each coarser one that leaves no gap, so that a vectorised and a plain walk come out alike.
+/// A run absorbs each coarser one that leaves no gap, so that a vectorised and a plain loop give the same set.
 StridedSet strided_set_of(const Affine& affine, const Shape& extents);
 
-/// Whether it has every multiple of `step` from `low` to `high`, counting from its own first.
+/// Says whether the set has every number from `low` to `high` that is a multiple of `step` away from its own first.
 bool spans(const StridedSet& strided, int64_t step, int64_t low, int64_t high);
 
-/// Whether each step of `inner` is a whole number of steps along one run of `outer`, and they all stay within it.
+/// Proves that `inner` is a subset of `outer`, by showing that each of its steps is a whole number of steps along one
+/// run of `outer`, and that together they stay within it. False proves nothing.
 bool lies_within(const StridedSet& inner, StridedSet outer);
 
 /// With addresses laid out in rows of `period`, the columns that a set of them keeps to.
@@ -45,10 +46,10 @@ struct Columns {
   }
 };
 
-/// All columns, if the elements of `bytes` at `address` run over the end of a row.
+/// Returns the columns of the elements of size `bytes` at `address`, or all columns if they run over the end of a row.
 Columns columns_of(const Affine& address, const Shape& extents, int64_t bytes, int64_t period);
 
-/// Columns that have both.
+/// Returns a range of columns that includes both.
 Columns either(const Columns& a, const Columns& b);
 
 }  // namespace fuseproof::checker

@@ -8,19 +8,20 @@ struct Plan;
 
 namespace fuseproof::checker {
 
-/// What proofs were about, so that `safe` can say what it covers. The body of a loop without iterations does not count.
+/// Counts what the proofs were about, so that `safe` can say what it covers. The body of a loop without iterations does
+/// not count.
 struct Tally {
   int64_t plans = 0;
-  int64_t graphs = 0;  ///< Plans that carry the graph which they compute.
+  int64_t graphs = 0;  ///< This counts the plans that carry the graph which they compute.
   int64_t steps = 0;
   int64_t kernels = 0;
   int64_t reads = 0;
   int64_t writes = 0;
   int64_t values = 0;
   int64_t spaces = 0;
-  int64_t at_entry = 0;    ///< Values.
-  int64_t at_exit = 0;     ///< Values.
-  int64_t capacities = 0;  ///< Tiers whose bytes are limited.
+  int64_t at_entry = 0;    ///< This counts values.
+  int64_t at_exit = 0;     ///< This counts values.
+  int64_t capacities = 0;  ///< This counts the tiers whose bytes are limited.
 
   Tally& operator+=(const Tally& other);
 };

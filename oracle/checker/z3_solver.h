@@ -8,7 +8,7 @@
 
 namespace fuseproof::checker {
 
-/// One Z3 context. Making one costs far more than a usual query, so a worker keeps it.
+/// Wraps one Z3 context. Making one costs far more than a usual query, so it is kept from one query to the next.
 class Z3Solver {
  public:
   /// Z3's `rlimit` bounds each query. Unlike a timeout it is the same on every machine.

@@ -13,13 +13,14 @@ namespace {
 double below(double real) { return std::nextafter(real, -kInfinity); }
 double above(double real) { return std::nextafter(real, kInfinity); }
 
-/// The bound that spans two possible results.
+/// Returns the bound that spans two possible results. No interval holds both a NaN and a number, so that is undecided.
 Element spanning(double real, double a, double b) {
   if (std::isnan(a) != std::isnan(b)) return Element::undecided_real(real);
   return {0, real, lesser(a, b), greater(a, b)};
 }
 
-/// Bounds a function that is monotone in each argument. It gives a bound of its own for each corner.
+/// Bounds a function that is monotone in each argument, and so has its extremes at the corners of the operands' bounds.
+/// `function` gives the bound at one corner.
 template <class Function>
 Element over_corners(double real, const Element& a, const Element& b, const Function& function) {
   if (a.is_wild() || b.is_wild()) return Element::undecided_real(real);
@@ -30,7 +31,7 @@ Element over_corners(double real, const Element& a, const Element& b, const Func
   return bound;
 }
 
-/// A double result that missed the exact one by `residual`, widened to hold both.
+/// Widens a double result that missed the exact one by `residual`, so that the bound holds both.
 Element with_residual(double result, double residual) {
   if (!std::isfinite(result)) return Element::of_real(result);
   return {0, result, residual < 0 ? below(result) : result, residual > 0 ? above(result) : result};
@@ -66,7 +67,7 @@ int lowest_bit(double real) {
   return exponent - 1075 + std::countr_zero(bits | (uint64_t{1} << 52));
 }
 
-/// Higham's gamma: the relative error of `roundings` roundings in a row.
+/// Higham's gamma bounds the relative error of `roundings` roundings in a row.
 double gamma(int64_t roundings, DType working) {
   const double total = static_cast<double>(roundings) * bits::power_of_two(-format_of(working).precision);
   return total < 0.5 ? total / (1 - total) : kInfinity;
@@ -263,7 +264,7 @@ Element Arithmetic::product(std::span<const Element> factors) const {
   const Arithmetic wide(DType::F64);
   const FloatFormat format = format_of(working_);
   Element total = Element::of_real(1);
-  // Some order of the factors reaches each of these, and overflows or underflows if they do.
+  // Some order of the factors has each of these two as a partial product, and overflows or underflows if it does.
   double largest = 1;
   double smallest = 1;
   double odd_part = 1;
@@ -297,7 +298,8 @@ void Sum::End::add(double term) {
 double Sum::error_of(const End& end) const {
   const FloatFormat format = format_of(math_.working());
   const int least_bit = format.min_exponent - format.precision + 1;
-  // Every partial sum is then a multiple of the finest bit that the working dtype can hold.
+  // The sum is exact in any order if the magnitudes add up to at most 2^precision times the finest bit. Every partial
+  // sum is then a multiple of that bit which the working dtype can hold.
   constexpr int kLargestExponent = std::numeric_limits<double>::max_exponent - 1;
   if (end.magnitude == 0 ||
       (end.finest_bit >= least_bit &&
@@ -305,7 +307,8 @@ double Sum::error_of(const End& end) const {
     return 0;
   const auto count = static_cast<double>(count_);
   const auto magnitude = static_cast<double>(end.magnitude);
-  // One more rounding for a term that is an unrounded product, and one for our own arithmetic.
+  // In any order, a sum of n terms errs by at most gamma(n - 1) times the sum of their magnitudes. One more rounding is
+  // allowed for a term that is an unrounded product, and one for our own arithmetic.
   double error = gamma(count_ + 1, math_.working()) * magnitude * (1 + 0x1p-10);
   if (std::isfinite(math_.spreads())) {
     // Independent roundings add up to this spread in the order whose partial sums are largest. Those of equal or of

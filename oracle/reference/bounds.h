@@ -14,27 +14,27 @@
 
 namespace fuseproof::reference {
 
-/// The smallest bound that holds both; `real` is that of the first.
+/// Returns the smallest bound that holds both. Its `real` is that of the first.
 Element hull(const Element& a, const Element& b);
 
-/// One number that the dtype holds, so no rounding changes it.
+/// Says whether the element is a single number that the dtype can hold, so that no rounding changes it.
 inline bool is_held_exactly(const Element& element, DType dtype) {
   const auto bits = std::bit_cast<uint64_t>(element.real);
   return bits == std::bit_cast<uint64_t>(element.low) && bits == std::bit_cast<uint64_t>(element.high) &&
          round_to(dtype, element.real) == element.real;
 }
 
-/// The result of an operator. In f16 or bf16 it may be rounded, or stay in f32.
+/// Bounds the result of an operator. In f16 or bf16 a compiler may round it or keep it in f32, so both are allowed.
 Element as_result(const Element& element, DType dtype);
 
-/// An explicit cast, or a stored result: it must round.
+/// Bounds an explicit cast or a stored result, which a compiler must round.
 Element rounded(const Element& element, DType dtype);
 
 enum class MathFunction : uint8_t { Exp, Log, Sin, Cos, Tanh, Erf, Rsqrt };
 
 class Arithmetic {
  public:
-  /// For results of `dtype`. `spreads` is that of a `Profile`.
+  /// Makes the arithmetic for results of `dtype`. `Profile::spreads` explains the second argument.
   explicit Arithmetic(DType dtype, double spreads = kInfinity);
 
   /// Every step rounds to `dtype`, even if that has 16 bits.
@@ -48,7 +48,7 @@ class Arithmetic {
   /// NaN wins, and of two zeros either may.
   static Element max(const Element& a, const Element& b);
   static Element min(const Element& a, const Element& b);
-  /// A monotone step function such as floor.
+  /// Applies a monotone step function, such as floor.
   static Element step(const Element& x, double (*function)(double));
 
   Element add(const Element& a, const Element& b) const;
@@ -63,7 +63,7 @@ class Arithmetic {
   Element floor_divide(const Element& a, const Element& b) const;
   Element remainder(const Element& a, const Element& b) const;
 
-  /// A product whose factors may be multiplied in any order.
+  /// Bounds a product whose factors may be multiplied in any order.
   Element product(std::span<const Element> factors) const;
 
   DType working() const { return working_; }
@@ -100,12 +100,13 @@ class Sum {
   Arithmetic math_;
   int64_t count_ = 0;
   long double exact_ = 0;
-  double special_ = 0;  ///< The sum of the infinities and NaNs.
+  double special_ = 0;  ///< The infinities and NaNs are added up here, apart from the rest.
   bool wild_ = false;
   bool may_be_negative_zero_ = true;
   End low_;
   End high_;
-  /// The terms' magnitudes, added exactly and as a plain loop would, and the farthest that the two have been apart.
+  /// For sampling, the terms' magnitudes are added both exactly and as a plain loop would add them. `bias_` is the
+  /// farthest that the two sums have been apart.
   long double magnitudes_ = 0;
   double serial_magnitudes_ = 0;
   double bias_ = 0;

@@ -45,7 +45,7 @@ class Frame {
     return arguments;
   }
 
-  /// Returns the block's results.
+  /// Appends a copy of the block's statements to `output`, and returns the block's results as values of the copy.
   std::vector<ValueId> append(const Block& block, std::vector<Node>& output) {
     for (const Node& node : block.nodes) {
       if (node.callee && calls_ == Calls::Entered) {

@@ -164,7 +164,8 @@ class Comparer {
     }
 
     if (is_unwritten) return;
-    // One new row of a large cache must not hide behind the old ones.
+    // Only the written elements count here. Otherwise one undecided new row of a large cache would hide among the exact
+    // old ones.
     if (result.kind == Result::Kind::Storage) bounds = only_written(bounds, storage.written);
     const Precision precision = precision_of(bounds, expected_.narrowest_float);
     result_.tallies.at(index_of(dtype)) += {std::ssize(values), precision.undecided};

@@ -1,5 +1,8 @@
 #pragma once
 
+// Holds what a target returned to the reference's bounds. An undecided element allows anything, so they are counted: a
+// comparison that rests on too many of them is `unknown`, and not a pass.
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,21 +25,23 @@ struct Tally {
 };
 
 struct Comparison {
-  /// The first thing that is wrong, in the user's terms.
+  /// This describes the first thing that is wrong, in the user's terms.
   std::optional<std::string> mismatch;
-  std::string_view kind;  ///< Of that mismatch: "wrong value", "wrong type", "wrong sharing" or "wrong count".
-  /// Set if the call's course is undecided, or most of one result is. That is then the `vague_result`.
+  std::string_view kind;  ///< The mismatch is a "wrong value", "wrong type", "wrong sharing" or "wrong count".
+  /// This is set if a condition, an index or a divisor is undecided, if there is nothing to compare, or if most of one
+  /// result is undecided. In the last case `vague_result` says which.
   std::optional<std::string> unknown_because;
   std::optional<Result> vague_result;
 
-  /// The elements of the outputs, of the input storages that are written, and of the printed values, by dtype.
+  /// These count, by dtype, the elements of the outputs, of the written input storages and of the printed values.
   std::array<Tally, kAllDTypes.size()> tallies;
-  /// Those of the other inputs, which must stay as they are. In the tallies they would only flatter.
+  /// The elements of the other inputs must stay as they are. They are counted apart, since they are always decided and
+  /// would make the tallies look better than they are.
   int64_t unwritten_elements = 0;
-  double resolution = 0;             ///< The coarsest of the results'.
-  bool is_coarse = false;            ///< Sampled bounds may show more.
-  int samples = 0;                   ///< The noisy runs behind the bounds.
-  std::set<Relaxation> relaxations;  ///< Those without which it would be a mismatch. `Expectation` finds them.
+  double resolution = 0;             ///< This is the coarsest resolution of any result.
+  bool is_coarse = false;            ///< The bounds are so wide that sampled ones may show more.
+  int samples = 0;                   ///< This many noisy runs narrowed the bounds.
+  std::set<Relaxation> relaxations;  ///< Without these it would be a mismatch. `Expectation` finds them.
 };
 
 /// Compares the outputs, every element of the inputs' storages, which tensors share storage, and what was printed.
@@ -45,7 +50,7 @@ Comparison compare(const Function& graph, const Call& expected, const CallData& 
 /// What `compare` holds each element to, in row-major order.
 struct Bounds {
   std::vector<std::vector<Element>> outputs;
-  std::vector<std::vector<Element>> storages;  ///< Those of the inputs.
+  std::vector<std::vector<Element>> storages;  ///< These are the storages of the inputs.
   std::vector<std::vector<Element>> printed;
 };
 Bounds bounds_of(const Call& expected);

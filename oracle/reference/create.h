@@ -20,7 +20,7 @@ Row range_elements(const Node& node, DType dtype, int64_t count);
 Row normal_draws(const Node& node, DType dtype, int64_t count);
 Row integer_draws(const Node& node, DType dtype, int64_t count);
 
-/// `empty` may hold anything. A number that programs seldom make shows a graph that reads it.
+/// `empty` may hold anything. It is filled with a number that programs seldom make, to expose a graph that reads it.
 Row junk(const Node& node, DType dtype, int64_t count);
 
 }  // namespace fuseproof::reference

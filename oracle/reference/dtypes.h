@@ -14,7 +14,7 @@ DType always(const Node& /*node*/, const Tensors& /*tensors*/) {
 
 /// The common dtype of the operands.
 DType promoted(const Node& node, const Tensors& tensors);
-/// That dtype, or f32 where it is no float.
+/// The common dtype of the operands, or f32 if that is not a float.
 DType promoted_to_float(const Node& node, const Tensors& tensors);
 /// A division gives floats unless it has a rounding mode.
 DType of_quotient(const Node& node, const Tensors& tensors);
@@ -22,12 +22,12 @@ DType of_quotient(const Node& node, const Tensors& tensors);
 DType joined(const Node& node, const Tensors& tensors);
 
 DType of_self(const Node& node, const Tensors& tensors);
-/// The first operand's dtype, or i64 where it is no float.
+/// The first operand's dtype, or i64 if that is not a float.
 DType widened(const Node& node, const Tensors& tensors);
 /// A truth is a bool, except that PyTorch gives u8 for u8.
 DType of_truth(const Node& node, const Tensors& tensors);
 
-/// These follow the numbers that the statement is given.
+/// These rules take the dtype from the numbers that the statement is given.
 DType of_data(const Node& node, const Tensors& tensors);
 DType of_fill_value(const Node& node, const Tensors& tensors);
 DType of_range(const Node& node, const Tensors& tensors);

@@ -33,7 +33,7 @@ inline double greater(double a, double b) {
 /// The bound (-inf, inf) marks an element of any dtype as *undecided*: it may be anything at all.
 struct Element {
   int64_t integer = 0;
-  double real = 0;  ///< What the language defines: each operator's exact result, rounded to its dtype.
+  double real = 0;  ///< This is the defined value: each operator's exact result, rounded to its dtype.
   double low = 0;
   double high = 0;
 
@@ -47,7 +47,7 @@ struct Element {
   bool is_point() const { return low == high || is_nan(); }
   /// It has one value, sign and all.
   bool is_exact() const { return is_point() && !ordered_below(low, high); }
-  /// Undecided, or on the edge of overflow. Arithmetic on it decides nothing.
+  /// It is undecided, or may or may not have overflowed. Arithmetic on it decides nothing.
   bool is_wild() const { return !is_point() && (low == -kInfinity || high == kInfinity); }
   bool may_be_zero() const { return low <= 0 && high >= 0; }
 

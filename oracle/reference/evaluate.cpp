@@ -43,7 +43,8 @@ Row Evaluator::read_at(const Tensor& tensor, const std::vector<int64_t>& offsets
   if (sample_ != nullptr && dtype == storage.type.dtype && sample_->holds(tensor.storage)) {
     for (size_t i = 0; i < row.size(); ++i) sample_->restore(tensor.storage, offsets[i], row[i]);
   }
-  // Any other undecided bool is still one of two values, which the bounds of what follows rely on.
+  // The bounds of later statements rely on an undecided bool being 0 or 1. One that is read through a dtype view may be
+  // neither, and then nothing about the call is decided.
   const bool may_be_no_bool = dtype == DType::Bool && (storage.type.dtype != dtype || !storage.overlay.empty());
   if (may_be_no_bool && !call_.undecided_because && std::ranges::any_of(row, &Element::is_undecided))
     call_.undecided_because = "a byte that is read as a bool through a dtype view may be neither 0 nor 1";
@@ -87,7 +88,7 @@ Row Evaluator::at_each_point(const Request& r, Conversion convert, DType of_numb
     const DType own = tensor.type.dtype;
     columns.at(i) = converted(operand(tensor, i), own, is_converted(node, i) ? r.dtype : own, convert);
   }
-  // Each result takes the place of an operand that has been read.
+  // The results overwrite the first operand's row, each after that element has been read.
   Row& result = columns[0];
   const bool first_is_number = result.empty();
   result.resize(static_cast<size_t>(element_count(r.shape)));

@@ -1,4 +1,5 @@
-// The values of one statement.
+// Computes the elements of one statement, with their bounds, from its entry in the operator table (operators.h). There
+// is one rule here for each kind of index map. Control flow and views are the interpreter's.
 
 #pragma once
 
@@ -15,17 +16,18 @@ class Evaluator {
  public:
   Evaluator(Call& call, const Tensors& tensors) : call_(call), tensors_(tensors), profile_(call.profile) {}
 
-  /// It reads that run's memory in place of the call's, and each operand of arithmetic is drawn from its bound.
+  /// Evaluates for one noisy run. It reads that run's memory in place of the call's, and draws each operand of
+  /// arithmetic from its bound.
   Evaluator(Call& call, const Tensors& tensors, const Profile& profile, Sample& sample)
       : call_(call), tensors_(tensors), profile_(profile), sample_(&sample) {}
 
   /// The tensor's elements in row-major order.
   Row read(const Tensor& tensor) const;
 
-  /// The elements of a fresh result of that shape.
+  /// Computes the elements of a fresh result of that shape.
   Row compute(const Node& node, const Shape& shape, size_t result = 0);
 
-  /// What an in-place statement leaves in its destination.
+  /// Computes what an in-place statement will leave in its destination, without storing it.
   Row compute_in_place(const Node& node);
 
   void write_in_place(const Node& node);

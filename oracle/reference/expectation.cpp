@@ -22,7 +22,8 @@ const Expectation::Run& Expectation::sampled(const Profile& profile, int samples
   Call arguments = make_arguments(program_, call_);
   arguments.profile = profile;
   arguments.samples = samples;
-  // Many cases that need noisy runs stay undecided, and would otherwise run again to say where.
+  // Losses are tracked in this run, because many cases that need noisy runs stay undecided, and would otherwise have to
+  // run again to say where precision was lost.
   LossTracker losses;
   Call result =
       run(program_.graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
@@ -70,7 +71,7 @@ Comparison Expectation::with_fewest_relaxations(Profile profile, Comparison comp
     Profile without = profile;
     without.relaxations.erase(relaxation);
     Comparison stricter = judge_under(without, actual);
-    // A large program's runs would add up, and no later stage is likely to ask for this profile.
+    // The runs of a large program take much memory, and no later stage is likely to ask for this profile.
     std::erase_if(runs_, [&](const auto& entry) { return entry.first.first == without; });
     if (stricter.mismatch) continue;
     profile = std::move(without);

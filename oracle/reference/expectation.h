@@ -1,6 +1,6 @@
 #pragma once
 
-// What one call must give, by the cheapest bounds that can tell:
+// Judges the result of one call, by the cheapest bounds that can decide it:
 //
 //   intervals ─────── decide, or are broken ──────────────────► the verdict
 //      │ too wide
@@ -25,10 +25,10 @@ class Expectation {
   Expectation(const Program& program, size_t call, const Call& strict)
       : program_(program), call_(call), strict_(strict) {}
 
-  /// `actual` may lean on any of the `allowed` relaxations.
+  /// `actual` may make use of any of the `allowed` relaxations.
   Comparison judge(const CallData& actual, const Profile& allowed = {});
 
-  /// Why a correct compiler may do anything in this call, if it may.
+  /// Says why a correct compiler may do anything in this call, if it may.
   std::optional<std::string> undecided_course(const Profile& profile = {});
 
   /// The bounds that a result must break for `judge` to raise an alarm.
@@ -49,13 +49,13 @@ class Expectation {
   const Program& program_;
   size_t call_;
   const Call& strict_;
-  std::map<std::pair<Profile, int>, Run> runs_;  ///< By profile and number of samples.
+  std::map<std::pair<Profile, int>, Run> runs_;  ///< The key is the profile and the number of samples.
 };
 
 /// The reference's result of each call. An error in the program is reported as bad input.
 std::vector<Call> expected_results(const Program& program, const Profile& profile = {});
 
-/// One for each of those results, which must be of the strict profile.
+/// Makes an expectation for each of those results, which must be of the strict profile.
 std::vector<Expectation> expectations_of(const Program& program, const std::vector<Call>& strict);
 
 }  // namespace fuseproof::reference

@@ -191,8 +191,8 @@ class Interpreter {
   Steering* steering_;
   Observer observer_;
   Repeats repeats_;
-  /// False once a walk without values has passed a branch or skipped an iteration, and so cannot tell which tensors
-  /// really meet.
+  /// This turns false once a walk without values has passed a branch or skipped an iteration. The walk then no longer
+  /// knows which tensors really share a storage, so it stops reporting overlaps between them.
   bool is_certain_;
 };
 

@@ -1,7 +1,20 @@
 #pragma once
 
-// The reference interpreter: the definition of right. It runs a verified program statement by statement, and gives
+// The reference interpreter defines what a program means. It runs a verified program statement by statement, and gives
 // each element with the bound on what a correct compiler may return for it.
+//
+// The state gives each value a storage, an offset and strides, and each storage its elements (storage.h).
+//
+//   a view             names other elements of the same storage, and must stay inside it
+//   a fresh result     adds a contiguous storage, computed as its entry in operators.h says
+//   an in-place form   computes all of its result, and then stores it. It is an error if the destination overlaps
+//                      itself, or overlaps an operand other than element for element. A scatter's may overlap none.
+//   if, for            pass tensors on by reference, and never copy them
+//   a call             runs the custom operator's body, whatever its declaration says
+//   print              takes a snapshot of the tensor
+//
+// Conditions and indices follow the defined values. If the bounds would allow another course, the run goes on, but the
+// whole call is marked as undecided.
 
 #include <functional>
 #include <optional>
@@ -27,14 +40,14 @@ struct Call {
   std::vector<TensorRef> inputs;
   std::vector<TensorRef> outputs;
   std::vector<Snapshot> printed;
-  /// Set when a condition, an index or an integer divisor was undecided: a correct compiler might then do anything.
+  /// This is set if a condition, an index or an integer divisor was undecided. A correct compiler may then do anything.
   std::optional<std::string> undecided_because;
-  /// Set when a custom operator does not keep to its declaration, so that a compiler owes nothing.
+  /// This is set if a custom operator does not keep to its declaration. A compiler then owes nothing.
   std::optional<std::string> broken_declaration;
-  Profile profile;  ///< Of the compiler that the bounds are for.
+  Profile profile;  ///< The bounds are for a compiler with this profile.
   /// How many noisy runs narrow the bounds (sampling.h). With none, the bounds are sound intervals.
   int samples = 0;
-  DType narrowest_float = DType::F64;  ///< Of all that the run has held.
+  DType narrowest_float = DType::F64;  ///< This is the narrowest float dtype of any storage in the run.
 
   Signature signature() const;
   /// The defined values, as they lie in memory.
@@ -47,7 +60,7 @@ size_t call_count(const Program& program);
 /// Runs the caller's code for one call.
 Call make_arguments(const Program& program, size_t call);
 
-/// The signature of `make_arguments`, found without making the data, unless the block has control flow.
+/// Finds the signature of `make_arguments` without making the data, unless the `inputs` block has control flow.
 Signature signature_of(const Program& program, size_t call);
 
 /// Reports the errors that depend on no data, such as a write that overlaps itself, on every branch. The checker takes
@@ -55,14 +68,14 @@ Signature signature_of(const Program& program, size_t call);
 /// Returns the first claim that a custom operator breaks.
 std::optional<std::string> check_layouts(const Function& graph, const Signature& signature);
 
-/// Is shown each statement of the graph once it has run, with where every value lies and the memory as it is then.
-/// It does not see into custom operators.
+/// An observer is shown each statement of the graph once it has run, with where every value lies and the memory as it
+/// is then. It does not see into custom operators.
 using Observer = std::function<void(const Node& node, const IdVector<ValueId, TensorRef>& tensors, const Call& memory)>;
 
 /// Runs the graph. What the language calls an error is reported as bad input, at its statement.
 Call run(const Function& graph, Call arguments, const Observer& observer = {});
 
-/// For a search that runs a graph on paths of its own choosing, and must end soon.
+/// Lets a search run a graph on paths of its own choosing, and limits the work that this may take.
 struct Steering {
   /// How many elements the statements may still read, write or multiply. A run that needs more is "unsupported".
   double elements_left = 0;

@@ -22,7 +22,7 @@ Shape matmul_shape(const Tensor& left, const Tensor& right);
 /// The axes along which a reduction, scan, softmax or norm runs.
 std::vector<bool> inner_axes(const Node& node, size_t rank);
 
-/// The tensor with stride 0 along the axes that broadcasting adds or stretches.
+/// Broadcasts the tensor to `shape`, with stride 0 along the axes that this adds or stretches.
 Tensor stretched(const Tensor& tensor, const Shape& shape);
 
 /// The axes of the tensor for which `mask` equals `wanted`.

@@ -1,4 +1,4 @@
-// What is too large to run on a CPU. A proof makes no data and unrolls no loop, so none of this applies to it.
+// The limits on what the reference will run. A proof makes no data and unrolls no loop, so it has none of them.
 
 #pragma once
 
@@ -15,7 +15,8 @@ inline void require_interpretable(const Shape& shape) {
     unsupported({}, "the reference holds at most 2^27 elements in one tensor");
 }
 
-/// How often a statement runs, by the loops round it. What would take hours is refused as soon as it is reached.
+/// Counts how often the loops around a statement run it, so that what would take hours is refused as soon as it is
+/// reached.
 class Repeats {
  public:
   Repeats in_loop(int64_t trip_count) const {
@@ -26,7 +27,7 @@ class Repeats {
     return inner;
   }
 
-  /// For a statement that reads, writes or multiplies that many elements each time.
+  /// Refuses a statement that would take too long, if it reads, writes or multiplies that many elements each time.
   void require_time_for(double elements) const {
     if (count_ * elements > 0x1p33)
       unsupported({},

@@ -8,7 +8,7 @@
 namespace fuseproof::reference {
 namespace {
 
-/// From its first byte to one past its last.
+/// Returns the tensor's first byte, and one past its last.
 std::pair<int64_t, int64_t> byte_range(const Tensor& tensor) {
   int64_t last = tensor.offset;
   for (size_t axis = 0; axis < tensor.type.shape.size(); ++axis)
@@ -35,7 +35,7 @@ bool overlaps_itself(const Tensor& tensor) {
     if (tensor.type.shape[axis] == 0) return false;
     if (tensor.type.shape[axis] > 1) axes.emplace_back(tensor.type.strides[axis], tensor.type.shape[axis]);
   }
-  // Axes that each step past all the finer ones need no listing.
+  // If each stride exceeds all that the finer axes can add up to, no two elements coincide, and none need be listed.
   std::ranges::sort(axes);
   int64_t reach = 0;
   const auto steps_past = [&](const auto& axis) {

@@ -1,4 +1,4 @@
-// Overlap as the language judges it: element by element.
+// Overlap is judged exactly, element by element, so two tensors that interleave in one range of bytes do not overlap.
 
 #pragma once
 
@@ -8,10 +8,10 @@ namespace fuseproof::reference {
 
 bool overlaps_itself(const Tensor& tensor);
 
-/// Whether they have a byte in common.
+/// Says whether the two tensors have a byte in common.
 bool overlap(const Tensor& a, const Tensor& b);
 
-/// The same elements in the same order. The stride of an axis of size 1 plays no part.
+/// Says whether both name the same elements in the same order. The stride of an axis of size 1 plays no part.
 bool is_same_view(const Tensor& a, const Tensor& b);
 
 }  // namespace fuseproof::reference

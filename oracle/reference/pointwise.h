@@ -21,7 +21,7 @@ struct Point {
   const Element& c;
 };
 
-/// The same for integers and bools. What the rule returns is wrapped to the dtype.
+/// This is a `Point` for integers and bools. What the rule returns is wrapped to the dtype.
 struct IntegerPoint {
   const Node& node;
   DType dtype;
@@ -39,7 +39,7 @@ Element choose(DType dtype, const Element& condition, const Element& if_true, co
 
 double sign_of(double x);
 
-/// The second operand of `add` or `sub`, scaled.
+/// Returns the second operand of `add` or `sub`, multiplied by `alpha`.
 Element times_alpha(const Point& p);
 
 int64_t integer_quotient(const IntegerPoint& p);

@@ -15,8 +15,8 @@ double widest_fine_bound(DType narrowest_float) {
   return narrowest_float == DType::F16 ? 1.0 / 32 : kWidestUsefulBound;
 }
 
-/// For normal data this is the root mean square. It is taken from ranks, so that masks of -1e38 cannot excuse the
-/// elements among them.
+/// Estimates the size of a typical element, which for normal data is the root mean square. It is taken from ranks, so
+/// that masks of -1e38 cannot excuse wide bounds on the elements among them.
 double typical_size(const std::vector<Element>& bounds) {
   constexpr double kMedianOfNormalSizes = 0.6745;
   constexpr double kWidestRange = 1e4;
@@ -104,7 +104,7 @@ LossTracker::Loss LossTracker::loss_of(size_t storage) const {
 std::string LossTracker::where_precision_was_lost(Result result) const {
   const size_t number = result.kind == Result::Kind::Output ? output_storages_.at(result.number) : result.number;
   const Loss loss = result.kind == Result::Kind::Printed ? printed_.at(number) : loss_of(number);
-  // A part of a tensor can be too small for its bounds, where the whole is not.
+  // A view can select elements that are too small for the width of their bounds, although the whole tensor was fine.
   return loss.statement.empty() ? "the view that selects it" : loss.statement;
 }
 

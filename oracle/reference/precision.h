@@ -1,6 +1,7 @@
 #pragma once
 
-// How much a tensor's bounds can show.
+// Measures how tight a tensor's bounds are, and so how large an error they would let through. It also finds the
+// statement at which they became too wide.
 
 #include <map>
 
@@ -12,10 +13,10 @@ namespace fuseproof::reference {
 /// A bound's width is taken as a share of its element's size, or of a typical element's if that is more.
 struct Precision {
   int64_t elements = 0;
-  int64_t undecided = 0;  ///< Unbounded, or so loosely bounded that a real mistake would fit.
+  int64_t undecided = 0;  ///< These are unbounded, or so loosely bounded that a real mistake would fit.
   int64_t unbounded = 0;
-  int64_t coarse = 0;     ///< Undecided, or far wider than rounding in the call's narrowest float explains.
-  double resolution = 0;  ///< The greatest width of a decided element.
+  int64_t coarse = 0;     ///< These are undecided, or far wider than rounding in the call's narrowest float explains.
+  double resolution = 0;  ///< This is the greatest width of a decided element.
 
   bool is_mostly_undecided() const { return 2 * undecided > elements; }
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-// What an external compiler's arithmetic may do beyond what ours may. Each relaxation only widens a bound that the
-// strict rules gave, so ours, which has none, cannot be touched by them. docs/numerics.md gives the evidence for each.
+// A profile says what an external compiler's arithmetic may do beyond what ours may. Each relaxation only widens a
+// bound that the strict rules gave, and our compiler is allowed none. docs/numerics.md gives the evidence for each.
 
 #include <algorithm>
 #include <array>

@@ -13,8 +13,9 @@ namespace fuseproof::reference {
 struct Move {
   struct Piece {
     Tensor target;
-    std::optional<size_t> operand;  ///< Among the statement's tensors. Without one, the piece is the padding value.
-    Tensor source;                  ///< In a contiguous copy of that operand.
+    /// It counts among the statement's tensors. Without one, the piece is the padding value.
+    std::optional<size_t> operand;
+    Tensor source;  ///< This is a view of a contiguous copy of that operand.
   };
 
   Shape shape;
@@ -40,7 +41,7 @@ struct Indexed {
 
   Tensor base;
   std::vector<Pick> picks;
-  std::vector<bool> picked_axes;  ///< Those along which the indices run.
+  std::vector<bool> picked_axes;  ///< The indices run along these axes.
   std::optional<ValueId> source_operand = {};
   Tensor source = {};
 };

@@ -33,7 +33,7 @@ Element widened_by_ulps(const Element& x, DType dtype, double ulps) {
   return widened(x, dtype, ulps * epsilon_of(dtype) * magnitude_of(x));
 }
 
-/// By the gap between two neighbours in `dtype` itself.
+/// Widens by the gap between two neighbouring numbers of `dtype` itself, and not of its working dtype.
 Element widened_by_a_rounding(const Element& x, DType dtype) {
   return widened(x, dtype,
                  own_epsilon_of(dtype) * std::max(magnitude_of(x), std::ldexp(1.0, format_of(dtype).min_exponent)));
@@ -43,7 +43,7 @@ Element or_else(const Element& strict, DType dtype, const Element& other) {
   return hull(strict, as_result(other, dtype));
 }
 
-/// Each of its two scalings may be a product with the reciprocal of a power of 10.
+/// `round` with decimals scales twice, and each time it may multiply by the reciprocal of a power of 10.
 Element rounded_by_reciprocals(const Node& node, DType dtype, const Element& x) {
   const Arithmetic math(dtype);
   const auto power = [&](int64_t exponent) { return math.constant(std::pow(10.0, static_cast<double>(exponent))); };
@@ -99,7 +99,7 @@ Element with_gpu_mean(const Profile& profile, DType dtype, const Row& row, Eleme
   return result;
 }
 
-/// For f16 and bf16, where every partial sum is rounded.
+/// Widens a scan of f16 or bf16 to allow for every partial sum being rounded.
 void narrow_scan(DType dtype, const Row& row, Row& results) {
   Sum sum(Arithmetic::narrow(dtype));
   for (size_t i = 0; i < results.size(); ++i) {
@@ -126,7 +126,7 @@ Moments moments_of(const Profile& profile, const Row& row, DType dtype) {
   return moments;
 }
 
-/// It may also be computed as `x * scale - mean * scale`.
+/// A layer norm may also be computed as `x * scale - mean * scale`.
 void shift_layer_norm(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row& results) {
   const Moments moments = moments_of(profile, operands.row, dtype);
   const double scale = 1 / std::sqrt((moments.deviation * moments.deviation) + node.arg("eps").real());
@@ -138,7 +138,8 @@ void shift_layer_norm(const Profile& profile, const Node& node, DType dtype, Row
   }
 }
 
-/// A root differs from `pow` at minus infinity and -0.0, and a square overflows before its reciprocal underflows.
+/// A compiler may replace some powers by roots or products, which are not quite the same. A root differs from `pow` at
+/// minus infinity and -0.0, and a square overflows before its reciprocal underflows.
 Element with_power_shortcut(DType dtype, const Element& base, const Element& exponent, const Element& strict) {
   const Arithmetic math(dtype);
   if (exponent.real == 0.5) return or_else(strict, dtype, math.sqrt(base));
@@ -184,12 +185,12 @@ Element with_loose_function(const Node& node, DType dtype, const PointOperands& 
   }
 }
 
-/// `floor(a / b)`, in place of Python's exact algorithm.
+/// A floor division may be computed as `floor(a / b)`, in place of Python's exact algorithm.
 Element floor_of_rounded_quotient(DType dtype, const Element& a, const Element& b) {
   return Arithmetic::step(Arithmetic(dtype).div(a, b), [](double quotient) { return std::floor(quotient); });
 }
 
-/// For f16 and bf16.
+/// Allows for an operator on f16 or bf16 that rounds each of its inner steps to 16 bits.
 Element with_narrow_steps(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
   const Arithmetic math(dtype);
   if (node.op == Op::Rsqrt || node.op == Op::Pow) return widened_by_a_rounding(strict, dtype);
@@ -241,7 +242,7 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
     result = with_gpu_mean(profile, dtype, row, result);
   if (profile.allows(ShiftedMoments) && node.op == Op::Var) {
     const Moments moments = moments_of(profile, row, dtype);
-    // A correction can scale it up by as much as the count.
+    // A variance's correction can scale the error up by as much as the count.
     const double factor = moments.deviation > 0 ? std::abs(strict.real) / (moments.deviation * moments.deviation) : 1;
     result = widened(result, dtype, moments.drift * (moments.deviation + moments.drift) * factor);
   }

@@ -10,10 +10,10 @@ namespace fuseproof::reference {
 
 using Conversion = Element (*)(const Element& element, DType from, DType to);
 
-/// What an explicit cast does.
+/// Returns the conversion that an explicit cast makes under this profile.
 Conversion cast_under(const Profile& profile, const Node& node);
 
-/// For any result of arithmetic. The others apply it too.
+/// Applies the relaxations that hold for any result of arithmetic. The other functions here apply them too.
 Element relaxed_result(const Profile& profile, DType dtype, Element strict);
 
 Element relaxed_scalar(const Profile& profile, DType dtype, const Element& strict);
@@ -25,7 +25,7 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
 
 Row relaxed_creation(const Profile& profile, const Node& node, DType dtype, Row strict);
 
-/// For one element of an accumulating scatter.
+/// Relaxes one element of a scatter that adds.
 Element relaxed_total(const Profile& profile, const Node& node, DType dtype, const Element& old, const Row& terms,
                       const Element& strict);
 

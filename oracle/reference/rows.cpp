@@ -38,7 +38,8 @@ Element largest_of(const Row& row) {
   return largest;
 }
 
-/// The first of the largest floats. It is decided if no other could overtake it, or tie with it from the left.
+/// Finds the first of the largest floats. Its position is decided if no other element could exceed it, and no earlier
+/// one could equal it.
 Element position_of_largest(const Row& row) {
   size_t best = 0;
   for (size_t i = 1; i < row.size(); ++i) {

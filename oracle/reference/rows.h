@@ -13,10 +13,10 @@ using Row = std::vector<Element>;
 
 struct RowOperands {
   const Row& row;
-  /// The row as a later pass over it finds it. Only in a noisy run is that another.
+  /// This is the row as a later pass over it finds it, which differs from `row` only in a noisy run.
   const Row& reread;
-  const Row& weight;  ///< Empty where the statement has none.
-  const Row& bias;    ///< Likewise.
+  const Row& weight;  ///< This and `bias` are empty where the statement has none.
+  const Row& bias;
 };
 
 /// One row of a statement, for the rules that the operator table names. Their floats are rounded afterwards.

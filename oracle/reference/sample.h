@@ -60,7 +60,7 @@ class Sample {
     }
   }
 
-  /// Whether this statement drew an element that has more than one value.
+  /// Says whether this statement drew an element that has more than one possible value.
   bool had_choice() const { return had_choice_; }
 
   /// Passes over a statement that `other` ran, so that later ones draw the same as if this run had computed it.

@@ -5,7 +5,7 @@
 namespace fuseproof::reference {
 namespace {
 
-/// Over all runs. An element takes 16 bytes, so this is 2 GiB.
+/// The runs may hold this many elements together. An element takes 16 bytes, so this is 2 GiB.
 constexpr int64_t kMostHeldElements = int64_t{1} << 27;
 
 /// The operator's own response, unless its arguments or its value make it another.
@@ -37,7 +37,7 @@ double least_radius(double value, DType dtype) {
   return std::max(last_place(format_of(dtype)), 2 * last_place(format_of(working_dtype(dtype))));
 }
 
-/// Narrows one element's interval by its range in each run, and brings those into line with the result.
+/// Narrows one element's interval by its range in each run, and then fits those ranges to the narrowed bound.
 void reconcile(Element& bound, std::span<Sample::Range> ranges, Response response, DType dtype, DType coarsest) {
   const double value = bound.real;
   const double radius = std::max(bound.high - value, value - bound.low);
@@ -70,7 +70,7 @@ void reconcile(Element& bound, std::span<Sample::Range> ranges, Response respons
     if (value - reach >= -largest) bound.low = greater(bound.low, value - reach);
     if (value + reach <= largest) bound.high = lesser(bound.high, value + reach);
   }
-  // Twice the share, since only half of the runs will draw the far end.
+  // The push is doubled, since only half of the runs will draw the far end.
   const double push = sampled_radius < needed ? 2 * needed / kSpreads : 0;
   const auto within = [&](double end) { return lesser(greater(end, bound.low), bound.high); };
   for (Sample::Range& range : ranges)
@@ -82,7 +82,7 @@ void reconcile(Element& bound, std::span<Sample::Range> ranges, Response respons
 Sampling::Sampling(const Function& graph, Call& call)
     : call_(call), profile_of_samples_{call.profile.relaxations, 1}, last_uses_(graph.values.size()) {
   call.profile.spreads = kSpreads;
-  // Runs of another number are other runs, so a second opinion owes nothing to the first.
+  // The seeds depend on the number of runs, so a second, larger set of runs is independent of the first.
   Random seeds(static_cast<uint64_t>(call.samples));
   for (int i = 0; i < call.samples; ++i)
     samples_.emplace_back(seeds.next(), i % 2 == 0 ? Sample::Ties::Kept : Sample::Ties::Broken);
@@ -117,7 +117,7 @@ void Sampling::write_in_place(const Node& node, const Tensors& tensors) {
   const Tensor& target = tensors[node.self()];
   const DType dtype = target.type.dtype;
   if (!is_float(dtype) || dtype != call_.storages[target.storage].type.dtype) {
-    // The runs have no bytes, so from here on they draw from the reference's own bounds.
+    // The runs do not model writes through a dtype view, so from here on they draw from the reference's own bounds.
     Evaluator(call_, tensors).write_in_place(node);
     forget(target.storage);
     return;

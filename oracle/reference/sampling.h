@@ -32,7 +32,7 @@ class Sampling {
   /// `call` holds the arguments of `graph`.
   Sampling(const Function& graph, Call& call);
 
-  /// For a fresh result that holds its intervals. `number` says which of the statement's results it is.
+  /// Narrows the intervals that a fresh result holds. `number` says which of the statement's results it is.
   void narrow_result(const Node& node, const Tensors& tensors, const Tensor& result, size_t number);
   void write_in_place(const Node& node, const Tensors& tensors);
 
@@ -41,7 +41,7 @@ class Sampling {
   void forget_dead(const Node& node, const Tensors& tensors);
 
  private:
-  /// Makes room in every run for a storage, as the reference has it.
+  /// Gives every run its own copy of a storage, starting from the reference's bounds.
   void hold(size_t storage);
   void run_samples(const Node& node, const Tensors& tensors, const Tensor& target, const std::vector<int64_t>& offsets,
                    size_t number);
@@ -53,9 +53,9 @@ class Sampling {
   std::set<size_t> held_;
   int64_t held_elements_ = 0;
   DType coarsest_ = DType::F64;                        ///< The narrowest float that the runs have computed in so far.
-  std::unordered_map<const Node*, size_t> positions_;  ///< Of the statements at the top level.
-  IdVector<ValueId, size_t> last_uses_;                ///< As such positions.
-  std::unordered_map<size_t, size_t> needed_until_;    ///< By storage.
+  std::unordered_map<const Node*, size_t> positions_;  ///< This numbers the statements at the top level.
+  IdVector<ValueId, size_t> last_uses_;                ///< Each value is last used at this position.
+  std::unordered_map<size_t, size_t> needed_until_;    ///< Each storage is needed up to this position.
 };
 
 }  // namespace fuseproof::reference

@@ -59,7 +59,7 @@ void write(uint8_t* bytes, T value) {
 
 struct FloatFormat {
   int precision;     ///< Bits of the significand, the hidden one included.
-  int min_exponent;  ///< Of the smallest normal number.
+  int min_exponent;  ///< This is the exponent of the smallest normal number.
   double largest;
 };
 
@@ -88,7 +88,7 @@ inline double round_to(DType dtype, double real) {
   return std::copysign(magnitude > format.largest ? HUGE_VAL : magnitude, real);
 }
 
-/// The value of an integer dtype with the same low bits. For bool: whether it is not 0.
+/// Returns the value of an integer dtype that has the same low bits. For bool, any number but 0 gives 1.
 inline int64_t wrap_to(DType dtype, int64_t integer) {
   switch (dtype) {
     case DType::Bool: return integer != 0 ? 1 : 0;

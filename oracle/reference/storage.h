@@ -18,9 +18,10 @@ struct Storage {
 
   StorageType type;
   std::vector<Element> elements;
-  /// What was written as another dtype, which an element may not be able to hold. Empty until that happens.
+  /// These are the bytes that were written as another dtype, which an element may not be able to hold. It is empty
+  /// until there is such a write.
   std::vector<Byte> overlay = {};
-  /// Which elements `write` has touched. Empty until it does.
+  /// This marks the elements that `write` has touched. It is empty until the first write.
   std::vector<bool> written = {};
 
   /// `offset` is in elements of `dtype`.

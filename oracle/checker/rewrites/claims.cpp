@@ -25,11 +25,11 @@ struct Goal {
   size_t derivation = 0;
 };
 
-/// How a goal came from its claim, for the witness.
+/// Records how a goal came from its claim, for the witness.
 struct Derivation {
   size_t parent;
   const std::string* edge;
-  const Term* user;  ///< The leaf that it is an operand of.
+  const Term* user;  ///< The goal is about an operand of this leaf.
 };
 
 class Prover {
@@ -55,7 +55,7 @@ class Prover {
  private:
   const Term& term_of(const Ref& ref) const { return contents_[ref.content]; }
 
-  /// Replaces the goal by smaller ones. Returns false if it is false.
+  /// Replaces the goal by smaller ones. Returns false if the two sides are different terms.
   bool reduce(Goal& goal) {
     for (Ref& side : goal.sides) {
       if (goal.sides[0] == goal.sides[1]) return true;
@@ -67,7 +67,8 @@ class Prover {
     if (goal.sides[0] == goal.sides[1]) return true;
     const Term& a = term_of(goal.sides[0]);
     const Term& b = term_of(goal.sides[1]);
-    // Neither side can come to a later join again, but on an earlier iteration, of which these edges say nothing.
+    // Forgets the edges of the joins after the last that either side depends on. Tracing can reach those joins again
+    // only round a loop, on an earlier iteration, which may have taken other edges.
     goal.edges.erase(goal.edges.upper_bound(std::max(a.latest_join, b.latest_join)), goal.edges.end());
     if (a.kind == Term::Kind::Phi || b.kind == Term::Kind::Phi) return follow_edges(goal);
     if (a.kind != Term::Kind::Leaf || a.symbol != b.symbol || goal.sides[0].position != goal.sides[1].position)
@@ -118,7 +119,8 @@ class Prover {
     };
     const JoinId id = std::max(join_of(goal.sides[0]), join_of(goal.sides[1]));
     const Join& join = contents_.joins[id];
-    // Going back round a loop, a side that is not its phi must be the same on every iteration.
+    // Following a back edge moves the goal to the previous iteration. That is sound only if a side that is not this
+    // loop's phi is the same on every iteration.
     const auto varies = [&](const Ref& side) { return join_of(side) != id && term_of(side).latest_join >= id; };
     if (join.is_loop_head && std::ranges::any_of(goal.sides, varies)) {
       is_stuck_ = true;
@@ -136,9 +138,9 @@ class Prover {
     return true;
   }
 
-  /// The bytes of the inputs are free, and so are those that nothing has written. So one of them can be made to differ
-  /// from any other, or from a constant. Below an operator that says nothing, since the operator may not tell them
-  /// apart.
+  /// Says whether the failed goal shows by itself that the graphs differ. The bytes of the inputs are free, and so are
+  /// those that nothing has written, so one of them can be made to differ from any other, or from a constant. That
+  /// holds only at the top of a claim: an operator may give one result for two different operands.
   bool is_certain(const Goal& goal) const {
     const auto is_free = [&](const Ref& side) {
       return term_of(side).kind == Term::Kind::Undefined || std::holds_alternative<symbol::Input>(term_of(side).symbol);
@@ -165,7 +167,7 @@ class Prover {
       if (derivations_[at].edge != nullptr) path.insert(0, *derivations_[at].edge);
       if (user == nullptr) user = derivations_[at].user;
     }
-    // A point at which the two positions differ, if they do anywhere.
+    // Picks a point at which the two positions differ, if they do anywhere.
     Shape point(goal.box.size());
     const Affine distance = goal.sides[0].position - goal.sides[1].position;
     if (distance.offset() == 0 && !distance.is_constant()) point[index_of(distance.variables().front())] = 1;

@@ -18,8 +18,8 @@ struct Claim {
   std::string path;     ///< " when the if on line 3 is taken"
 };
 
-/// Says how the first claim that does not hold fails. It answers "unsupported" if the boxes crumble too far, or
-/// if induction over a loop can neither prove nor refute a claim.
+/// Says how the first claim that does not hold fails. It answers "unsupported" if the boxes must be divided into too
+/// many pieces, or if induction over a loop can neither prove nor refute a claim.
 std::optional<Difference> first_false_claim(const Contents& contents, const std::vector<Claim>& claims);
 
 }  // namespace fuseproof::checker

@@ -21,8 +21,8 @@ Affine without_unit_axes(const Affine& affine, const Shape& box) {
   return Affine(affine.offset(), std::move(strides));
 }
 
-/// `value` is below `threshold` on part of the box. Cuts off the longest start of its steepest axis that is all on one
-/// side.
+/// Divides a box on part of which `value` is below `threshold`. It cuts the axis with the largest stride, after the
+/// longest prefix that lies all on one side.
 Division cut_at(const Affine& value, const Shape& box, int64_t threshold) {
   const VarId steepest =
       std::ranges::max(value.variables(), {}, [&](VarId var) { return std::abs(value.stride(var)); });
@@ -33,7 +33,8 @@ Division cut_at(const Affine& value, const Shape& box, int64_t threshold) {
   return {index_of(steepest), std::clamp<int64_t>(length, 1, box[index_of(steepest)] - 1), false};
 }
 
-/// The floor of `value / divisor`, which is affine where the remainders never carry.
+/// Returns the floor of `value / divisor`, which is affine where the remainders never carry. Where they do, it returns
+/// a division of the box that comes closer to that.
 std::variant<Affine, Division> quotient(const Affine& value, const Shape& box, int64_t divisor) {
   std::vector<int64_t> strides = value.strides();
   for (int64_t& stride : strides) stride /= divisor;
@@ -50,7 +51,8 @@ std::variant<Affine, Division> quotient(const Affine& value, const Shape& box, i
 
 struct Outside {};
 
-/// The position in a write's source of each byte at `position`, if the write covers them all.
+/// Finds the position in a write's source of each byte at `position`, if the write covers them all. If it covers only
+/// some, the box must be divided.
 std::variant<Affine, Outside, Division> source_position(const Term& write, const Affine& position, const Shape& box) {
   const TensorBytes& source = write.operands[0];
   Affine found(source.ref.position.offset());
@@ -76,7 +78,7 @@ struct WriteAxis {
   int64_t size;
 };
 
-/// The finest first, with neighbours merged where both sides step evenly.
+/// Lists the axes of a write from the finest on, merging neighbours where both the target and the source step evenly.
 std::vector<WriteAxis> axes_of(const Affine& target, const TensorBytes& source) {
   std::vector<WriteAxis> all;
   for (size_t axis = 0; axis < source.box.size(); ++axis) {
@@ -153,7 +155,7 @@ ContentId Contents::write(ContentId base, const Affine& target, TensorBytes sour
   Strides target_strides;
   Strides source_strides;
   int64_t reach = 0;
-  int64_t period = 1;  // The finest stride that leaves a gap.
+  int64_t period = 1;  // It becomes the finest stride that leaves a gap.
   bool is_nested = true;
   for (const WriteAxis& axis : axes) {
     if (period == 1 && axis.target_stride > reach + 1) period = axis.target_stride;
@@ -175,6 +177,8 @@ ContentId Contents::write(ContentId base, const Affine& target, TensorBytes sour
     return base;
   }
   const int64_t bytes = terms_[base].bytes;
+  // No two points of a write share a byte, so one with as many points as the storage has bytes leaves nothing of
+  // `base`. If it also copies a whole term in order, it is that term.
   if (count == bytes) {
     if (terms_[source.ref.content].bytes == bytes && without_unit_axes(to, box) == from) return source.ref.content;
     base = undefined(bytes);

@@ -4,8 +4,8 @@
 //   copy_(%row_of_x, %t_row)      Write over x: the bytes of that row now come from (neg, that row)
 //   %c = clone(%x)                Write over nothing: all of its bytes come from the last term
 //
-// Arithmetic is uninterpreted, and equal terms are one. Moves have no meaning but where their bytes come from, so
-// `trace` can follow a box of positions through them without looking at single elements.
+// Arithmetic is uninterpreted, and terms are interned, so equal terms have one id. A move only says where its bytes
+// come from, so `trace` can follow a box of positions through moves without looking at single elements.
 
 #pragma once
 
@@ -24,7 +24,7 @@ namespace fuseproof::checker {
 
 enum class ContentId : uint32_t {};
 
-/// A byte of a content for each point of some box.
+/// Names one byte of a content for each point of some box.
 struct Ref {
   ContentId content{};
   Affine position;
@@ -32,14 +32,14 @@ struct Ref {
   auto operator<=>(const Ref&) const = default;
 };
 
-/// A tensor's bytes: its shape, and then an axis for the bytes of one element.
+/// A tensor as a box of bytes. The box has the tensor's shape, and then an axis for the bytes of one element.
 struct TensorBytes {
   Shape box;
   Ref ref;
 };
 
-/// A run of writes, each over the next. A byte outside their range or columns comes straight from what lies under them
-/// all.
+/// Summarises a run of writes, each over the next, so that a trace can skip them together. A byte outside their range
+/// or columns comes straight from the term under them all.
 struct WriteRun {
   int64_t length = 0;
   ContentId under{};
@@ -72,7 +72,7 @@ struct Join {
   std::vector<std::string> edges = {};  ///< Each has a phrase that says, in a witness, how it is reached.
 };
 
-/// The edge by which some joins are known to have been reached.
+/// For some joins, the edge by which each is known to have been reached. All the phis of one join take the same edge.
 using Edges = std::map<JoinId, size_t>;
 
 /// A box must be divided before it can be traced further: `axis` either ends after `at` points, or, with `is_factor`,
@@ -92,7 +92,8 @@ class Contents {
   ContentId undefined(int64_t bytes) { return intern({.bytes = bytes}); }
   ContentId leaf(Term term);
 
-  /// `base`, with the source at the bytes that `target` gives for each point of its box. No two may be the same.
+  /// Returns `base` with the source written over it, at the byte that `target` gives for each point of the source's
+  /// box. No two points may have the same byte.
   ContentId write(ContentId base, const Affine& target, TensorBytes source);
 
   ContentId phi(JoinId join, std::vector<ContentId> incoming);
@@ -101,7 +102,8 @@ class Contents {
   ContentId open_phi(JoinId join, ContentId first);
   void add_edge(ContentId phi, ContentId incoming) { terms_[phi].incoming.push_back(incoming); }
 
-  /// Moves `ref` back to a leaf, a phi or nothing, or else as far as all of the box goes one way.
+  /// Follows `ref` back through writes, and through the phis whose edges are known, to a leaf, another phi or undefined
+  /// bytes. If the points of the box go different ways before that, it stops there and says how to divide the box.
   std::optional<Division> trace(Ref& ref, const Shape& box, const Edges& edges = {}) const;
 
   IdVector<JoinId, Join> joins;

@@ -133,7 +133,7 @@ ContentId SymbolicExecutor::expand(const Node& node, const Function& equal) {
   return content;
 }
 
-// Each piece is a write into fresh storage, so a move has no meaning but where its bytes come from.
+// Each piece is a write into fresh storage, so two moves are equal whenever they take each byte from the same place.
 ContentId SymbolicExecutor::move(const Node& node, const TensorType& type) {
   std::vector<ContentId> operands;
   for (ValueId operand : node.operands()) operands.push_back(dense_copy(cast(tensors_[operand], type.dtype, node)));
@@ -188,6 +188,7 @@ Tensor SymbolicExecutor::constant(const Argument& number, DType dtype) {
                                                               .element_bytes = bytes}));
 }
 
+/// A cast to another dtype is uninterpreted, so a graph that drops a rounding or adds one gets a different term.
 Tensor SymbolicExecutor::cast(const Tensor& tensor, DType dtype, const Node& node) {
   if (tensor.type.dtype == dtype) return tensor;
   const auto type = TensorType::contiguous(dtype, tensor.type.shape);

@@ -25,14 +25,14 @@ namespace fuseproof::checker {
 /// One graph's tensors and memory, on one set of paths.
 struct SymbolicState {
   std::map<ValueId, reference::Tensor> tensors;
-  std::vector<ContentId> storages;  ///< The caller's first.
+  std::vector<ContentId> storages;  ///< The caller's storages come first.
   ContentId printed{};
 
   TensorBytes bytes_at(const reference::Tensor& tensor) const;
   reference::Tensor add_storage(const TensorType& type, ContentId content);
 };
 
-/// The truth of a tensor of one byte, if that is a constant.
+/// Returns the truth of a one-byte tensor, if it holds a bool constant.
 std::optional<bool> constant_truth(const Contents& contents, TensorBytes bytes);
 
 class SymbolicExecutor {
@@ -40,7 +40,7 @@ class SymbolicExecutor {
   SymbolicExecutor(Contents& contents, const Function& function)
       : contents_(contents), tensors_(function.values.size()) {}
 
-  /// Any statement but a call, an `if` or a `for`.
+  /// Runs any statement but a call, an `if` or a `for`.
   void execute(const Node& node, SymbolicState& state);
 
  private:
@@ -58,7 +58,8 @@ class SymbolicExecutor {
   ContentId dense_copy(const reference::Tensor& tensor);
 
   Contents& contents_;
-  reference::Tensors tensors_;  ///< The current statement's operands, as the reference's rules take them.
+  /// This holds the current statement's operands, in the form that the reference's rules take.
+  reference::Tensors tensors_;
   SymbolicState* state_ = nullptr;
 };
 

@@ -14,7 +14,7 @@ class Expansion {
  public:
   Expansion(const Node& statement, const reference::Tensors& operands) : node(statement), tensors(operands) {}
 
-  /// The statement's argument, as the function sees it.
+  /// Returns an argument of the statement, with each tensor in it replaced by a parameter of the function.
   Argument operator[](size_t position) {
     declare_params();
     return args_[position];
@@ -52,6 +52,7 @@ class Expansion {
 
 namespace {
 
+/// Expands to a copy of one operand. If the statement promotes that operand, a copy would have the wrong dtype.
 bool unchanged(Expansion& e, size_t tensor) {
   const Argument& operand = e.node.args[tensor];
   if (!operand.is_value() || e.tensors[operand.value()].type.dtype != e.dtype()) return false;
@@ -70,7 +71,7 @@ bool over_one(Expansion& e) {
   return e.node.op == Op::Div && is_number(e.node.args[1], 1) && e.node.args[2].is_none() && unchanged(e, 0);
 }
 
-/// Of floats, only -0 may be added, and only +0 subtracted.
+/// For floats only -0 may be added, and only +0 subtracted, because -0 + +0 is +0.
 bool is_neutral_zero(const Expansion& e, size_t position) {
   const Argument& zero = e.node.args[position];
   return is_number(zero, 0) && is_number(e.node.args[2], 1) &&

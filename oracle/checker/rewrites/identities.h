@@ -1,4 +1,5 @@
-// The identities that a compiler may use, beyond moving bytes. Each is tested against the reference.
+// The identities that a compiler may use, beyond moving bytes. They are the axioms of the proof: nothing here proves
+// them, so each is tested against the reference.
 
 #pragma once
 
@@ -25,7 +26,7 @@ struct Instantiation {
   Function equal;  ///< It takes the statement's operands, and returns its result.
 };
 
-/// The first identity that applies to a statement with a fresh result.
+/// Finds the first identity that applies to a statement with a fresh result.
 std::optional<Instantiation> apply_identity(const Node& node, const reference::Tensors& tensors);
 
 }  // namespace fuseproof::checker

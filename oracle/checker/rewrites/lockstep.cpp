@@ -1,10 +1,9 @@
 // Both graphs run symbolically, side by side. A branch or loop that both have is taken together, and its conditions
 // are claimed equal. One that only one graph has runs alone, while the other waits.
 //
-//   if      each path state goes down both arms; afterwards those with the same references merge, with phis
-//   for     each alias configuration that an iteration can start with is a *head*. Its contents that differ from
-//   iteration to iteration are phis,
-//           and the body runs once for each head, whatever the trip count
+//   if      Each path state goes down both arms. Afterwards those with one alias configuration merge, with phis.
+//   for     Each alias configuration that an iteration can start with is a *head*. The contents that differ from
+//           one iteration to the next are its phis, so the body runs once for each head, whatever the trip count.
 //
 // Every output, input storage and printed value is a claim (results.h), and claims.cpp proves them. Which statements
 // are paired is only a hint: a wrong pairing makes a claim fail.
@@ -26,12 +25,12 @@ namespace {
 using reference::Tensor;
 using PathStates = std::vector<PathState>;
 
-/// A statement in each graph. Null where a graph has none.
+/// The branch or loop that each graph runs next. It is null for a graph that waits.
 using Controls = Both<const Node*>;
 
 /// References that are chosen independently and stay live multiply the path states.
 constexpr size_t kMaxPathStates = 1024;
-/// The statements that may be run, over all path states: a number, and more for each value of the source.
+/// The proof may run this many statements over all path states, plus `kMostRepeats` for each value of the source.
 constexpr int64_t kLeastStatements = 1'000'000;
 constexpr int64_t kMostRepeats = 200;
 
@@ -41,7 +40,7 @@ bool is_straight_line(const Function& graph) {
 
 const Node& either_of(const Controls& controls) { return *controls.at(controls[0] != nullptr ? 0 : 1); }
 
-/// All at once, since a value may take another's place.
+/// Assigns all at once, since one target may be the source of another.
 void assign(SymbolicState& state, std::span<const ValueId> targets, const std::vector<ValueId>& sources) {
   std::vector<Tensor> tensors;
   for (ValueId source : sources) tensors.push_back(state.tensors.at(source));
@@ -60,10 +59,10 @@ struct Head {
   JoinId join;
   int64_t first_iteration;
   std::set<size_t> successors = {};
-  PathStates ends = {};  ///< Of its iteration.
+  PathStates ends = {};  ///< An iteration from this head ends in one of these.
 };
 
-/// The heads at which iteration number `trip` can start.
+/// Returns the heads at which the iteration with that number can start.
 std::set<size_t> heads_of_iteration(const std::deque<Head>& heads, int64_t iteration) {
   std::set<size_t> current = {0};
   std::map<std::set<size_t>, int64_t> left_when_seen;
@@ -154,7 +153,8 @@ class Lockstep {
       unsupported({}, "too many references that are chosen at run time are live at once to prove the rewrites");
   }
 
-  /// Without locations to go by, a branch on a flag whose value is known is taken for the compiler's own.
+  /// Guesses whether two branches or loops are the same one. Without source locations to go by, a branch on a flag
+  /// whose value is known is taken to be one that the compiler added.
   bool correspond(const Node& source, const Node& compiled, const PathStates& path_states) const {
     if (source.op != compiled.op) return false;
     if (source.op == Op::For && source.args[0].integer() != compiled.args[0].integer()) return false;
@@ -220,7 +220,8 @@ class Lockstep {
       const SymbolicState& state = paths.states.at(side);
       conditions.push_back(state.bytes_at(state.tensors.at(node.self())));
     });
-    // The source's conditions are free, but a compiler's own flags mean what they hold.
+    // Both arms of a source's branch are always followed. A branch that only the compiled graph has may test a constant
+    // flag, and then takes just that arm. Two paired branches go the same way, which the claim below justifies.
     const std::optional<bool> known = controls[0] == nullptr ? constant_truth(contents_, conditions[0]) : std::nullopt;
     if (conditions.size() == 2)
       claims_.push_back({conditions[0].box, conditions[0].ref, conditions[1].ref,
@@ -345,7 +346,8 @@ class Lockstep {
   Pairing pairing_;
   std::vector<Claim> claims_;
   Results results_;
-  /// Kept from one entry of a loop to the next, so that a nest is not run again for each level.
+  /// This says which contents need a phi at each head. It is kept from one entry of a loop to the next, so that an
+  /// inner loop does not find them out again for each level of the nest.
   std::map<std::pair<Controls, AliasConfiguration>, std::set<size_t>> varying_;
   int64_t statements_left_;
 };

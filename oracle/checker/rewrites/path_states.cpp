@@ -64,7 +64,8 @@ AliasConfiguration canonicalise(PathState& paths, const Contents& contents, size
     configuration.push_back(-1);
     for (ContentId content : state.storages) configuration.push_back(contents[content].bytes);
   }
-  // A compiler may keep in a flag what the source keeps in a reference.
+  // Where the source has a choice of tensors, a compiler may have a flag that says which. Merging states in which the
+  // flag differs would turn it into a phi, and lose its link to that choice.
   for (ContentId content : paths.states[1].storages) {
     const std::optional<bool> truth =
         contents[content].bytes == 1 ? constant_truth(contents, {{}, {content, {}}}) : std::nullopt;

@@ -1,5 +1,5 @@
-// A path state is the state of both graphs on a set of paths along which every reference is the same. Within one, who
-// aliases whom is known exactly, and only contents are symbolic.
+// A path state is the state of both graphs on a set of paths along which each value names the same tensor. Within one,
+// aliasing is known exactly, and only the contents of the storages are symbolic.
 
 #pragma once
 
@@ -13,15 +13,15 @@
 
 namespace fuseproof::checker {
 
-/// The source, and then the compiled graph.
+/// Holds one item for the source, and then one for the compiled graph.
 template <class T>
 using Both = std::array<T, 2>;
 
 struct PathState {
   Both<SymbolicState> states;
-  std::string path;  ///< The decisions that lead here since the last join, as a phrase.
+  std::string path;  ///< This names the decisions that lead here since the last join, for a witness.
 
-  /// Every content, in an order that two path states of one alias configuration share.
+  /// Lists every content, in an order that is the same for all path states of one alias configuration.
   std::vector<ContentId*> contents();
 };
 
@@ -49,11 +49,11 @@ class Liveness {
   IdVector<ValueId, size_t> last_use_;
   std::map<const Node*, std::pair<size_t, size_t>> spans_;
   std::vector<std::pair<size_t, std::vector<ValueId>>>
-      open_loops_;  ///< Each one's start, and the older values it uses.
+      open_loops_;  ///< Each open loop has its start, and the older values that it uses.
 };
 
-/// All of a path state but its contents: which storage each tensor is in and where, and the compiled graph's known
-/// flags.
+/// All of a path state but its contents: which storage each tensor is in and where, and which of the compiled graph's
+/// flags are constant. Path states that agree on this can be merged without losing any fact about aliasing.
 using AliasConfiguration = std::vector<int64_t>;
 
 /// Drops the storages that no tensor is in, and numbers the rest in order of appearance after the caller's.

@@ -13,7 +13,7 @@ using reference::Tensor;
 
 constexpr std::array<size_t, 2> kSides = {0, 1};
 
-/// `reshape` may copy.
+/// `reshape` is left out because it may copy.
 bool touches_no_elements(const Node& node) {
   return node.op == Op::Either || (node.info().family == Family::View && node.op != Op::Reshape);
 }
@@ -98,7 +98,7 @@ void Results::drop_dead(PathState& paths, size_t side, size_t position) const {
   });
 }
 
-/// All that it needs is there, and no statement can still reach a flag that chooses it.
+/// A result is settled once all that it needs is defined, and no later statement can reach a flag that chooses it.
 bool Results::is_settled(size_t result, const std::vector<PathState>& path_states,
                          const Both<size_t>& positions) const {
   const auto is_settled_in = [&](size_t side, const SymbolicState& state) {
@@ -141,7 +141,7 @@ void Results::compare_places(const PathState& paths) const {
   for (auto bind = tensors.lower_bound(binding_of(0, 0)); bind != tensors.end(); ++bind) {
     const size_t result = index_of(bind->first) - index_of(binding_of(0, 0));
     const Both<Tensor> places = {bind->second, paths.states[1].tensors.at(binding_of(1, result))};
-    // A storage is told by its number if it is the caller's, and otherwise by the first result that lies in it.
+    // A storage is identified by its number if it is the caller's, and otherwise by the first result that lies in it.
     const auto owner = [&](size_t side) {
       const size_t storage = places.at(side).storage;
       const bool is_input = storage < input_names_.size();
@@ -174,6 +174,7 @@ void Results::claim(const PathState& paths, size_t result) {
   claims_.push_back({bytes(0).box, bytes(0).ref, bytes(1).ref, name_of(result), paths.path});
 }
 
+/// Once neither graph can reach a result's storage, its contents are final, so they can be claimed ahead of the exit.
 void Results::discharge(PathState& paths) {
   Both<std::set<size_t>> reachable;
   std::vector<size_t> bound;

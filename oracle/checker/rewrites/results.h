@@ -4,10 +4,10 @@
 // So each is *bound* as soon as both graphs have settled which tensor it is, and *discharged* once nothing can reach
 // its storage any more:
 //
-//   %r = if %c { yield %a } else { yield %b }     two path states: result 0 is bound to %a in one, to %b in the other
-//   add_(%a, 1)                                   the last use of %a and %b
-//   if %d { ... }                                 each path state claims its binding's contents and drops it; the two
-//   merge return %r
+//   %r = if %c { yield %a } else { yield %b }     two path states bind result 0: one to %a, the other to %b
+//   add_(%a, 1)                                   this is the last use of %a and %b
+//   if %d { ... }                                 each claims its binding's contents and drops it, and they merge
+//   return %r
 //
 // Two results can share a storage only while both are bound, so that is when sharing is compared.
 
@@ -20,8 +20,8 @@
 
 namespace fuseproof::checker {
 
-/// How one graph finds its results. The views and `either`s that serve only them touch no memory but for a flag, so
-/// they are *deferred*: they run when a result is bound, and not where they stand.
+/// Says how one graph derives its results. The views and `either`s that serve only the results read no memory but a
+/// flag, so they can be *deferred*: they run when a result is bound, and not where they stand.
 class ResultRecipes {
  public:
   struct Recipe {
@@ -51,13 +51,13 @@ class Results {
   /// Drops the tensors that no later statement, binding or result needs.
   void drop_dead(PathState& paths, size_t side, size_t position) const;
 
-  /// Between two statements of the outermost block, each graph being past its `position`.
+  /// Call it only between two statements of the outermost block, when each graph has just passed its position.
   void bind_and_discharge(std::vector<PathState>& path_states, const Both<size_t>& positions);
 
   void claim_at_exit(std::vector<PathState>& path_states, const Contents& contents);
 
  private:
-  /// A binding is a tensor of the path state, under a value's id that the graph does not have.
+  /// A binding is kept among the tensors of the path state, under a value id beyond those that the graph uses.
   ValueId binding_of(size_t side, size_t result) const;
   std::optional<size_t> result_of(size_t side, ValueId value) const;
 
@@ -70,13 +70,14 @@ class Results {
 
   const Both<Function>& graphs_;
   Both<SymbolicExecutor>& executors_;
-  std::vector<std::string> input_names_;  ///< By storage.
+  std::vector<std::string> input_names_;  ///< There is one for each of the caller's storages.
   std::vector<Claim>& claims_;
   Both<ResultRecipes> recipes_;
   Both<Liveness> liveness_;
   std::vector<Both<ResultRecipes::Recipe>> by_result_;
-  Both<std::map<ValueId, int>> holds_;     ///< How many results that have no binding yet need each value.
-  std::multimap<size_t, size_t> unbound_;  ///< By the position at which the source has defined what they need.
+  Both<std::map<ValueId, int>> holds_;  ///< This counts, for each value, the unbound results that need it.
+  /// The key is the position at which the source has defined all that the result needs.
+  std::multimap<size_t, size_t> unbound_;
 };
 
 }  // namespace fuseproof::checker

@@ -68,7 +68,8 @@ struct Application {
   auto operator<=>(const Application&) const = default;
 };
 
-/// What has been printed so far, and then one more tensor. Without that, nothing has been printed.
+/// Stands for all that has been printed so far, followed by the tensor `last`. Without `last`, nothing has been
+/// printed.
 struct Printed {
   std::optional<Operand> last;
   auto operator<=>(const Printed&) const = default;
@@ -80,7 +81,7 @@ Application application(const Node& node, const reference::Tensors& tensors, siz
 
 }  // namespace symbol
 
-/// Only a leaf has one.
+/// A term that is not a leaf has no symbol, which is the empty state.
 using Symbol = std::variant<std::monostate, symbol::Input, symbol::Constant, symbol::Counter, symbol::Cast,
                             symbol::Application, symbol::Printed>;
 
