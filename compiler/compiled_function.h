@@ -9,7 +9,7 @@ namespace fuseproof {
 /// A graph with the compilations that its calls have needed so far.
 class CompiledFunction {
  public:
-  /// The graph must outlive it.
+  /// The graph must outlive this object.
   CompiledFunction(const Function& graph, Options options) : graph_(graph), options_(std::move(options)) {}
 
   /// Compiles again unless an earlier call had the same dtypes, shapes, strides, storage offsets, storage sizes and

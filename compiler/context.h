@@ -10,7 +10,7 @@
 
 namespace fuseproof {
 
-/// A graph specialised to one signature: what every pass works on.
+/// A graph that is specialised to one signature. Every pass works on one.
 struct TypedGraph {
   Function function;
   Signature signature;
@@ -25,11 +25,11 @@ struct Remark {
   std::string text;
 };
 
-/// What goes with a graph through the pipeline. Remarks are always recorded, so showing them changes no decision.
+/// This goes with a graph through the pipeline. Remarks are always recorded, so showing them changes no decision.
 struct Context {
   const Options& options;
   std::vector<Remark> remarks = {};
-  std::map<ValueId, Tier> pins = {};  ///< Each is stored, and its users read it from there.
+  std::map<ValueId, Tier> pins = {};  ///< A pinned value is stored in its tier, and its users read it from there.
 
   template <class... Args>
   void made(Pass pass, int line, fmt::format_string<Args...> format, Args&&... args) {

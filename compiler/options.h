@@ -70,12 +70,12 @@ inline constexpr auto kPolicies = std::to_array<Named<Policy>>({
 
 /// What kernels may use of the device. Small limits send small tensors down the paths meant for large ones.
 struct DeviceLimits {
-  int64_t max_threads = 1024;     ///< In a block: a power of two, 32 to 1024.
-  int64_t vector_bytes = 16;      ///< In one access: a power of two, 1 to 16.
-  int64_t shared_bytes = 49152;   ///< For a block: 512 to 49152.
-  int64_t register_bytes = 128;   ///< Of rows that one thread may keep: 0 to 512.
+  int64_t max_threads = 1024;     ///< A block may have this many: a power of two, 32 to 1024.
+  int64_t vector_bytes = 16;      ///< One access may move this many: a power of two, 1 to 16.
+  int64_t shared_bytes = 49152;   ///< A block may use this many: 512 to 49152.
+  int64_t register_bytes = 128;   ///< A thread may keep this many bytes of its rows: 0 to 512.
   int64_t multiprocessors = 132;  ///< With too few blocks to fill them, a row is spread wider.
-  int64_t l1_bytes = 0;           ///< Of the fast tier.
+  int64_t l1_bytes = 0;           ///< This is the size of the fast tier.
 };
 
 struct Options {
@@ -86,9 +86,10 @@ struct Options {
   std::set<Pass> disabled;
   Fault fault = Fault::None;
   Policy policy = Policy::Auto;
-  /// By the name of a value, without its '%'.
+  /// The key is the name of a value, without its '%'.
   std::map<std::string, Tier> pins = {};
-  /// A value, and the result's name or the line of a statement that is to read a copy of it in the other tier.
+  /// Each pair names a value, and a statement that is to read a copy of it in the other tier. The statement is given by
+  /// its result's name or by its line.
   std::set<std::pair<std::string, std::string>> copies = {};
 
   bool has_overrides() const { return !pins.empty() || !copies.empty(); }

@@ -90,13 +90,13 @@ Compilation compile(const Function& graph, const Signature& signature, const Opt
   passes.run("cat", lower_cat);
   passes.run("resolve-references", resolve_references);
   passes.run("separate-sources", separate_sources);
-  // What is dead now is the lowering's own, and no news to the user.
+  // Whatever is dead now was made by the lowering, so the user is not told of its removal.
   const size_t remarks = passes.context.remarks.size();
   passes.run(Pass::DeadCode, eliminate_dead_code);
   passes.context.remarks.resize(remarks);
   if (options.has_overrides()) passes.run("overrides", apply_overrides);
 
-  // Fuse, choose tiers, go in place, pack, and write the plan.
+  // Fuse, choose tiers, donate dying operands, pack the arena, and write the plan.
   const AliasDb storages = analyse_aliases(passes.graph);
   std::vector<Segment> segments = segment_graph(passes.graph, storages, passes.context);
   const L1Offsets in_l1 = assign_tiers(passes.graph.function, segments, storages, passes.context);

@@ -10,15 +10,15 @@
 namespace fuseproof {
 
 struct Compilation {
-  TypedGraph optimised;  ///< After the optimising passes. Custom operators are still calls.
-  TypedGraph lowered;    ///< What the plan's steps compute, in the order in which they run.
+  TypedGraph optimised;  ///< This is the graph after the optimising passes. Custom operators are still calls.
+  TypedGraph lowered;    ///< The plan's steps compute this graph, in the order of its statements.
   plan::Plan plan;
   std::vector<Remark> remarks;
   plan::KernelNotes notes;
-  int64_t live_bytes = 0;  ///< The most that are needed at once in the arena, which no packing can beat.
+  int64_t live_bytes = 0;  ///< The arena needs this many at once, so no packing can be smaller.
 };
 
-/// Is shown the graph after each pass.
+/// An observer is shown the graph after each pass.
 using PassObserver = std::function<void(std::string_view pass, const Function& graph)>;
 
 /// Compiles a graph for calls with one signature.

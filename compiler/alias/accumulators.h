@@ -6,8 +6,8 @@
 
 namespace fuseproof {
 
-/// The carried values whose initial tensor could be a copy without anyone seeing it: the loop only reads that tensor,
-/// and lets go of it after one iteration. The graph is normalised, and has no calls.
+/// Finds the carried values whose initial tensor can be replaced by a copy unnoticed: the loop only reads that tensor,
+/// and drops it after one iteration. The graph must be normalised, and have no calls.
 std::set<ValueId> find_accumulators(const TypedGraph& graph);
 
 }  // namespace fuseproof

@@ -121,7 +121,7 @@ Effects AliasDb::effects_of(const Node& node) const {
 }
 
 size_t AliasDb::horizon(size_t from, size_t use) const {
-  // A loop round the use is the last one that starts before it, or lies round that.
+  // Any loop that encloses the use is the last one that starts before the use, or encloses that one.
   size_t horizon = use;
   const auto started = static_cast<size_t>(std::ranges::lower_bound(loops, use, {}, &Span::first) - loops.begin());
   for (auto at = started > 0 ? std::optional(started - 1) : std::nullopt; at && loops[*at].first > from;

@@ -29,21 +29,22 @@ struct Storage {
     Region region;
   };
 
-  ValueId root{};  ///< The first value in it.
+  ValueId root{};  ///< This is the first value that lies in the storage.
   TensorType type;
-  const Node* producer = nullptr;  ///< The statement that fills it. Null for parameters.
+  const Node* producer = nullptr;  ///< This statement fills it. Parameters have none.
   int line = 0;
   size_t born_at = 0;
-  size_t last_use = 0;  ///< A use in a loop that the storage is older than counts just past the loop.
+  size_t last_use = 0;  ///< A use inside a loop counts as just past the loop, if the storage is older than the loop.
   std::vector<Write> writes = {};
 
   bool is_input = false;
-  bool escapes = false;           ///< Some view of it may be returned.
-  bool is_captured = false;       ///< It is yielded, carried, or seen by a custom operator.
-  bool has_views = false;         ///< Other than by `as_strided`.
-  bool is_addressed = false;      ///< `as_strided` or a dtype view looks at it, so its layout can be observed.
-  bool is_read_by_host = false;   ///< As a condition, by `print`, or as a result's flag.
-  bool is_read_as_bytes = false;  ///< By a gather or as another dtype, so its elements cannot be computed on demand.
+  bool escapes = false;          ///< Some view of it may be returned.
+  bool is_captured = false;      ///< It is yielded, carried, or seen by a custom operator.
+  bool has_views = false;        ///< It has a view other than an `as_strided`.
+  bool is_addressed = false;     ///< `as_strided` or a dtype view looks at it, so its layout can be observed.
+  bool is_read_by_host = false;  ///< The host reads it as a condition, for a `print`, or as a result's flag.
+  /// It is gathered from or read as another dtype, so its elements cannot be computed on demand.
+  bool is_read_as_bytes = false;
 
   bool is_written() const { return !writes.empty(); }
   int64_t elements() const { return element_count(type.shape); }
@@ -66,18 +67,18 @@ struct AliasDb {
   struct Span {
     size_t first;
     size_t last;
-    std::optional<size_t> outer;  ///< The number of the loop round it.
+    std::optional<size_t> outer;  ///< This is the number of the enclosing loop.
   };
 
   IdVector<StorageId, Storage> storages;
   IdVector<ValueId, std::vector<Region>> regions;
   IdVector<ValueId, bool> is_exact;
-  IdVector<ValueId, Location> locations;  ///< Of exact values.
+  IdVector<ValueId, Location> locations;  ///< Only exact values have one.
   std::map<const Node*, size_t> positions;
-  std::vector<Span> loops;  ///< In text order.
+  std::vector<Span> loops;  ///< They are in text order.
   const TypeTable* types = nullptr;
 
-  /// Of an exact value.
+  /// The value must be exact.
   const Storage& of(ValueId value) const { return storages[locations[value].storage]; }
 
   bool may_share_storage(ValueId a, ValueId b) const;
@@ -91,13 +92,14 @@ struct AliasDb {
   /// The last position at which a use at `use` can still need what was there at `from`.
   size_t horizon(size_t from, size_t use) const;
 
-  /// A write that may change the region after position `from`, up to and including `to`.
+  /// Finds a write that may change the region after position `from`, up to and including `to`.
   const Storage::Write* write_between(const Region& region, size_t from, size_t to) const;
 };
 
 AliasDb analyse_aliases(const TypedGraph& graph);
 
-/// The same, but a fault that is planted in the analysis shows. Lowering would crash on such a result, not miscompile.
+/// This is `analyse_aliases`, but with any fault that is planted in the analysis. Only the rewrites use it, because
+/// lowering would crash on such a result instead of miscompiling.
 AliasDb analyse_aliases_for_rewrites(const TypedGraph& graph);
 
 /// Whether two statements that do not use each other's results may trade places.
@@ -106,7 +108,7 @@ bool can_swap(const Effects& a, const Effects& b);
 /// Whether the statement only makes views of its first argument.
 bool is_view(const Node& node, const TypeTable& types);
 
-/// The offset of each result of such a statement, whose operand is at `offset`.
+/// Returns the offset of each result of a view statement whose operand is at `offset`.
 std::vector<int64_t> view_offsets(const Node& node, const TensorType& self, int64_t offset);
 
 }  // namespace fuseproof

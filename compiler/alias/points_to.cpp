@@ -146,7 +146,7 @@ class RegionFinder {
       const bool is_wildcard = op.kind == AliasKind::Conservative || (has_schema && mark.is_wildcard);
       const bool is_fresh = op.kind == AliasKind::Pure || (has_schema && !is_wildcard && mark.sets.empty());
       if (!is_fresh) not_fresh.push_back(result);
-      // What is not promised to be fresh may still be, and may share that storage with the other such results.
+      // A result that is not promised to be fresh may still be, and may share that storage with the other such results.
       add_region(result, storage_born_as(is_fresh ? result : not_fresh.front(), node, &node), std::nullopt);
       if (is_fresh) continue;
       for (size_t i = 0; i < operands.size(); ++i) {
@@ -161,7 +161,8 @@ class RegionFinder {
   const TypedGraph& graph_;
   AliasDb& db_;
   std::map<ValueId, StorageId> born_as_;
-  std::set<StorageId> wildcards_;  ///< The inputs, and whatever an operator may have kept hold of.
+  /// These are the inputs, and whatever a custom operator may have kept a reference to.
+  std::set<StorageId> wildcards_;
   bool has_grown_ = false;
 };
 

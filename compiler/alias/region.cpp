@@ -7,8 +7,9 @@
 namespace fuseproof {
 namespace {
 
-/// Whether the sum of stride * x, with each x from 0 to its most, can be a given number. That is NP-complete, but
-/// taking the largest stride first leaves one or two choices for each when the strides come from ordinary views.
+/// Decides whether a sum of terms `stride * x`, with each x from 0 to its own limit, can equal a given number. That is
+/// NP-complete, but when the strides come from ordinary views, taking the largest first leaves one or two choices for
+/// each.
 class SumSearch {
  public:
   explicit SumSearch(const std::map<int64_t, int64_t>& most_by_stride) {
@@ -24,8 +25,8 @@ class SumSearch {
   struct Term {
     int64_t stride = 0;
     int64_t most = 0;
-    int64_t reach = 0;    ///< Of this term and the smaller ones.
-    int64_t divisor = 0;  ///< Common to them.
+    int64_t reach = 0;    ///< This term and the smaller ones add up to at most this.
+    int64_t divisor = 0;  ///< This divides the strides of this term and the smaller ones.
   };
 
   bool may_reach(int64_t target, size_t count) {
@@ -65,7 +66,8 @@ std::optional<Shape> coordinates_at(int64_t distance, const TensorType& type) {
 bool may_overlap(const Region& a, const Region& b) {
   if (a.storage != b.storage || is_empty(a) || is_empty(b)) return false;
   if (!a.offset || !b.offset) return true;
-  // A byte of a, less a byte of b, is to be 0. An axis that subtracts is counted from its far end instead.
+  // The regions overlap if an address of `a` minus an address of `b` can be 0. An axis that is subtracted is counted
+  // from its far end instead, so that every stride is positive.
   std::map<int64_t, int64_t> most_by_stride;
   int64_t target = (*b.offset * size_of(b.type.dtype)) - (*a.offset * size_of(a.type.dtype));
   const auto add_axis = [&](int64_t stride, int64_t size) {

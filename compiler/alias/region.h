@@ -18,14 +18,14 @@ struct Region {
   bool operator==(const Region&) const = default;
 };
 
-/// False only if they have no byte in common. Rows, columns and interleaved slices are told apart.
+/// Returns false only if the regions have no byte in common. Rows, columns and interleaved slices are told apart.
 bool may_overlap(const Region& a, const Region& b);
 
-/// True only if `outer` has every byte of `inner`.
+/// Returns true only if `outer` has every byte of `inner`.
 bool covers(const Region& outer, const Region& inner);
 
-/// If each element of `inner` is one of `outer`, and a view can say which: that view of `other`, which has the shape
-/// of `outer`.
+/// `other` has the shape of `outer`. If `inner` can be expressed as a view of `outer`, this returns the same view of
+/// `other`.
 std::optional<Region> same_part_of(const Region& other, const Region& outer, const Region& inner);
 
 }  // namespace fuseproof

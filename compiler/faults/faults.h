@@ -104,7 +104,7 @@ inline constexpr auto kFaults = std::to_array<Named<Fault>>({
     {Fault::LostWrite, "lost-write", "the inliner leaves out a write in a custom operator's body"},
 });
 
-/// Plants a fault on this thread for as long as it lives. No pass then needs to be handed one.
+/// Plants a fault on this thread for as long as the object lives, so that no pass needs to be handed one.
 class Planting {
  public:
   explicit Planting(Fault fault) : before_(std::exchange(current_, fault)) {}
@@ -119,7 +119,7 @@ class Planting {
   Fault before_;
 };
 
-/// A decision of the compiler has at most one line that asks this. Longer wrong code lives in this folder.
+/// Each decision of the compiler asks this on at most one line. Wrong code that is longer lives in this folder.
 inline bool planted(Fault fault) { return Planting::current() == fault; }
 
 }  // namespace fuseproof

@@ -20,7 +20,7 @@ bool builds_result_in_input(const Node& clone, const AliasDb& aliases);
 bool passes_for_dense(const Node& clone, const AliasDb& aliases);
 bool ignores_later_users(const Node& clone, const AliasDb& aliases);
 
-/// For `lost-write`.
+/// This is the fault `lost-write`.
 void drop_first_write(Block& body);
 
 }  // namespace fuseproof::faults

@@ -10,7 +10,7 @@ struct Run {
   int64_t stride;
 };
 
-/// Innermost first. Axes that step evenly are one run, and need no division between them.
+/// Returns the runs from the innermost on. Axes that step evenly are one run, and need no division between them.
 std::vector<Run> runs_of(const Shape& shape, const Strides& strides) {
   std::vector<Run> runs;
   for (size_t axis = shape.size(); axis-- > 0;) {

@@ -24,7 +24,7 @@ struct NotAffine {};
 std::variant<Affine, NeedsSplit, NotAffine> compose(const Affine& position, const Shape& domain, const Shape& shape,
                                                     const Strides& strides);
 
-/// Whether no two points of the domain's first `axes` axes have the same index, and no other axis is used.
+/// Whether the index uses only the domain's first `axes` axes, and differs at every point of those.
 bool is_one_to_one(const Affine& index, const Shape& domain, size_t axes);
 
 }  // namespace fuseproof

@@ -1,5 +1,5 @@
-// Starts from the element at each row-major position of the group's last result, the *anchor*, and walks backwards.
-// Each time that the walk asks for the domain to be cut in another way, it starts again.
+// Starts from the element at each row-major position of the group's last result, the *anchor*, and propagates indices
+// backwards. Each time that the propagation asks for another split of the domain, it starts again.
 
 #include "compiler/fusion/fuse_group.h"
 
@@ -21,7 +21,7 @@ int64_t kept_count(const Node& anchor, const TypeTable& types) {
   return element_count(types[anchor.op == Op::Copy ? anchor.self() : anchor.results[0]].shape);
 }
 
-/// Adds the stores of a group to a walk.
+/// Adds the stores of a group to an index propagation.
 class Stores {
  public:
   Stores(IndexPropagation& propagation, const TypedGraph& graph, const AliasDb& storages, const DomainSplit& split)
@@ -64,7 +64,7 @@ class Stores {
       add(node, key.second, term, !is_by_row);
       return;
     }
-    // A sibling of the anchor: nothing in the kernel uses it, so it takes the anchor's own indexing.
+    // This is a sibling of the anchor. Nothing in the kernel uses it, so it takes the anchor's own indexing.
     add_at(node, is_by_row ? walk_.kept_position() : split_.broadcast_position.value_or(whole_position()), !is_by_row);
   }
 
@@ -143,7 +143,8 @@ std::optional<Fusion> fuse_group(const Group& group, const TypedGraph& graph, co
       continue;
     }
     Fusion& fusion = propagation.fusion();
-    // Alone, a write may read its own storage anywhere: `separate_sources` has seen that they are apart.
+    // A write that is alone in its kernel may read its own storage anywhere, because `separate_sources` has made sure
+    // that its source and destination do not overlap.
     const bool is_alone = group.computed.empty() && group.stored.size() == 1;
     if (propagation.failed() || (!is_alone && races_with_itself(fusion))) return std::nullopt;
     std::ranges::sort(fusion.lines);

@@ -10,10 +10,9 @@ namespace fuseproof {
 
 /// Statements that might share a kernel.
 struct Group {
-  std::set<StorageId>
-      computed;  ///< Storages whose elements it computes where they are needed, instead of loading them.
+  std::set<StorageId> computed;  ///< The kernel computes their elements where they are needed, instead of loading them.
   std::vector<const Node*>
-      stored;  ///< Statements whose results must reach memory, latest first. The first sets the domain.
+      stored;  ///< The results of these statements must reach memory. The latest comes first, and sets the domain.
 };
 
 /// Expresses the whole group over one domain. That fails when its reductions have different rows, or when it would

@@ -21,7 +21,7 @@ struct Fusion {
     DType dtype = DType::F32;
     Affine index;
     std::vector<plan::Lookup> lookups = {};
-    int line = 0;             ///< Of the statement whose indices they are.
+    int line = 0;             ///< An index that is out of range is reported at this line.
     bool is_partial = false;  ///< It reads no storage, but the partial results of the kernel before.
 
     bool operator==(const Read&) const = default;
@@ -32,9 +32,9 @@ struct Fusion {
     StorageId storage{};
     Affine index;
     TermId value{};
-    bool in_reduction_loop = false;  ///< At every point of the domain, and not once for each kept point.
+    bool in_reduction_loop = false;  ///< It happens at every point of the domain, and not once for each row.
     std::vector<plan::Lookup> lookups = {};
-    std::vector<TermId> looked_up = {};  ///< The coordinate of each lookup.
+    std::vector<TermId> looked_up = {};  ///< These terms give the coordinate of each lookup.
     bool adds = false;
     bool is_partial = false;  ///< It writes no storage, but one block's share of a reduction.
   };
@@ -42,21 +42,21 @@ struct Fusion {
   struct Reduction {
     Combiner combiner = Combiner::Sum;
     bool is_scan = false;
-    /// What is combined: a term of the accumulator's dtype and, for argmax and argmin, then its position.
+    /// It combines a term of the accumulator's dtype. For argmax and argmin, a second term gives the position.
     std::vector<TermId> inputs;
     std::vector<TermId> results;        ///< One `Reduced` term for each input.
-    DType declared_dtype = DType::F32;  ///< What the program says is being combined; the accumulator may be wider.
+    DType declared_dtype = DType::F32;  ///< The program declares this dtype; the accumulator may be wider.
   };
 
   Shape domain;
   size_t reduced_axes = 0;
   Terms terms;
   std::vector<Read> reads;
-  std::vector<Affine> positions;      ///< Indices that are used as numbers.
+  std::vector<Affine> positions;      ///< These indices are used as numbers.
   std::vector<Reduction> reductions;  ///< Each comes after those whose results it needs.
   std::vector<Write> writes;
   std::vector<int> lines;
-  int64_t parts = 1;  ///< Blocks that share a row. Above 1, a second kernel combines what they find.
+  int64_t parts = 1;  ///< This many blocks share a row. Above 1, a second kernel combines their results.
 
   size_t kept_axes() const { return domain.size() - reduced_axes; }
 

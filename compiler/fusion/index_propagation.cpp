@@ -112,7 +112,7 @@ Affine IndexPropagation::broadcast_index(ValueId value, const Affine& position, 
   return through(position, {shape, broadcast_strides(types_[value], shape)}) + storages_.locations[value].offset;
 }
 
-/// `term` as an operand of arithmetic in `dtype`.
+/// Converts `term` for use as an operand of arithmetic in `dtype`.
 TermId IndexPropagation::converted(TermId term, DType dtype) {
   if (!keep_f32_ || !is_half(dtype)) term = terms().cast(term, dtype);
   return terms().cast(term, arithmetic_dtype(dtype));
@@ -247,7 +247,7 @@ TermId IndexPropagation::reduced_input(const ReducedOperand& operand, const Affi
 
 TermId IndexPropagation::reduce(const Node& node, const Affine& position) {
   const DType result = types_[node.results[0]].dtype;
-  // A matmul has its kernel's tiles to itself, and a scan its threads.
+  // A matmul needs its kernel's tiles to itself, and a scan needs its kernel's threads.
   const bool wants_kernel = node.op == Op::Matmul || node.op == Op::Cumsum;
   if (forbids_reductions_ || !reduced_.insert(&node).second || (wants_kernel && reduced_.size() > 1) ||
       (wants_kernel && broadcast_position_))

@@ -12,23 +12,24 @@
 
 namespace fuseproof {
 
-/// How a group's domain is divided into axes so far.
+/// Says how a group's domain is divided into axes so far.
 struct DomainSplit {
   Shape domain;
   size_t reduced_axes = 0;
-  /// Where the group's last result has an element for each point of a row, and not for each row: its position.
+  /// If the group's last result has an element for each point of a row, and not one for each row, this is the position
+  /// of that element.
   std::optional<Affine> broadcast_position = {};
 };
 
 /// Makes the terms for elements of a group's values, by following operands backwards.
 ///
 /// An operand is a view of a storage, so the position in that storage is an affine function of the domain, provided
-/// that the domain is cut finely enough. When it is not, the walk stops and asks for a better cut. Once it has stopped,
-/// the terms that it returns are placeholders.
+/// that the domain is split finely enough. When it is not, the propagation stops and asks for a finer split. Once it
+/// has stopped, the terms that it returns are placeholders.
 class IndexPropagation {
  public:
   using Instances = std::map<std::pair<StorageId, Affine>, TermId>;
-  /// Where a tensor with those strides over an indexing's domain has the current point.
+  /// Gives the index of the current point in a tensor that has those strides over an indexing's domain.
   using IndexOf = std::function<Affine(ValueId, const Strides&)>;
 
   IndexPropagation(const Group& group, const TypedGraph& graph, const AliasDb& storages, const Options& options,
@@ -44,15 +45,16 @@ class IndexPropagation {
   Affine kept_position() const { return fusion_.position_in(0, fusion_.kept_axes()); }
   Affine reduced_position() const { return fusion_.position_in(fusion_.kept_axes(), fusion_.domain.size()); }
   Affine through(const Affine& position, const Layout& layout);
-  /// Where `value` has the element that is broadcast to `position` of `shape`.
+  /// Returns the index in `value` of the element that is broadcast to `position` of `shape`.
   Affine broadcast_index(ValueId value, const Affine& position, const Shape& shape);
-  /// Where the operand has the current point of the row at `position`. The first call sets the length of a row.
+  /// Returns the index in the operand of the current point of the row at `position`. The first call sets the length of
+  /// a row.
   Affine reduced_index(const ReducedOperand& operand, const Affine& position);
 
   TermId element(ValueId value, const Affine& index);
   TermId reduce(const Node& node, const Affine& position);
   std::vector<TermId> coordinates(const Indexing& indexing, const IndexOf& index_of);
-  /// From now on a reduction fails the walk.
+  /// From now on, meeting a reduction makes the propagation fail.
   void forbid_reductions() { forbids_reductions_ = true; }
 
  private:
@@ -88,7 +90,7 @@ class IndexPropagation {
 
 std::vector<plan::Lookup> lookups_of(const Indexing& indexing);
 
-/// No axis for a count of 1, and else one.
+/// Returns a shape of one axis, or of none if the count is 1.
 inline Shape as_axes(int64_t count) { return count == 1 ? Shape{} : Shape{count}; }
 
 }  // namespace fuseproof

@@ -7,7 +7,7 @@
 
 namespace fuseproof {
 
-/// For f32 or f64.
+/// `dtype` must be f32 or f64.
 double literal_real(const Argument& number, DType dtype);
 
 int64_t literal_integer(const Argument& number, DType dtype);

@@ -1,4 +1,4 @@
-// How each kind of statement walks its operands.
+// Says how each kind of statement indexes its operands.
 
 #pragma once
 
@@ -13,7 +13,7 @@ struct Layout {
   Strides strides;
 };
 
-/// How a reduction walks one operand.
+/// Says how a reduction indexes one operand.
 struct ReducedOperand {
   ValueId value{};
   Layout kept;
@@ -23,7 +23,7 @@ struct ReducedOperand {
 /// Divides the axes into those that `is_reduced` marks and the rest.
 ReducedOperand divided(ValueId value, const Layout& layout, const std::vector<bool>& is_reduced);
 
-/// The operand, or the result, of a reduction or scan.
+/// Divides the axes of the operand, or of the result, of a reduction or scan.
 ReducedOperand along_dims(const Node& node, ValueId value, const TensorType& type);
 
 /// Removes the contracted axis, and broadcasts what is left to the result's shape.

@@ -40,7 +40,7 @@ class SaveFinder {
     const AxisSet kept = kept_axes_of(fusion);
     for (TermId id : axes_.ids()) {
       const Term& term = fusion.terms[id];
-      // What every row loads, such as a weight, is in the cache anyway.
+      // An operand that every row loads, such as a weight, is in the cache anyway.
       const bool is_own_load = term.kind == Term::Kind::Load && (kept == 0 || (axes_[id] & kept) != 0);
       is_data_[id] = (axes_[id] & ~kept) != 0 &&
                      (is_own_load || std::ranges::any_of(term.operands, [&](TermId t) { return is_data_[t]; }));
@@ -78,8 +78,8 @@ class SaveFinder {
   Saving saving_;
   std::vector<RowPass>& passes_;
   IdVector<TermId, AxisSet> axes_;
-  IdVector<TermId, bool> is_data_;            ///< It changes along a row, with something that only this row loads.
-  std::set<std::pair<TermId, size_t>> seen_;  ///< With the pass that needs it.
+  IdVector<TermId, bool> is_data_;  ///< Such a term changes along a row, and depends on a load that is the row's own.
+  std::set<std::pair<TermId, size_t>> seen_;  ///< Each term is paired with the pass that needs it.
 };
 
 }  // namespace

@@ -19,12 +19,12 @@ AxisSet kept_axes_of(const Fusion& fusion);
 struct RowPass {
   std::vector<size_t> reductions;
   std::vector<size_t> writes;
-  std::vector<TermId> saved = {};      ///< What it computes and leaves on the chip for later passes.
-  std::vector<TermId> row_terms = {};  ///< What it needs that is the same all along a row.
+  std::vector<TermId> saved = {};      ///< The pass computes these, and leaves them on-chip for later passes.
+  std::vector<TermId> row_terms = {};  ///< The pass needs these, and they are the same all along a row.
 };
 
 enum class Saving : uint8_t {
-  Costly,  ///< Saves whatever is dear to compute again, or smaller than its operands.
+  Costly,  ///< Saves whatever is expensive to compute again, or smaller than its operands.
   Loads,   ///< Saves only what it loaded, which may take less room.
 };
 

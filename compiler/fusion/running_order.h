@@ -10,7 +10,7 @@ namespace fuseproof {
 /// prove the moves.
 struct RunningOrder {
   Function function;
-  std::map<const Node*, size_t> numbers;  ///< The place in its text of each statement of the original.
+  std::map<const Node*, size_t> numbers;  ///< This gives each statement of the original its place in the new text.
 };
 
 RunningOrder running_order(const Function& graph, const std::vector<Segment>& segments);

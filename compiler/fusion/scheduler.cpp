@@ -13,7 +13,7 @@ namespace {
 /// Bounds the registers that one operand's lanes take, where narrow and wide dtypes meet.
 constexpr int64_t kMaxLaneBytes = 64;
 
-/// The reads that move along a reduced axis, divided by where their fastest axis is.
+/// The reads that move along a reduced axis, sorted by whether their fastest axis is a kept or a reduced one.
 struct ReadOrders {
   std::vector<Affine> fastest_reduced;
   std::vector<Affine> fastest_kept;
@@ -36,7 +36,8 @@ ReadOrders classify_reads(const Fusion& fusion) {
 ScheduleKind choose_kind(const Fusion& fusion, const ReadOrders& orders, const Options& options) {
   if (fusion.is_scatter()) return ScheduleKind::Scatter;
   if (fusion.reductions.empty()) return ScheduleKind::Pointwise;
-  // A plain matmul is a tie. As an outer reduction one operand is coalesced, and the other the same for all of a warp.
+  // A plain matmul has as many reads of each kind. It becomes an outer reduction, in which one operand is coalesced and
+  // the other is the same for all of a warp.
   bool is_inner = orders.fastest_reduced.size() > orders.fastest_kept.size() || fusion.kept_axes() == 0;
   if (fusion.is_scan()) {
     is_inner = options.scheduler == ReductionScheduler::Tiled ||
@@ -60,8 +61,8 @@ std::vector<size_t> axis_order(const Fusion& fusion, ScheduleKind kind, const Re
   return order;
 }
 
-/// Enough lanes for the narrowest dense access to fill a vector. They divide the axis, unless a tail is allowed and
-/// every row of vectors would still start aligned.
+/// Chooses enough lanes for the narrowest dense access to fill a vector. Their number divides the axis, unless a tail
+/// is allowed and every row of vectors would still start aligned.
 int64_t choose_lanes(const Fusion& fusion, VarId axis, bool may_have_tail, const DeviceLimits& device) {
   int64_t wanted = 1;
   int64_t widest = 1;

@@ -6,8 +6,8 @@
 
 namespace fuseproof {
 
-/// Chooses a scheduler from the fusion's shape and strides, and sizes it for the target. There is none only where rows
-/// would have to stay on the chip, and do not fit.
+/// Chooses a scheduler from the fusion's shape and strides, and sizes it for the device. It fails only where rows would
+/// have to stay on-chip, and do not fit.
 std::optional<Schedule> schedule(Fusion fusion, const Options& options);
 
 /// Whether a kernel would use the result of one of its own reductions along the row.

@@ -30,7 +30,8 @@ constexpr size_t kMaxGroupSize = 48;
 /// How many later groups are tried as siblings of one.
 constexpr size_t kSiblingWindow = 3;
 
-/// Two updates of one shape, such as those of a key and a value cache, are mostly the cost of their launches.
+/// Two updates of one shape, such as those of a key and a value cache, cost little more than their launches, so it pays
+/// to merge them.
 bool are_like_updates(const Fusion& a, const Fusion& b) {
   return a.writes[0].node->in_place && b.writes[0].node->in_place && a.reductions.empty() && b.reductions.empty() &&
          a.domain == b.domain && a.writes[0].index.strides() == b.writes[0].index.strides();
@@ -83,11 +84,11 @@ class BlockSegmenter {
  private:
   /// What is known about the statement at one place of the block.
   struct Slot {
-    std::set<size_t> users;  ///< The places that use its result's storage. A nested use counts for its `if` or `for`.
+    std::set<size_t> users;  ///< These places use its result's storage. A nested use counts for its `if` or `for`.
     Effects effects;
-    size_t group = 0;              ///< The place at which it runs.
-    std::set<size_t> members;      ///< The statements that run at this place.
-    std::optional<Fusion> fusion;  ///< Of those, once it has been made.
+    size_t group = 0;              ///< It runs at this place.
+    std::set<size_t> members;      ///< These statements run at this place.
+    std::optional<Fusion> fusion;  ///< This is the fusion of the members, once it has been made.
   };
 
   bool must_reach_memory(const Storage& storage) const {
@@ -156,7 +157,7 @@ class BlockSegmenter {
     return slots_[at].fusion;
   }
 
-  /// A statement that runs after `from` and before `into`, and that `member` must not pass.
+  /// Finds a statement that runs after `from` and before `into`, and that `member` must not pass.
   std::optional<size_t> obstacle(size_t member, size_t from, size_t into) {
     const Effects& effects = slots_[member].effects;
     std::vector<const std::set<size_t>*> suspects;
@@ -184,7 +185,7 @@ class BlockSegmenter {
     return earliest;
   }
 
-  /// The kernel that the two groups would make at the place of the later.
+  /// Builds the kernel that the two groups would make at the place of the later one.
   std::optional<Fusion> united(size_t from, size_t into) {
     for (size_t member : slots_[from].members) {
       // The body of a custom operator stays where it was called.
@@ -258,7 +259,7 @@ class BlockSegmenter {
   const AliasDb& storages_;
   Context& context_;
   std::vector<Slot> slots_;
-  std::set<ValueId> pinned_;  ///< The first values of their storages.
+  std::set<ValueId> pinned_;  ///< Each pinned storage is named here by its first value.
   std::map<StorageId, std::set<size_t>> readers_;
   std::map<StorageId, std::set<size_t>> writers_;
 };

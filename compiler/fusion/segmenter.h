@@ -17,7 +17,7 @@ struct HostSegment {
 
 struct Segment {
   std::variant<Fusion, HostSegment> content;
-  std::vector<const Node*> statements;  ///< In the graph's order. The last is where the segment runs.
+  std::vector<const Node*> statements;  ///< They are in the graph's order, and the segment runs at the last one.
 };
 
 /// Cuts a lowered graph into kernels, in the order in which they run.

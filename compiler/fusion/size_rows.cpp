@@ -12,7 +12,7 @@ using kernel::kWarpSize;
 constexpr int64_t kUsualBlockThreads = 256;
 /// A thread with a few loads in flight hides their latency.
 constexpr int64_t kIterationsPerThread = 4;
-/// Blocks of the usual size that keep one multiprocessor busy.
+/// This many blocks of the usual size keep one multiprocessor busy.
 constexpr int64_t kBlocksPerMultiprocessor = 4;
 /// With fewer iterations than this for each thread, the partial results and the second launch cost more than they gain.
 constexpr int64_t kIterationsPerPart = 16;
@@ -24,7 +24,7 @@ constexpr int64_t kRegisterBytes = 4;
 int64_t iterations_of(const Schedule& s) { return ceil_div(s.column_vectors(), s.peers); }
 int64_t blocks_of(const Schedule& s) { return ceil_div(s.row_vectors(), s.row_threads); }
 
-/// Like all that is counted here, it assumes that no buffer is reused, so reuse is never needed to fit.
+/// Like every count here, this assumes that no buffer is reused. So a kernel never depends on reuse in order to fit.
 int64_t scratch_bytes(const Schedule& s) {
   int64_t bytes = 0;
   for (const Fusion::Reduction& reduction : s.fusion.reductions) {
@@ -63,7 +63,7 @@ void size_outer_reduction(Schedule& s, const DeviceLimits& device) {
   const int64_t length = s.column_vectors();
   if (length <= kIterationsPerThread || rows >= device.multiprocessors * kBlocksPerMultiprocessor * kUsualBlockThreads)
     return;
-  // Narrower blocks make more of them, where the rows are too short to be cut into parts.
+  // Where the rows are too short to be cut into parts, narrower blocks are the way to get more blocks.
   int64_t across = std::min(power_of_two_from(rows), kWarpSize);
   const bool is_long = length >= 2 * kIterationsPerPart * usual_threads(device) / across;
   while (!is_long && across > 4 && rows / across < device.multiprocessors) across /= 2;
@@ -77,7 +77,7 @@ int64_t register_bytes(const Schedule& s, TermId term, int64_t elements) {
   return elements * std::max(size_of(s.fusion.terms[term].dtype), kRegisterBytes);
 }
 
-/// Gives each saved term a home, in registers while they last.
+/// Assigns each saved term to an on-chip memory, and prefers registers while there are any left.
 bool find_assignments(Schedule& s, bool may_use_shared, const DeviceLimits& device) {
   const int64_t elements = iterations_of(s) * s.lanes;
   int64_t registers = 0;
@@ -109,7 +109,7 @@ bool fit_inner_rows(Schedule& s, bool may_use_shared, const Options& options) {
   for (int64_t peers = ceil_div(length, trip_count);; peers *= 2) {
     set_inner_peers(s, std::min({peers, length, device.max_threads}), device);
     if (is_forced ? fits_with_fewest_rows() : find_assignments(s, may_use_shared, device)) return true;
-    // Short rows have several to a block, and fewer of them may fit.
+    // Several short rows share a block, so it may fit if it takes fewer of them.
     if (peers >= std::min(length, device.max_threads)) return fits_with_fewest_rows();
   }
 }

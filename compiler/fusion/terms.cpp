@@ -9,7 +9,7 @@ namespace fuseproof {
 using kernel::ScalarOp;
 
 TermId Terms::add(const Term& term) {
-  // Keyed by bits, so that -0 is not 0 and NaN is NaN.
+  // A float is keyed by its bits, so that -0 differs from 0 and a NaN equals itself.
   const auto [entry, is_new] = known_.try_emplace(
       {term.kind, term.dtype, term.integer, std::bit_cast<uint64_t>(term.real), term.op, term.operands});
   if (is_new) entry->second = terms_.add(term);

@@ -14,9 +14,9 @@ enum class TermId : uint32_t {};
 /// One scalar at each point of a fusion's domain.
 struct Term {
   enum class Kind : uint8_t {
-    Load,      ///< The fusion's read number `integer`. Its operands are the read's lookups.
-    Constant,  ///< `integer` or `real`.
-    Index,     ///< The fusion's position number `integer`.
+    Load,      ///< This is the fusion's read number `integer`. Its operands are the read's lookups.
+    Constant,  ///< The number is in `integer` or `real`.
+    Index,     ///< This is the fusion's position number `integer`.
     Compute,
     Reduced,  ///< A result of one of the fusion's reductions; in a scan, the running total. `integer` tells them apart.
   };
@@ -32,7 +32,7 @@ struct Term {
 /// The dtype in which a kernel does arithmetic on `dtype`.
 constexpr DType arithmetic_dtype(DType dtype) { return is_half(dtype) ? DType::F32 : dtype; }
 
-/// A graph of terms in which equal terms are one.
+/// A graph of terms, which are interned so that equal terms have one id.
 class Terms {
  public:
   const Term& operator[](TermId id) const { return terms_[id]; }

@@ -30,7 +30,7 @@ TransposeTiles find_transposed_loads(const Fusion& fusion, const Options& option
     const Term& term = fusion.terms[static_cast<TermId>(i)];
     if (term.kind != Term::Kind::Load || !term.operands.empty()) continue;
     const Affine& index = fusion.reads[static_cast<size_t>(term.integer)].index;
-    // What a write may take the place of must be read by the thread that writes it.
+    // An operand that a write may overwrite must be read by the thread that writes it, so it cannot be staged.
     if (index.stride(last) == 0 || std::ranges::count(fusion.writes, index, &Fusion::Write::index) > 0) continue;
     const VarId axis = fastest_axis(index);
     if (axis == last || fusion.domain[index_of(axis)] < shortest_side(options)) continue;
@@ -55,7 +55,7 @@ std::optional<MatmulTiles> find_matmul_tiles(const Fusion& fusion, const Options
   const AxisSet left = axes[product.operands[0]] & kept_axes_of(fusion);
   const AxisSet right = axes[product.operands[1]] & kept_axes_of(fusion);
   MatmulTiles tiles{{product.operands[0], product.operands[1]}, {left & ~right, right & ~left}};
-  // Neighbouring threads run along the second factor's axes, so that one gets the later of them.
+  // Neighbouring threads run along the second factor's axes, so the factor with the later axes is made the second.
   if (tiles.own_axes[0] > tiles.own_axes[1]) {
     std::ranges::reverse(tiles.factors);
     std::ranges::reverse(tiles.own_axes);

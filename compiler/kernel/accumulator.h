@@ -15,12 +15,12 @@ class Accumulator {
   Accumulator(KernelBuilder& builder, const Fusion& fusion, size_t number)
       : builder_(builder), reduction_(fusion.reductions[number]), dtype_(fusion.terms[reduction_.inputs[0]].dtype) {}
 
-  /// Fresh registers that hold the result of reducing nothing.
+  /// Returns fresh registers that hold the result of reducing nothing.
   Partial identity() const;
   /// Updates `total`. The outcome does not depend on which partial results meet first, rounding aside.
   void combine(const Partial& total, const Partial& other) const;
 
-  /// Likewise, in the threads where `condition` holds.
+  /// Updates `total` only in the threads where `condition` holds.
   void combine_if(kernel::RegId condition, const Partial& total, const Partial& other) const;
   /// The dtype that the program declares for the result.
   DType declared_dtype() const { return reduction_.declared_dtype; }

@@ -86,7 +86,8 @@ Line start_apart_from(const OnChipAccess& access, const OnChipAccess& other) {
   return common < access.scopes.size() ? access.scopes[common].lines.first : access.line;
 }
 
-/// As late as can be, so that it serves the most other conflicts, but outside the loops that it need not be in.
+/// Places a barrier as late as possible, so that it serves the most other conflicts, but outside the loops that it need
+/// not be in.
 Line place_for(const Reason& need) {
   if (!BarrierPlanner::can_be_ordered(*need.earlier, *need.later))
     internal_error("two threads meet in {} inside a split", name_of(need.later->buffer));
@@ -145,7 +146,7 @@ bool BarrierPlanner::can_be_ordered(const OnChipAccess& a, const OnChipAccess& b
   return std::ranges::all_of(common_scopes(a, b), [](const Scope& scope) { return scope.loop.has_value(); });
 }
 
-/// Those within an iteration come first, in the order of their later access.
+/// The conflicts within an iteration come first, in the order of their later access.
 std::vector<Reason> BarrierPlanner::conflicts() const {
   std::vector<Reason> all;
   std::vector<Reason> across_iterations;
@@ -169,7 +170,7 @@ Barriers BarrierPlanner::plan() const {
   for (const Reason& need : needs) {
     if (!is_met(need, barriers)) barriers.emplace(place_for(need), need);
   }
-  // One that was placed early may have been made needless by a later one in an inner loop.
+  // A barrier that was placed early may have been made needless by a later one in an inner loop.
   for (const auto& [line, reason] : Barriers(barriers)) {
     barriers.erase(line);
     const auto unmet = std::ranges::find_if(needs, [&](const Reason& need) { return !is_met(need, barriers); });

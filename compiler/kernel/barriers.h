@@ -19,7 +19,7 @@ namespace fuseproof {
 ///   }
 class BarrierPlanner {
  public:
-  /// Each stands before its line, and has the conflict that needs it.
+  /// A barrier stands before a line, and its reason is the conflict that needs it.
   struct Reason {
     const OnChipAccess* earlier;
     const OnChipAccess* later;
@@ -30,14 +30,14 @@ class BarrierPlanner {
   /// Buffers may move between calls.
   BarrierPlanner(const kernel::Kernel& kernel, const ScopeMap& map);
 
-  /// Enough to order every conflict, and none that could be left out.
+  /// Returns enough barriers to order every conflict, and none that could be left out.
   Barriers plan() const;
 
   /// Whether the two conflict if their buffers lie at these offsets.
   bool conflict(const OnChipAccess& a, int64_t a_offset, const OnChipAccess& b, int64_t b_offset) const;
   /// Whether these barriers order the two on every iteration. `a` comes first in the text.
   static bool are_ordered(const OnChipAccess& a, const OnChipAccess& b, const Barriers& barriers);
-  /// Whether barriers could, given that none may stand inside a split.
+  /// Whether any barriers could order the two, given that none may stand inside a split.
   static bool can_be_ordered(const OnChipAccess& a, const OnChipAccess& b);
 
  private:

@@ -10,7 +10,8 @@ namespace fuseproof {
 /// What the lowering knows of a shared or local buffer, beyond its size.
 struct BufferRole {
   std::string purpose;
-  size_t depth = 0;  ///< The loops around its declaration. It holds nothing when an iteration of one of those begins.
+  /// This many loops enclose its declaration. It holds nothing when an iteration of one of those begins.
+  size_t depth = 0;
 };
 
 /// A kernel that has no barriers yet, and whose buffers have no addresses.
@@ -36,8 +37,8 @@ class KernelBuilder {
   RegId new_register(DType dtype) { return kernel_.registers.add(dtype); }
   kernel::BufferRef buffer(kernel::BufferKind kind, DType dtype, int64_t elements, std::string purpose);
 
-  // These give the number of a block, thread or iteration. Where there is just one, that is 0 and needs no variable.
-  // Of those for blocks and for threads, the one that is declared last changes fastest.
+  // These give the number of a block, thread or iteration. If the extent is 1, the number is 0 and needs no variable.
+  // Among the numbers for blocks, and among those for threads, the one that is declared last changes fastest.
   Affine block_number(const std::string& name, int64_t extent);
   Affine thread_number(const std::string& name, int64_t extent);
   Affine iteration_number(const std::string& name, int64_t extent);
@@ -58,7 +59,7 @@ class KernelBuilder {
 
   /// Gives `inside` the iteration number. A single iteration needs no loop.
   void loop(const std::string& name, int64_t trip_count, const std::function<void(const Affine&)>& inside);
-  /// A loop over a `trip_number`. Loops that share one have the same indices, which makes them easy to compare.
+  /// Loops over an `iteration_number`. Loops that share one have the same indices, which makes them easy to compare.
   void repeat(const Affine& iteration, const std::function<void()>& inside);
   void split(const Affine& flat, std::vector<VarId> coordinates, const std::function<void()>& inside);
   /// Gives `inside` the coordinate that `source` holds, if it is below `extent`.

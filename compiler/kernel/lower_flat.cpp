@@ -1,4 +1,4 @@
-// The kernels whose threads never meet.
+// Lowers the kernels whose threads never communicate.
 
 #include <algorithm>
 #include <numeric>
@@ -29,7 +29,8 @@ void lower_pointwise_nest(Lowering& l) {
     l.builder.split(number, piece.coordinates, [&] { l.emitter(piece.place).store(all_writes(l.fusion)); });
 }
 
-/// All the points that could meet belong to one thread, which takes them in order. So it needs no atomics.
+/// All the points that could write one element belong to one thread, which takes them in order. So a scatter needs no
+/// atomics.
 void lower_scatter(Lowering& l) {
   const Piece rows = l.spread(l.origin(), kept_axes_of(l.fusion), "i");
   const Piece points = l.spread(rows.place, ~kept_axes_of(l.fusion), "k");

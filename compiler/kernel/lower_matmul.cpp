@@ -135,9 +135,9 @@ class MatmulLowering {
   Piece batch_;
   Piece depth_;
   Affine batch_number_;
-  // By factor.
+  // These two have an entry for each factor.
   std::array<Piece, 2> sides_;
-  std::array<Affine, 2> firsts_;  ///< Where the block's tile starts.
+  std::array<Affine, 2> firsts_;  ///< The block's tile starts here.
   std::array<Affine, 2> threads_;
 };
 

@@ -64,7 +64,7 @@ class ReductionLowering {
   }
 
  private:
-  /// A term that lies on the chip, and where the current point's part of it starts.
+  /// A term that is kept on-chip, and the index at which the current point's part of it starts.
   struct Stash {
     BufferRef buffer;
     Affine index;
@@ -81,7 +81,7 @@ class ReductionLowering {
     builder_.repeat(iterations_[piece], [&] { builder_.split(vector, pieces_[piece].coordinates, inside); });
   }
 
-  /// Room for a thread's share of a row. In shared memory, neighbouring threads have neighbouring vectors.
+  /// Makes room for a thread's share of a row. In shared memory, neighbouring threads have neighbouring vectors.
   Stash stash_for_row(TermId term, BufferKind assignment, std::string purpose) {
     const kernel::Kernel& kernel = builder_.kernel();
     const int64_t threads = assignment == BufferKind::Shared ? kernel.threads() : 1;
@@ -116,7 +116,7 @@ class ReductionLowering {
     stashes_[term] = stash;
   }
 
-  /// It knows the results of the reductions so far, and what lies on the chip.
+  /// Makes an emitter that knows the results of the reductions so far, and the terms that are kept on-chip.
   TermEmitter row_emitter() {
     TermEmitter emitter = l_.emitter(rows_.place);
     for (const auto& [term, stash] : stashes_)
@@ -170,7 +170,7 @@ class ReductionLowering {
     }
   }
 
-  /// Where a sharer has its first total. Neighbouring rows use neighbouring banks.
+  /// Returns the index of a sharer's first total. Neighbouring rows use neighbouring banks.
   Affine scratch_index(const Affine& sharer) const {
     return (sharer * (schedule_.row_threads * schedule_.row_lanes())) + threads_.row;
   }
@@ -243,13 +243,13 @@ class ReductionLowering {
   const Schedule& schedule_;
   const Fusion& fusion_;
   Piece rows_;
-  std::vector<Piece> pieces_;       ///< Of a row: its vectors, and perhaps a tail.
-  std::vector<Affine> iterations_;  ///< By piece.
+  std::vector<Piece> pieces_;       ///< A row consists of its vectors, and perhaps a tail.
+  std::vector<Affine> iterations_;  ///< Each piece has its own iteration number.
   RowThreads threads_;
   Affine part_;
   Affine serial_;
-  Affine row_number_;                         ///< Across the grid.
-  std::vector<std::vector<Partial>> totals_;  ///< By reduction, and then by row of the thread.
+  Affine row_number_;                         ///< This counts rows across the whole grid.
+  std::vector<std::vector<Partial>> totals_;  ///< They are indexed by reduction, and then by the thread's row.
   std::map<size_t, std::vector<BufferRef>> scratch_;
   std::map<TermId, Stash> stashes_;
 };

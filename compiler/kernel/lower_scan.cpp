@@ -1,4 +1,4 @@
-// Running totals along a row: by one thread for each row, or by a block.
+// Lowers scans, which are running totals along a row. A row is given to one thread, or to a block.
 
 #include "compiler/faults/faults.h"
 #include "compiler/faults/wrong_kernels.h"
@@ -10,7 +10,8 @@ namespace {
 using kernel::RegId;
 using enum kernel::ScalarOp;
 
-/// What both scans have: rows, the points along one, and a last store for what has one element for each row.
+/// The two kinds of scan share this: the rows, the points along one, and a last store for the values that have one
+/// element for each row.
 struct ScanNest {
   explicit ScanNest(Lowering& lowering)
       : l(lowering),
@@ -76,7 +77,7 @@ void scan_lanes(const ScanNest& nest, const Accumulator& accumulator, RegId befo
   }
 }
 
-/// The same between the warps of a row.
+/// Does between the warps of a row what `scan_lanes` does between the lanes of a warp.
 void scan_warps(const ScanNest& nest, const Accumulator& accumulator, RegId before, RegId total) {
   KernelBuilder& builder = nest.l.builder;
   const int64_t warps = nest.l.schedule.sharers();

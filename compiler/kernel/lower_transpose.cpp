@@ -84,7 +84,7 @@ class TransposeLowering {
 
   Lowering& l_;
   int64_t side_;
-  std::array<VarId, 2> axes_;  ///< The one that is dense in the staged operands, then in the result.
+  std::array<VarId, 2> axes_;  ///< The staged operands are dense along the first, and the result along the second.
   Piece batch_;
   Affine batch_number_;
   std::array<Affine, 2> tiles_;

@@ -6,14 +6,14 @@
 
 namespace fuseproof {
 
-/// Some of the domain, and the kernel variables that run over it.
+/// A part of the domain, and the kernel variables that run over it.
 struct Piece {
   Place place;
   std::vector<VarId> coordinates;
 };
 
-/// The threads of a block that work on rows. A thread's number among the peers of its row is `sharer * shuffled_peers
-/// + lane`. Lanes meet by shuffles, and sharers in shared memory.
+/// The threads of a block that work on rows. Among the peers of its row, a thread has the number `sharer *
+/// shuffled_peers + lane`. Lanes combine their results by shuffles, and sharers through shared memory.
 struct RowThreads {
   Affine row;
   Affine sharer;
@@ -34,7 +34,7 @@ struct Lowering {
   Place origin() const { return {std::vector<Affine>(fusion.domain.size()), schedule.vector_axis, schedule.lanes}; }
   /// Moves `from` along those axes, in whole vectors.
   Piece spread(Place from, AxisSet axes, const std::string& prefix);
-  /// The piece, and then the elements that its vectors leave over, if there are any.
+  /// Returns the piece, and then the elements that its vectors leave over, if there are any.
   std::vector<Piece> with_tail(const Piece& piece);
   int64_t count(const Piece& piece) { return builder.kernel().count(piece.coordinates); }
 
@@ -42,12 +42,12 @@ struct Lowering {
   std::vector<size_t> writes_for_each_row() const;
   Accumulator accumulator(size_t reduction) { return {builder, fusion, reduction}; }
   TermEmitter emitter(const Place& place) { return {builder, fusion, place}; }
-  /// Values of a term where the splits that `guard` opens let it be computed, and 0 elsewhere.
+  /// Computes a term in the threads that enter the splits which `guard` opens, and gives 0 in the others.
   std::vector<kernel::RegId> or_zero(TermId term, const Place& place,
                                      const std::function<void(const std::function<void()>&)>& guard);
 };
 
-// One for each kind of loop nest. None places a barrier or a buffer: those follow from the accesses.
+// There is one of these for each kind of loop nest. None places a barrier or a buffer: those follow from the accesses.
 void lower_pointwise_nest(Lowering& lowering);
 void lower_scatter(Lowering& lowering);
 void lower_transpose(Lowering& lowering);

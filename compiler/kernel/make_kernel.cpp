@@ -17,7 +17,7 @@ struct Nest {
   void (*lower)(Lowering&);
 };
 
-/// By `ScheduleKind`.
+/// The table is indexed by `ScheduleKind`.
 constexpr auto kNests = std::to_array<Nest>({
     {"pointwise", lower_pointwise_nest},
     {"transpose", lower_transpose},

@@ -2,9 +2,9 @@
 //
 //   W[t] = ...                           W's last line is before B's first, yet the next row reads W again.
 //   for row {
-//     for t { A[t] = W[t] * ... }        A is declared in the loop, and iteration t reads just A[t] before it writes
-//     just for t { B[t] = f(A[t]) }           B[t]. So B may lie exactly on A, but on no part of W. for t { ... = B[t]
-//     }
+//     for t { A[t] = W[t] * ... }        A is declared in the loop, and iteration t reads only A[t] before it
+//     for t { B[t] = f(A[t]) }           writes B[t]. So B may lie exactly on A, but on no part of W.
+//     for t { ... = B[t] }
 //   }
 
 #include "compiler/kernel/reuse.h"
@@ -23,7 +23,7 @@ namespace {
 using kernel::BufferKind;
 using kernel::BufferRef;
 
-/// A barrier is paid for only if it frees at least this share of the target's shared memory.
+/// A barrier is added only if it frees at least one part in this many of the device's shared memory.
 constexpr int64_t kWorthABarrier = 8;
 
 class ReuseAnalysis {
@@ -113,11 +113,11 @@ class ReuseAnalysis {
   const KernelDraft& draft_;
   const ScopeMap& map_;
   const BarrierPlanner& planner_;
-  BarrierPlanner::Barriers barriers_;  ///< Those that are there anyway.
+  BarrierPlanner::Barriers barriers_;  ///< The kernel needs these even without reuse.
 };
 
-/// Places the largest buffer first, each at the lowest address at which every buffer under it allows it. So a buffer is
-/// checked against all earlier tenants of its bytes, and not just the last, and a small one fills a hole.
+/// Places the largest buffer first, each at the lowest address that every buffer under it allows. So a buffer is
+/// checked against all earlier users of its bytes, and not just the last, and a small one can fill a hole.
 kernel::OnChipMemory pack(kernel::OnChipMemory memory, BufferKind kind, const std::vector<Reuse>& reuses,
                           bool pays_barriers) {
   const auto allows = [&](size_t a, size_t b, bool at_same_address) {

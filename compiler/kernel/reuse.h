@@ -7,11 +7,13 @@
 
 namespace fuseproof {
 
-/// On what terms a buffer may lie on one whose life begins before its own.
+/// Says on what terms a recipient buffer may reuse the bytes of a donor, whose life begins before its own.
 enum class Sharing : uint8_t {
-  Outer,         ///< Anywhere on it: their outer intervals are apart, and no thread can lag into the other's time.
-  Inner,         ///< At the same address: each element is written after its last use, by the thread that used it.
-  AfterBarrier,  ///< Anywhere on it, at the price of a barrier.
+  /// It may lie anywhere on the donor: their outer intervals are apart, and no thread can lag from one into the other.
+  Outer,
+  /// It may lie at the donor's own address: each element is overwritten after its last use, by the thread that used it.
+  Inner,
+  AfterBarrier,  ///< It may lie anywhere on the donor, at the price of a barrier.
   Never,
 };
 
@@ -19,7 +21,7 @@ struct Reuse {
   kernel::BufferRef donor;
   kernel::BufferRef recipient;
   Sharing sharing = Sharing::Never;
-  std::string objection = {};  ///< To anything freer.
+  std::string objection = {};  ///< This says why no freer kind of sharing is allowed.
 };
 
 bool overlap(const kernel::OnChipBuffer& a, const kernel::OnChipBuffer& b);

@@ -16,7 +16,7 @@ void collect(const kernel::Kernel& kernel, const kernel::Body& body, Line line, 
       extents.push_back(std::ssize(s->lanes));
       accesses.push_back({s->buffer, s->is_store, s->index + lane, extents, lines.first, scopes});
     }
-    // Nothing on the chip is touched under a lookup.
+    // No on-chip memory is touched under a lookup.
     if (const auto* loop = std::get_if<kernel::For>(&statement.content)) {
       scopes.push_back({lines, loop->var});
     } else if (const auto* split = std::get_if<kernel::Split>(&statement.content)) {
@@ -29,7 +29,8 @@ void collect(const kernel::Kernel& kernel, const kernel::Body& body, Line line, 
   }
 }
 
-/// The outermost loop around the access that is not around its buffer's declaration, or else its own line.
+/// Returns the lines of the outermost loop around the access that is not around its buffer's declaration. If there is
+/// none, it returns the access's own line.
 Interval reach_of(const OnChipAccess& access, size_t depth) {
   for (const Scope& scope : access.scopes) {
     if (scope.loop && depth-- == 0) return scope.lines;

@@ -31,17 +31,18 @@ struct Scope {
 struct OnChipAccess {
   kernel::BufferRef buffer;
   bool is_store = false;
-  Affine element;  ///< Its variables are the kernel's, and then the lane.
+  Affine element;  ///< The index is over the kernel's variables, and then one for the lane.
   Shape extents;
   Line line = 0;
-  std::vector<Scope> scopes;  ///< Those around it, outermost first.
+  std::vector<Scope> scopes;  ///< These enclose the access, outermost first.
 };
 
-/// When a buffer holds something.
+/// The lines during which a buffer holds something.
 struct Liveness {
   std::vector<const OnChipAccess*> accesses;
-  Interval inner;  ///< From its first access to its last.
-  /// Likewise, but an access in a loop counts for all of that loop, unless the buffer is declared inside it.
+  Interval inner;  ///< This runs from its first access to its last.
+  /// This is `inner`, except that an access in a loop counts for all of that loop, unless the buffer is declared inside
+  /// it.
   Interval outer;
 };
 
@@ -53,7 +54,7 @@ class ScopeMap {
   ScopeMap& operator=(const ScopeMap&) = delete;
 
   const std::vector<OnChipAccess>& accesses() const { return accesses_; }
-  /// Of the buffers that are used at all.
+  /// A buffer that is never accessed has no entry.
   const std::map<kernel::BufferRef, Liveness>& buffers() const { return buffers_; }
 
  private:

@@ -70,7 +70,7 @@ Lanes TermEmitter::load(const Term& term) {
   Lanes result;
   result.registers.resize(differs_by_lane(term.operands) || lane_stride(read.index) != 0 ? lanes() : 1);
   for (RegId& reg : result.registers) {
-    // What a lookup skips must still have a value.
+    // A load that a lookup skips must still leave its register with a value.
     reg = read.lookups.empty() ? builder_.new_register(term.dtype) : builder_.zero(term.dtype);
   }
   transfer({{BufferKind::Read, number}, read.index, read.lookups, term.operands, read.line, false}, {},

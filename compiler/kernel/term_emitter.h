@@ -17,7 +17,7 @@ struct Lanes {
 
 /// The points of the domain that a thread is at: `lanes` neighbours along `vector_axis`.
 struct Place {
-  std::vector<Affine> point;  ///< The first of them, with each axis in terms of kernel variables.
+  std::vector<Affine> point;  ///< This is the first of them, with each axis in terms of kernel variables.
   VarId vector_axis{};
   int64_t lanes = 1;
 };
@@ -28,7 +28,7 @@ class TermEmitter {
   TermEmitter(KernelBuilder& builder, const Fusion& fusion, Place place)
       : builder_(builder), fusion_(fusion), place_(std::move(place)) {}
 
-  /// For a place deeper in the nest, where all that has been emitted here still holds.
+  /// Makes an emitter for a place deeper in the nest, where all that has been emitted here still holds.
   TermEmitter inside(Place place) const;
 
   /// Says where a term is, or how to fetch it should it be needed.
@@ -36,9 +36,9 @@ class TermEmitter {
   void provide(TermId id, std::function<Lanes()> fetch) { providers_[id] = std::move(fetch); }
 
   const Lanes& emit(TermId id);
-  /// With a register for each lane, even where they agree.
+  /// Gives a register for each lane, even where the lanes agree.
   std::vector<kernel::RegId> emit_each_lane(TermId id);
-  /// Emits all their values before the first store, so that a write may take the place of a read.
+  /// Emits the values of all the writes before the first store, so that a write may take the place of a read.
   void store(const std::vector<size_t>& writes, const Affine& shift = {});
 
  private:

@@ -24,7 +24,7 @@ std::optional<int64_t> distance_to_lie_above(const Allocation& upper, const Allo
 }
 
 int64_t lowest_free_offset(const Allocation& allocation, int64_t least, std::span<const PlacedAllocation> others) {
-  std::vector<std::pair<int64_t, int64_t>> taken;  // Offsets strictly between the two collide.
+  std::vector<std::pair<int64_t, int64_t>> taken;  // An offset strictly between the two numbers of a pair collides.
   for (const auto& [other, offset] : others) {
     const std::optional<int64_t> above = distance_to_lie_above(allocation, *other);
     if (above)

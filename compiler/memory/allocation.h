@@ -22,10 +22,11 @@ struct Allocation {
 
   int64_t bytes = 0;
   int64_t alignment = 1;
-  std::vector<Use> uses = {};  ///< In order of time, and none empty. Between them the buffer is free for others.
+  /// They are in order of time, and none is empty. Between them, others may use the bytes.
+  std::vector<Use> uses = {};
   std::optional<int64_t> fixed_offset = {};
 
-  /// All of it is needed from step `first` to step `last`, both included.
+  /// Makes a buffer of which every byte is needed from step `first` to step `last`, both included.
   static Allocation whole(int64_t bytes, int64_t alignment, size_t first, size_t last);
   bool is_whole() const { return uses.size() == 1 && uses[0].low == 0 && uses[0].high == bytes; }
 };
@@ -35,18 +36,18 @@ struct PlacedAllocation {
   int64_t offset;
 };
 
-/// How far the offset of `upper` must be above that of `lower`, for it to lie above whenever both are in use. Nothing
-/// if they never are.
+/// Says how far the offset of `upper` must exceed that of `lower`, for it to lie above whenever both are in use.
+/// Returns nothing if they are never in use together.
 std::optional<int64_t> distance_to_lie_above(const Allocation& upper, const Allocation& lower);
 
-/// The lowest aligned offset, from `least` up, at which it stays on one side of each of `others`. To change sides
-/// between two uses would be sound, but MiniMalloc's validator rejects that.
+/// Finds the lowest aligned offset, from `least` up, at which the allocation stays on one side of each of `others`. To
+/// change sides between two uses would be sound, but MiniMalloc's validator rejects that.
 int64_t lowest_free_offset(const Allocation& allocation, int64_t least, std::span<const PlacedAllocation> others);
 
 /// The most bytes that are needed at once, each use rounded up to a multiple of `unit`.
 int64_t peak_of(std::span<const Allocation> allocations, int64_t unit = 1);
 
-/// A number that every offset is a multiple of, and so every use can be rounded up to.
+/// Returns a number that divides every offset, so that every use can be rounded up to a multiple of it.
 int64_t unit_of(std::span<const Allocation> allocations);
 
 }  // namespace fuseproof

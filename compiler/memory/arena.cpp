@@ -20,7 +20,7 @@ int64_t height_of(std::span<const Allocation> allocations, const std::vector<int
   return bytes;
 }
 
-/// Nothing if the deadline passes first.
+/// Returns nothing if the deadline passes first.
 std::optional<std::vector<int64_t>> pack_greedily(std::span<const Allocation> allocations, const Effort& effort) {
   std::vector<size_t> order(allocations.size());
   std::iota(order.begin(), order.end(), 0);
@@ -56,7 +56,8 @@ std::vector<int64_t> pack_in_time_order(std::span<const Allocation> allocations)
   const int64_t unit = unit_of(allocations);
   int64_t floor = 0;
   std::vector<int64_t> starts(allocations.size());
-  std::vector<std::tuple<int64_t, bool, size_t>> events;  // The time, and whether it begins.
+  // Each event has its time, whether a buffer begins then, and which.
+  std::vector<std::tuple<int64_t, bool, size_t>> events;
   for (size_t i = 0; i < allocations.size(); ++i) {
     const auto& [bytes, alignment, uses, fixed_offset] = allocations[i];
     starts[i] = fixed_offset.value_or(0);
@@ -78,7 +79,8 @@ std::vector<int64_t> pack_in_time_order(std::span<const Allocation> allocations)
   return starts;
 }
 
-/// Greed mostly packs more tightly, but looks at every pair. So it gets a large problem only with a deadline.
+/// The greedy packing is usually tighter, but looks at every pair of buffers. So it is tried on a large problem only if
+/// there is a deadline.
 std::vector<int64_t> first_packing(std::span<const Allocation> allocations, int64_t goal, const Effort& effort) {
   const bool is_large = allocations.size() > kMostForGreed;
   std::vector<int64_t> quick = is_large ? pack_in_time_order(allocations) : std::vector<int64_t>();
@@ -100,7 +102,7 @@ int64_t least_bytes(std::span<const Allocation> allocations) {
   return std::max({least, peak_of(allocations, unit) - padding, peak_of(allocations)});
 }
 
-/// Takes a share of what is left.
+/// Takes a share of the effort that is left.
 Effort take(Effort& effort, int64_t numerator, int64_t denominator) {
   Effort share = {effort.work / denominator * numerator, effort.deadline};
   effort.work -= share.work;
@@ -116,7 +118,7 @@ Packing pack_arena(std::span<const Allocation> allocations, int64_t capacity, Ef
   best.offsets = first_packing(allocations, std::max(capacity, best.least), effort);
   best.bytes = height_of(allocations, best.offsets);
 
-  // First the goal itself, and then halfway between the highest miss and the best so far.
+  // The search tries the goal itself first, and then bisects between the highest failure and the best packing so far.
   int64_t lowest_untried = std::max(capacity, best.least);
   for (bool is_first = true; lowest_untried < best.bytes && !effort.is_spent(); is_first = false) {
     const int64_t goal = is_first ? lowest_untried : std::midpoint(lowest_untried, best.bytes - 1);

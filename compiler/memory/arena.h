@@ -6,7 +6,7 @@
 
 namespace fuseproof {
 
-/// When a search gives up. Work is counted in visits to a buffer, so unlike time it is the same on every machine.
+/// Says when a search gives up. Work is counted in visits to a buffer, so unlike time it is the same on every machine.
 struct Effort {
   int64_t work = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline = {};
@@ -18,7 +18,7 @@ struct Effort {
 struct Packing {
   std::vector<int64_t> offsets;
   int64_t bytes = 0;
-  int64_t peak = 0;   ///< Of the live bytes.
+  int64_t peak = 0;   ///< At most this many bytes are live at once.
   int64_t least = 0;  ///< It is known that no packing takes fewer bytes.
 };
 

@@ -35,7 +35,8 @@ constexpr size_t kMostBuffers = 4096;
 constexpr int64_t kFailuresPerRun = 100;
 constexpr size_t kMostDeadEnds = 4'000'000;
 
-/// 1, 1, 2, 1, 1, 2, 4, ...: restarts of these lengths lose little against the best fixed length, whatever that is.
+/// Luby's sequence is 1, 1, 2, 1, 1, 2, 4, and so on. Restarts of these lengths lose little against the best fixed
+/// length, whatever that is.
 int64_t luby(int64_t run) {
   for (int64_t length = 1;; length *= 2) {
     if (run == (2 * length) - 1) return length;
@@ -72,20 +73,21 @@ class Search {
   }
 
  private:
-  using Group = std::vector<size_t>;  ///< Buffers without a place, in the order of their first sections.
+  /// These buffers have no place yet, and are in the order of their first sections.
+  using Group = std::vector<size_t>;
 
   struct State {
-    int64_t offset = 0;  ///< Its own, or else the lowest that is above all its placed neighbours.
+    int64_t offset = 0;  ///< Until the buffer is placed, this is the lowest offset above all its placed neighbours.
     bool is_placed = false;
     bool is_barred = false;  ///< That offset has been tried, so it must come to lie on a neighbour.
   };
 
   struct Section {
     int64_t floor = 0;  ///< Nothing more can start below it.
-    int64_t bytes = 0;  ///< Still to be placed.
+    int64_t bytes = 0;  ///< This many are still to be placed.
     int64_t choices = 0;
     bool is_blocked = false;  ///< One of the buffers that could start on its floor has to wait for a lower valley.
-    int64_t failures = 0;     ///< Kept from one restart to the next.
+    int64_t failures = 0;     ///< The count is kept from one restart to the next.
   };
 
   std::vector<int64_t> offsets_of(std::span<const Allocation> allocations) const {
@@ -134,7 +136,7 @@ class Search {
 
   bool is_cut_off() const { return failures_left_ <= 0 || effort_.is_spent(); }
 
-  /// Stretches of time that no buffer joins are problems of their own.
+  /// Stretches of time that share no buffer are solved separately.
   bool solve(const Group& group) {
     std::vector<std::pair<int64_t, Group>> parts;
     size_t end = 0;
@@ -171,7 +173,7 @@ class Search {
     return false;
   }
 
-  /// The least offset of each buffer. False if one cannot be placed any more.
+  /// Finds the least offset of each buffer. Returns false if one can no longer be placed.
   bool find_bounds(const Group& group) {
     int64_t lowest = kNowhere;
     for (size_t b : group) lowest = std::min(lowest, states_[b].is_barred ? kNowhere : states_[b].offset);
@@ -191,19 +193,19 @@ class Search {
       bound = std::min(bound, under + neighbour.if_below);
       can_be_in_the_way |= under < states_[b].offset + neighbour.if_above;
     }
-    // With nothing in the way it could drop to the offset that has failed.
+    // With no neighbour in the way, the buffer could drop to the offset that has already failed.
     return can_be_in_the_way ? std::max({bound, states_[b].offset + 1, lowest + 1}) : kNowhere;
   }
 
   std::span<Section> sections_of(size_t begin, size_t end) { return std::span(sections_).subspan(begin, end - begin); }
 
-  /// False if what is left of some section does not fit above its floor.
+  /// Returns false if the buffers that are left in some section do not fit above its floor.
   bool fill_sections(const Group& group) {
     size_t end = 0;
     for (size_t b : group) end = std::max(end, buffers_[b].end);
     for (Section& section : sections_of(buffers_[group[0]].begin, end))
       section = {kNowhere, 0, 0, false, section.failures};
-    // From the top down: all that cannot start below a height must fit above it.
+    // Going from the top down, all the buffers that cannot start below a height must fit above it.
     by_bound_ = group;
     std::ranges::sort(by_bound_, {}, [&](size_t b) { return std::pair(-bounds_[b], b); });
     for (size_t b : by_bound_) {
@@ -221,7 +223,8 @@ class Search {
     return true;
   }
 
-  /// Highest with the fewest ways to go on. Failures at most double it: more than that buries the first mistake.
+  /// A section is most urgent when it has the fewest ways to go on. Past failures at most double that, since a greater
+  /// weight would draw the search away from its first mistake.
   double urgency_of(const Section& section) const {
     const bool can_waste = section.floor + section.bytes < padded_capacity_;
     const int64_t ways = section.choices + (can_waste ? 1 : 0) + (section.is_blocked ? 100 : 0);
@@ -229,7 +232,7 @@ class Search {
     return (1 + (failures / (10 + failures))) / static_cast<double>(ways);
   }
 
-  /// A buffer at the bottom of a valley, in the most urgent section.
+  /// Chooses a buffer at the bottom of a valley, in the most urgent section.
   size_t choose(const Group& group) {
     candidates_.clear();
     for (size_t b : group) {
@@ -256,13 +259,13 @@ class Search {
   int64_t capacity_;
   int64_t padded_capacity_;
   Effort& effort_;
-  int64_t failures_left_ = 0;  ///< Until the next restart.
+  int64_t failures_left_ = 0;  ///< The search restarts after this many more.
   bool heeds_failures_ = false;
   Mixer mixer_;
 
   std::vector<State> states_;
   std::vector<std::pair<size_t, State>> trail_;
-  std::unordered_set<uint64_t> dead_ends_;  ///< Hashes of the groups that cannot be completed.
+  std::unordered_set<uint64_t> dead_ends_;  ///< These are hashes of the groups that cannot be completed.
 
   std::vector<int64_t> bounds_;
   std::vector<double> ranks_;

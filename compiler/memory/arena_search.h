@@ -6,7 +6,7 @@ namespace fuseproof {
 
 struct SearchResult {
   std::optional<std::vector<int64_t>> offsets;
-  bool is_impossible = false;  ///< Without offsets and without this, the search gave up.
+  bool is_impossible = false;  ///< If this is false and there are no offsets, the search gave up.
 };
 
 /// Looks for offsets within `capacity`, and takes the work that it does from `effort`.

@@ -8,9 +8,9 @@ namespace fuseproof {
 /// that follow the start of another. Whatever is live at any other time is also live in one of these.
 struct Conflicts {
   struct Piece {
-    size_t begin = 0;  ///< In sections.
+    size_t begin = 0;  ///< Time is counted in sections.
     size_t end = 0;
-    int64_t bytes = 0;  ///< Rounded up to the unit.
+    int64_t bytes = 0;  ///< This is rounded up to the unit.
   };
 
   /// A buffer that is live at the same time, and how far apart the two offsets must be.
@@ -23,14 +23,14 @@ struct Conflicts {
 
   struct Buffer {
     const Allocation* allocation = nullptr;
-    size_t index = 0;  ///< Among the allocations.
+    size_t index = 0;  ///< This is its place among the allocations.
     size_t begin = 0;
     size_t end = 0;
     std::vector<Piece> pieces = {};
     std::vector<Neighbour> neighbours = {};
   };
 
-  std::vector<Buffer> buffers;  ///< Those that need an offset, by their first section.
+  std::vector<Buffer> buffers;  ///< These need an offset, and are sorted by their first section.
   std::vector<PlacedAllocation> fixed;
   size_t sections = 0;
   int64_t unit = 1;
@@ -38,7 +38,7 @@ struct Conflicts {
   bool is_plain = true;
 };
 
-/// Nothing if the deadline passes first.
+/// Returns nothing if the deadline passes first.
 std::optional<Conflicts> find_conflicts(std::span<const Allocation> allocations, const Effort& effort);
 
 }  // namespace fuseproof

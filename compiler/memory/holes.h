@@ -11,7 +11,7 @@ namespace fuseproof {
 /// The free bytes of an arena that grows as it must.
 class Holes {
  public:
-  /// From the smallest hole that is large enough, or else from the top.
+  /// Takes the bytes from the smallest hole that is large enough, or else from the top of the arena.
   int64_t take(int64_t bytes) {
     const auto hole = by_size_.lower_bound({bytes, 0});
     if (hole == by_size_.end()) return std::exchange(top_, checked_add(top_, bytes));
@@ -46,8 +46,8 @@ class Holes {
     return bytes;
   }
 
-  std::map<int64_t, int64_t> sizes_;               ///< By start.
-  std::set<std::pair<int64_t, int64_t>> by_size_;  ///< The size, and the start.
+  std::map<int64_t, int64_t> sizes_;               ///< The key is the start of a hole.
+  std::set<std::pair<int64_t, int64_t>> by_size_;  ///< Each pair is a hole's size and its start.
   int64_t top_ = 0;
 };
 

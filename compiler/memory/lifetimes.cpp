@@ -70,7 +70,7 @@ class LifetimeFinder {
     touch(storages_.locations[node.op == Op::For ? node.blocks[0].params[0] : node.self()].storage, start);
     for (const std::vector<Segment>& block : control.blocks) walk(block);
     if (node.op != Op::For || planted(Fault::ReuseInLoop)) return;
-    // What the body uses from before the loop, the next iteration uses again.
+    // A storage from before the loop that the body uses is used again by the next iteration.
     const size_t end = tick(nullptr);
     for (size_t i = touched_.size(); i-- > touched_before;) {
       const StorageId storage = touched_[i];
@@ -81,7 +81,7 @@ class LifetimeFinder {
 
   const AliasDb& storages_;
   Timeline timeline_;
-  std::vector<StorageId> touched_;  ///< Each use so far.
+  std::vector<StorageId> touched_;  ///< This logs each use so far.
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace fuseproof {
 
-/// From the tick at which a storage is filled to the last at which it is needed, both included.
+/// A lifetime runs from the tick at which a storage is filled to the last at which it is needed, both included.
 struct Lifetime {
   size_t first = 0;
   size_t last = 0;
@@ -12,8 +12,8 @@ struct Lifetime {
 
 /// The segments laid out in text order, one tick each. A loop has a tick at its start and another at its end.
 struct Timeline {
-  std::vector<const Fusion*> kernels;                      ///< By tick; null at the ticks of control statements.
-  IdVector<StorageId, std::optional<Lifetime>> lifetimes;  ///< Empty for a storage that never reaches memory.
+  std::vector<const Fusion*> kernels;  ///< Each tick has one, which is null for a control statement.
+  IdVector<StorageId, std::optional<Lifetime>> lifetimes;  ///< A storage that never reaches memory has none.
   IdVector<StorageId, std::vector<size_t>> uses;           ///< The ticks that make up each lifetime, ascending.
 };
 

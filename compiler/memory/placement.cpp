@@ -35,7 +35,7 @@ class Placer {
     place_boundary(placement);
     place_arena(placement);
     if (!in_l1_.empty()) place_l1(placement);
-    // A recipient comes later in the graph, so going backwards its assignment is known.
+    // A recipient comes later in the graph than its donor, so going backwards finds its assignment first.
     for (size_t i = storages_.size(); i-- > 0;) {
       const auto storage = static_cast<StorageId>(i);
       if (const std::optional<StorageId>& recipient = donated_to_[storage])
@@ -46,7 +46,7 @@ class Placer {
   }
 
  private:
-  /// Why the write cannot take the place of an operand of its own size.
+  /// Says why an operand of the write's own size cannot be donated to it.
   std::string_view objection(StorageId operand, const Fusion& kernel, const Fusion::Write& write, size_t now) const {
     const Storage& from = storages_[operand];
     const std::optional<Lifetime>& lifetime = timeline_.lifetimes[operand];
@@ -156,7 +156,7 @@ class Placer {
   Context& context_;
   const Options& options_;
   Timeline timeline_;
-  IdVector<StorageId, std::optional<StorageId>> donated_to_;  ///< The storage that is written over each one.
+  IdVector<StorageId, std::optional<StorageId>> donated_to_;  ///< Each donor has the storage that is written over it.
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace fuseproof {
 
-/// One memory sector. It is also more than any vector access needs.
+/// This is one memory sector, which is also more than any vector access needs.
 inline constexpr int64_t kArenaAlignment = 32;
 
 using L1Offsets = std::map<StorageId, int64_t>;
@@ -20,13 +20,13 @@ struct Assignment {
 struct Placement {
   IdVector<plan::SpaceId, plan::Space> spaces;
   IdVector<StorageId, Assignment> assignments;
-  std::map<const Fusion*, std::vector<Assignment>> partials;  ///< For each reduction that takes two kernels.
-  int64_t live_bytes = 0;                                     ///< The most that are needed at once in the arena.
+  std::map<const Fusion*, std::vector<Assignment>> partials;  ///< Each reduction that takes two kernels has these.
+  int64_t live_bytes = 0;                                     ///< The arena needs this many at once.
 };
 
-/// Gives each input and output storage a space of its own, and packs what is not in L1 into one arena. There a kernel's
-/// result takes the place of an operand that dies in it, where each thread overwrites just the elements that it has
-/// read.
+/// Gives each input and output storage a space of its own, and packs what is not in L1 into one arena. There, an
+/// operand that dies in a kernel is donated to the kernel's result, provided that each thread overwrites just the
+/// elements that it has read.
 Placement place_storages(const Function& graph, const std::vector<Segment>& segments, const AliasDb& storages,
                          const L1Offsets& in_l1, Context& context);
 

@@ -47,7 +47,7 @@ int64_t distinct_elements(const std::vector<Footprint>& footprints, int64_t elem
   return std::count(touched.begin(), touched.end(), true);
 }
 
-/// The most that an access with lookups can touch: something new at each point, until there is nothing new.
+/// Bounds what an access with lookups can touch, by assuming a new element at each point until none is left.
 int64_t most_looked_up(const Touch& touch, const Shape& domain) {
   int64_t reachable = element_count(footprint_of(touch.index, domain, 1).domain);
   for (const plan::Lookup& lookup : touch.lookups) reachable = checked_mul(reachable, lookup.extent);
@@ -57,7 +57,8 @@ int64_t most_looked_up(const Touch& touch, const Shape& domain) {
 }  // namespace
 
 int64_t distinct_bytes(const std::vector<Touch>& touches, const TensorType& storage, const Shape& domain) {
-  int64_t unit = size_of(storage.dtype);  // The narrowest dtype as which it is seen.
+  // It becomes the size of the narrowest dtype through which the storage is accessed.
+  int64_t unit = size_of(storage.dtype);
   for (const Touch& touch : touches) unit = std::min(unit, size_of(touch.dtype));
   int64_t bytes = 0;
   std::vector<Footprint> footprints;

@@ -9,8 +9,8 @@ namespace fuseproof {
 
 void elide_clones(TypedGraph& graph, Context& context, Pass pass, bool (*is_concerned)(const Storage& copy),
                   const CloneRule& objection) {
-  // What is known of a copy is outdated once it is gone, so its own clones wait for the next round. That halves a
-  // chain.
+  // Once a clone is removed, what the analysis knows of it is out of date, so clones of it wait for the next round.
+  // Each round halves a chain of clones.
   for (bool is_waiting = true; std::exchange(is_waiting, false);) {
     const AliasDb aliases = analyse_aliases_for_rewrites(graph);
     std::set<StorageId> joined;

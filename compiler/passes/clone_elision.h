@@ -7,7 +7,7 @@
 
 namespace fuseproof {
 
-/// Why a `clone` of an exact value must stay, or nothing if its result may be its operand.
+/// A rule says why a `clone` of an exact value must stay, or returns nothing if its operand may replace its result.
 using CloneRule = std::function<std::string(const Node& clone, const AliasDb& aliases)>;
 
 /// Removes each clone that `is_concerned` picks and `objection` allows, and records the decisions under `pass`.

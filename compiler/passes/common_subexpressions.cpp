@@ -54,7 +54,7 @@ class Merger {
 
   Storage& storage_of(ValueId fresh) { return aliases_.storages[aliases_.regions[fresh].front().storage]; }
 
-  /// Empty if there is none.
+  /// Says why the earlier statement cannot replace this one, or returns nothing if it can.
   std::string objection(const Node& node, const Earlier& earlier) {
     const size_t horizon = aliases_.horizon(earlier.position, aliases_.positions.at(&node));
     for (const Region& region : aliases_.effects_of(node).reads) {
@@ -91,7 +91,8 @@ class Merger {
   Context& context_;
   AliasDb aliases_;
   Rewriter rewriter_;
-  std::map<std::string, std::vector<Earlier>> available_;  ///< By the text of the call, the latest visible one last.
+  /// The key is the text of the call, and the latest visible statement comes last.
+  std::map<std::string, std::vector<Earlier>> available_;
 };
 
 }  // namespace

@@ -16,9 +16,9 @@ constexpr size_t kMaxRegions = 32;
 /// What the rest of the program does with one storage.
 struct Future {
   std::vector<Region> read;
-  std::vector<Region> overwritten;  ///< Before any read.
+  std::vector<Region> overwritten;  ///< These are overwritten before any read.
 
-  /// Returns whether that is news.
+  /// Returns whether the region was not known to be read.
   bool add_read(const Region& region) {
     std::erase_if(overwritten, [&](const Region& other) { return may_overlap(other, region); });
     if (std::ranges::any_of(read, [&](const Region& other) { return !other.offset || other == region; })) return false;
@@ -134,7 +134,7 @@ class Liveness {
     return true;
   }
 
-  /// Only the storages that it touches go in, so the work does not grow with the rest of the program.
+  /// The blocks are given only the storages that they touch, so the work does not grow with the rest of the program.
   bool mark_control(const Node& node, Futures& futures, bool is_live) {
     const Effects effects = aliases_.effects_of(node);
     Futures touched;
@@ -165,7 +165,7 @@ class Liveness {
   }
 
   bool mark_loop(const Node& node, Futures& futures) {
-    // Kept between visits, so that an inner loop does not start over for each round of an outer one.
+    // This is kept between visits, so that an inner loop does not start over for each round of an outer one.
     Futures& at_back_edge = back_edges_[&node];
     join(at_back_edge, futures);
     bool is_live = false;

@@ -28,7 +28,7 @@ class Functionaliser {
  private:
   struct Overwrite {
     StorageId storage;
-    size_t values;  ///< How many of the storage's values exist by then.
+    size_t values;  ///< This many of the storage's values exist at the overwrite.
   };
 
   void survey(const Block& block) {
@@ -78,7 +78,7 @@ class Functionaliser {
   Context& context_;
   AliasDb aliases_;
   Rewriter rewriter_;
-  std::map<StorageId, std::vector<ValueId>> values_;  ///< Those of the storage's own block, in order.
+  std::map<StorageId, std::vector<ValueId>> values_;  ///< These are each storage's values in its own block, in order.
   std::map<ValueId, size_t> last_use_;
   std::map<const Node*, Overwrite> overwrites_;
 };

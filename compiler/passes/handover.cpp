@@ -47,7 +47,7 @@ Handover hand_over(Rewriter& rewriter, const std::vector<Reference>& yields, Slo
                    const std::function<bool(ValueId root)>& must_move) {
   Handover handover;
   std::map<ValueId, Flag> is_unclaimed;
-  std::map<ValueId, std::map<ValueId, Flag>> destinations;  // By storage, and then by slot.
+  std::map<ValueId, std::map<ValueId, Flag>> destinations;  // The keys are a storage, and then a slot.
   for (size_t position = 0; position < yields.size(); ++position) {
     std::map<ValueId, Flag> storages;
     for (const auto& [spot, flag] : yields[position]) add_case(rewriter, storages, spot.root, flag);
@@ -58,7 +58,7 @@ Handover hand_over(Rewriter& rewriter, const std::vector<Reference>& yields, Slo
       const ValueId slot = slots.find_or_add(rewriter, position, rewriter.type_of(root));
       destinations[root][slot] = choose(rewriter, holds, unclaimed, false);
       unclaimed = choose(rewriter, holds, false, unclaimed);
-      // A slot that ends up with a storage it need not hold does no harm, so the first needs no test.
+      // It does no harm if a slot holds a storage that it need not, so the first candidate needs no test of its flag.
       const ValueId content = rewriter.view_at(root, 0, 0, rewriter.type_of(slot));
       const auto [entry, is_first] = handover.contents.try_emplace(slot, content);
       if (!is_first)

@@ -45,8 +45,8 @@ class Slots {
 };
 
 struct Handover {
-  std::vector<Reference> references;    ///< Of the yielded values, after the moves.
-  std::map<ValueId, ValueId> contents;  ///< What each slot is to hold.
+  std::vector<Reference> references;    ///< These are the references of the yielded values, after the moves.
+  std::map<ValueId, ValueId> contents;  ///< Each slot is to hold this value.
 };
 
 /// Emits what is needed to decide the moves, but not the moves.

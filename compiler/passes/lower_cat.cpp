@@ -104,8 +104,8 @@ class CatLowering {
   Context& context_;
   AliasDb aliases_;
   Rewriter rewriter_;
-  std::map<ValueId, Part> built_;                ///< By operand.
-  std::map<ValueId, std::vector<Part>> copied_;  ///< By result.
+  std::map<ValueId, Part> built_;                ///< The key is the operand that is built in place.
+  std::map<ValueId, std::vector<Part>> copied_;  ///< The key is the result of the `cat`.
   std::set<ValueId> allocated_;
 };
 

@@ -65,7 +65,7 @@ class Normaliser {
     rewriter_.emit_in_place(Op::Copy, {{target}, source});
   }
 
-  /// Like every sum, one that lands in f16 or bf16 is kept in f32.
+  /// Like every sum, a scatter that adds into f16 or bf16 is computed in f32.
   void scatter(const Node& node, const Argument& target) {
     ArgumentList args = node.args;
     const bool widens = accumulates(node) && is_half(type_of(target).dtype);

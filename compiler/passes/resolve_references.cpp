@@ -51,7 +51,7 @@ class Resolver {
     return rewriter_.view_at(spot.root, references_.at(spot.root).begin()->first.offset, spot.offset, type);
   }
 
-  /// A `choose` or `either` over all the places.
+  /// Emits a chain of `choose` or `either` over all the places where the tensor may lie.
   ValueId fold(Op op, const Reference& reference, const TensorType& type) {
     ValueId result = view_at(reference.rbegin()->first, type);
     for (const auto& [spot, flag] : reference | std::views::reverse | std::views::drop(1))
@@ -87,7 +87,7 @@ class Resolver {
 
   void view(Node& node) {
     const Reference base = references_.at(node.self());
-    // These two might not fit a place that the tensor never really has.
+    // These two views might not fit in a place where the tensor never lies at run time.
     const DType dtype = rewriter_.type_of(node.self()).dtype;
     if (base.size() > 1 && (node.op == Op::AsStrided || size_of(node.arg("dtype").dtype_or(dtype)) > size_of(dtype)))
       unsupported(node.loc,
@@ -247,7 +247,7 @@ class Resolver {
 
   void loop(Node& node) {
     LoopState state;
-    std::map<ValueId, ValueId> copied;  // The initial value of each slot that has one.
+    std::map<ValueId, ValueId> copied;  // This has the initial value of each slot that starts with one.
     for (size_t i = 0; i < node.results.size(); ++i) {
       const ValueId initial = node.args[i + 1].value();
       state.places.push_back(references_.at(initial));
@@ -286,7 +286,7 @@ class Resolver {
   std::set<ValueId> accumulators_;  ///< They start in their slot as a copy, and so need no flag.
   Rewriter rewriter_;
   std::map<ValueId, Reference> references_;
-  std::map<ValueId, size_t> depths_;  ///< Of the block that made each storage.
+  std::map<ValueId, size_t> depths_;  ///< This is the depth of the block that made each storage.
   size_t depth_ = 0;
   int64_t repeated_statements_ = 0;
 };

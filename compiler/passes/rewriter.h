@@ -16,7 +16,7 @@ class Rewriter {
   /// Offers each statement of the block to `rewrite`, which calls `keep` or `emit` for what takes its place.
   void rewrite_block(Block& block, const std::function<void(Node&)>& rewrite);
 
-  /// Likewise for every block of the graph, the inner ones first.
+  /// Does the same for every block of the graph, the inner ones first.
   void rewrite_all(const std::function<void(Node&)>& rewrite);
 
   /// What `action` emits goes to the end of the block.
@@ -28,10 +28,10 @@ class Rewriter {
   ValueId emit(Op op, ArgumentList args, std::vector<Keyword> keywords = {});
   void emit_in_place(Op op, ArgumentList args);
 
-  /// The tensor of that type at `offset` in the storage of `base`, which is itself at `base_offset`.
+  /// Emits a view of that type at `offset` in the storage of `base`, which is itself at `base_offset`.
   ValueId view_at(ValueId base, int64_t base_offset, int64_t offset, const TensorType& type);
 
-  /// A value that a later statement will define.
+  /// Declares a value that a later statement will define.
   ValueId declare(const std::string& name, const TensorType& type);
 
   /// Makes the statement just emitted define `value`, so that the user's name for it survives.

@@ -1,6 +1,6 @@
 // The checker and the back ends index a plan without further checks, and rely on the rules here. Two of them bear on
-// soundness: each value is defined once, so that its id identifies a write, and every number is small enough that the
-// arithmetic on addresses cannot overflow.
+// soundness: each value is defined once, so that its id identifies a write, and offsets and indices are small enough
+// that sums of a few addresses cannot overflow.
 
 #include "compiler/plan/validate.h"
 

@@ -6,7 +6,7 @@
 
 namespace fuseproof {
 
-/// As `.fuse` comments: the alias sets of the optimised graph, and every rewrite that was made or refused.
+/// Lists, as `.fuse` comments, the alias sets of the optimised graph and every rewrite that was made or refused.
 std::string explain(const Compilation& compilation);
 
 }  // namespace fuseproof

@@ -41,7 +41,7 @@ Driver load() {
   library->bind(driver.context_set_limit, "cuCtxSetLimit");
   library->bind(driver.context_reset_persisting_l2, "cuCtxResetPersistingL2Cache");
   library->bind(driver.stream_set_attribute, "cuStreamSetAttribute");
-  // A cubin, because the driver refuses PTX from a toolkit that is newer than itself.
+  // The image is a cubin, because the driver refuses PTX from a toolkit that is newer than itself.
   driver.build_image = [](const std::string& source, int architecture) {
     if (architecture < cuda::kOldestArchitecture)
       no_gpu(fmt::format("it is sm_{}, and the kernels need sm_80 or later", architecture));

@@ -31,7 +31,7 @@ void check(const Driver& driver, Result result, std::string_view call) {
   const char* name = nullptr;
   if (driver.get_error_name(result, &name) != kSuccess) name = "an unknown error";
   if (std::ranges::count(kStickyErrors, result) > 0) is_context_lost = true;
-  // These say nothing about the compiler.
+  // These errors say nothing about the compiler under test.
   const bool is_of_machine = result == kOutOfMemory || std::ranges::count(kMachineErrors, result) > 0;
   constexpr std::string_view kHint =
       "; a GPU in exclusive mode serves one process, so it needs --jobs 1 and no other user";

@@ -15,13 +15,13 @@ void check(const Driver& driver, Result result, std::string_view call);
 /// Whether `check` has seen a sticky error, after which only a new process can use the GPU.
 bool has_lost_context();
 
-/// Driver objects to give back, the newest first.
+/// Holds the driver objects that must be released, and releases the newest first.
 class Releases {
  public:
   explicit Releases(const Driver& driver) : driver_(driver) {}
   Releases(const Releases&) = delete;
   Releases& operator=(const Releases&) = delete;
-  /// Finds work left only when another error is already on its way, so its own go to standard error.
+  /// Anything is left to release here only while another error is on its way, so a failure goes to standard error.
   ~Releases();
 
   void add(std::string_view call, std::function<Result()> release) { pending_.push_back({call, std::move(release)}); }
@@ -39,16 +39,16 @@ class Releases {
 /// The first GPU's primary context, current on the thread that opened it, and one stream.
 class Device {
  public:
-  /// Whatever fails here is the machine's doing, and so "unsupported".
+  /// A failure here is the machine's fault and not a program's, so it is reported as "unsupported".
   Device(const Driver& driver, std::filesystem::path cache_folder);
   void close() { releases_.release_all(); }
 
   const Driver& driver() const { return driver_; }
   Stream stream() const { return stream_; }
-  /// How much of one allocation the L2 cache can be asked to keep. 0 where it cannot.
+  /// Says how much of one allocation the L2 cache can be asked to keep, which is 0 if the device cannot do that.
   size_t window_bytes() const { return window_bytes_; }
   std::string image_of(const std::string& source) const;
-  /// Its architecture and the compiler that builds for it.
+  /// Names the device's architecture and the compiler that builds for it.
   std::string description() const;
 
   /// Builds and loads a kernel that does nothing. If that fails, no later failure would be a program's, so it is

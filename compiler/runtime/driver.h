@@ -89,7 +89,7 @@ struct Driver {
   Result (*context_reset_persisting_l2)();
   Result (*stream_set_attribute)(Stream, int attribute, const AccessWindow*);
 
-  /// Not part of the driver API: what turns CUDA C++ into an image that `module_load_data` takes.
+  /// This is no part of the driver API. It turns CUDA C++ into an image that `module_load_data` takes.
   std::string (*build_image)(const std::string& source, int architecture);
   /// Names that compiler and its version, for the kernel cache.
   std::string (*image_builder)();

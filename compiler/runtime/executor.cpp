@@ -11,7 +11,8 @@
 namespace fuseproof::runtime {
 namespace {
 
-/// A NaN in every float dtype, so a byte that no kernel wrote, or one left from the last call, is seen.
+/// These bytes make a NaN in every float dtype, which exposes a byte that no kernel wrote, or one left from the last
+/// call.
 constexpr unsigned char kPoison = 0xFF;
 
 }  // namespace

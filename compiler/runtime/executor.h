@@ -13,14 +13,14 @@ namespace fuseproof::runtime {
 /// branch's condition, a loop's counter, a `print` and the results.
 class Executor {
  public:
-  /// Both must outlive it.
+  /// The device and the plan must outlive the executor.
   Executor(const Device& device, const plan::Plan& plan);
   void close() { releases_.release_all(); }
 
   /// Copies the inputs in, runs the plan, and returns the inputs' storages followed by the outputs'.
   CallData run(CallData call);
 
-  /// Starts the plan again on what the last call left in device memory, and does not wait for it. For benchmarks.
+  /// Starts the plan again on what the last call left in device memory, and does not wait for it. Benchmarks use this.
   void enqueue();
 
  private:
@@ -45,8 +45,8 @@ class Executor {
   const plan::Plan& plan_;
   std::map<const plan::Step*, Kernel> kernels_;
   IdVector<plan::SpaceId, DevicePointer> bases_;
-  DevicePointer failed_line_ = 0;  ///< Where kernels report an index that is out of range.
-  AccessWindow window_;            ///< Over the fast tier, if there is one and the device can keep it in its L2 cache.
+  DevicePointer failed_line_ = 0;  ///< Kernels report an index that is out of range here.
+  AccessWindow window_;  ///< It covers the fast tier, if there is one and the device can keep it in its L2 cache.
   std::vector<Printed> printed_;
   Releases releases_;
 };

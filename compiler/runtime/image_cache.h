@@ -6,10 +6,11 @@
 
 namespace fuseproof::runtime {
 
-/// FNV-1a, which is the same in every build.
+/// The digest is FNV-1a, which is the same in every build.
 uint64_t digest_of(std::string_view bytes);
 
-/// $FUSEPROOF_CACHE, else fuseproof under $XDG_CACHE_HOME or ~/.cache. Empty where there is none.
+/// The folder is $FUSEPROOF_CACHE, or else `fuseproof` under $XDG_CACHE_HOME or ~/.cache. Without any, the path is
+/// empty.
 std::filesystem::path default_cache_folder();
 
 /// The image stored in `folder` under `key`, or else the one that `build` makes, which is then stored. An entry holds

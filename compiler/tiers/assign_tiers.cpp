@@ -51,7 +51,7 @@ std::optional<TierChoice> choose(const TierProblem& problem, Policy policy) {
 }
 
 void reorder(std::vector<Segment>& segments, const std::map<const Fusion*, size_t>& places) {
-  std::vector<std::pair<size_t, size_t>> kernels;  // The new place, and the old index.
+  std::vector<std::pair<size_t, size_t>> kernels;  // Each pair is a kernel's new place and its old index.
   for (size_t i = 0; i < segments.size(); ++i) {
     if (const auto* fusion = std::get_if<Fusion>(&segments[i].content)) {
       kernels.emplace_back(places.at(fusion), i);

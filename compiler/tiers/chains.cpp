@@ -6,12 +6,13 @@
 namespace fuseproof {
 namespace {
 
-/// Every subset of a join's operands is tried, so the others of a wider one go to DRAM.
+/// Every subset of a join's operands is tried, so the operands beyond this many go to DRAM.
 constexpr size_t kMostJoinOperands = 12;
 
 using Precedence = std::vector<std::vector<size_t>>;
 
-/// For each tick, the buffer that it fills, if that is its only one and has one reader, in its own stretch.
+/// For each tick, finds the buffer that it fills, provided that it fills only that one, and that the buffer has a
+/// single reader, in the same stretch.
 std::vector<std::optional<size_t>> links_of(const TierProblem& problem) {
   std::vector<std::optional<size_t>> links(problem.ticks.size());
   std::vector<bool> is_taken(problem.ticks.size());
@@ -31,7 +32,7 @@ Precedence precedence_of(const TierProblem& problem) {
   return precedence;
 }
 
-/// Each tick right after those that it waits for, which come in the order of its list.
+/// Puts each tick right after those that it waits for, which come in the order of its list.
 TickOrder post_order(const Precedence& precedence) {
   std::vector<bool> is_awaited(precedence.size());
   for (const std::vector<size_t>& earlier : precedence) {
@@ -70,7 +71,7 @@ Wish depth_first(const TierProblem& problem) {
 }
 
 JoinChoice choose_at_join(std::span<const JoinOperand> operands, std::optional<int64_t> result_bytes, int64_t budget) {
-  // The lowest peak comes of computing first what needs most beyond the bytes that it leaves behind.
+  // The peak is lowest if the operand that needs most, beyond the bytes that it leaves behind, is computed first.
   std::vector<size_t> order(std::min(operands.size(), kMostJoinOperands));
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t i) { return std::pair(operands[i].bytes - operands[i].peak, i); });

@@ -90,7 +90,7 @@ class Describer {
     users = {tick, {}};
   }
 
-  /// Views and other statements that need no kernel pass on what they wait for.
+  /// A statement that needs no kernel, such as a view, passes its dependencies on to its users.
   void add_uses_of_values() {
     IdVector<ValueId, std::set<size_t>> makers(graph_.values.size());
     for_each_node(graph_.body, [&](const Node& node) {
@@ -104,7 +104,7 @@ class Describer {
     });
   }
 
-  /// `runs` counts the iterations of the loops round this one too.
+  /// `runs` also counts the iterations of the enclosing loops.
   Traffic traffic_of(const std::vector<Segment>& segments, int64_t trip_count, int64_t runs) {
     Traffic traffic{trip_count};
     for (const Segment& segment : segments) {
@@ -164,9 +164,9 @@ class Describer {
   std::vector<StorageId> residents_;
   std::map<StorageId, size_t> buffers_;
   std::map<const Fusion*, size_t> ticks_;
-  std::map<const Node*, size_t> statements_;  ///< The tick of each that runs in a kernel.
+  std::map<const Node*, size_t> statements_;  ///< This has the tick of each statement that runs in a kernel.
   std::map<StorageId, Users> users_;
-  std::set<size_t> joins_previous_;  ///< The ticks that are in the stretch of the one before.
+  std::set<size_t> joins_previous_;  ///< These ticks are in the same stretch as the one before.
 };
 
 }  // namespace

@@ -7,8 +7,8 @@ namespace fuseproof {
 
 struct DescribedProblem {
   TierProblem problem;
-  std::vector<StorageId> storages;     ///< Of its buffers.
-  std::vector<const Fusion*> kernels;  ///< Of its ticks, or null.
+  std::vector<StorageId> storages;     ///< Each buffer of the problem stands for one of these.
+  std::vector<const Fusion*> kernels;  ///< Each tick of the problem has one, which may be null.
 };
 
 /// The buffers are the storages that would otherwise go to the arena.

@@ -15,7 +15,8 @@ namespace {
 
 constexpr size_t kMostBuffers = 100;
 constexpr size_t kMostTicks = 200;
-/// For all queries together. Z3 counts its work alike on every machine, but not all of it, so time is limited too.
+/// This limits all queries together. Z3 counts its work alike on every machine, but not all of it, so time is limited
+/// too.
 constexpr uint64_t kMostSolverWork = 20'000'000;
 constexpr std::chrono::seconds kBackstop{15};
 

@@ -12,10 +12,10 @@ namespace fuseproof {
 /// The bytes that a block moves, as a function of which buffers are in DRAM.
 struct Traffic {
   int64_t trip_count = 1;
-  int64_t fixed = 0;  ///< Of inputs, outputs and the like, which have no choice.
+  int64_t fixed = 0;  ///< Inputs, outputs and others whose tier is not a choice move this many bytes.
   std::map<size_t, int64_t> by_buffer = {};
-  std::vector<std::vector<Traffic>> nested =
-      {};  ///< A loop's body, or the arms of a branch, of which the dearer counts.
+  /// Each entry is a loop's body, or the arms of a branch, of which the costlier counts.
+  std::vector<std::vector<Traffic>> nested = {};
 };
 
 /// All that a placement policy knows of a program. Ticks are numbered in an order in which they can run.
@@ -26,12 +26,12 @@ struct TierProblem {
     std::vector<size_t> after = {};  ///< The ticks of its stretch that must come first, ascending.
   };
 
-  /// An intermediate. It lives from the first of its uses to run until the last.
+  /// An intermediate value. It lives from whichever of its uses runs first until the one that runs last.
   struct Buffer {
     int64_t bytes = 0;              ///< A multiple of the alignment.
-    std::vector<size_t> uses = {};  ///< Ascending, so the first fills it.
+    std::vector<size_t> uses = {};  ///< They ascend, so the first one fills the buffer.
     std::optional<Tier> pin = {};
-    int64_t saving = 0;  ///< Its traffic, over all iterations and arms.
+    int64_t saving = 0;  ///< Keeping it in L1 saves this traffic, over all iterations and arms.
   };
 
   std::vector<Tick> ticks;
@@ -50,7 +50,7 @@ struct Wish {
 
 struct TierChoice {
   TickOrder order;
-  std::vector<std::optional<int64_t>> offsets;  ///< Of the buffers that are in L1.
+  std::vector<std::optional<int64_t>> offsets;  ///< Only the buffers that are in L1 have one.
 };
 
 TickOrder given_order(const TierProblem& problem);
@@ -58,11 +58,11 @@ TickOrder given_order(const TierProblem& problem);
 /// The first and the last place in the order at which each buffer is needed.
 std::vector<std::pair<size_t, size_t>> lives_in(const TierProblem& problem, const TickOrder& order);
 
-/// The pinned buffers, and then each wished one while the live bytes stay within the budget.
+/// Admits the pinned buffers, and then each wished one for as long as the live bytes stay within the budget.
 std::vector<size_t> admit(const TierProblem& problem, const Wish& wish);
 
-/// Gives offsets to those that are admitted, and drops any that fragmentation leaves no room for. Nothing if the
-/// pinned ones do not fit.
+/// Gives offsets to the buffers that are admitted, and drops any that fragmentation leaves no room for. Returns nothing
+/// if the pinned ones do not fit.
 std::optional<TierChoice> grant(const TierProblem& problem, const Wish& wish);
 
 int64_t dram_bytes_of(const Traffic& traffic, const TierChoice& choice);

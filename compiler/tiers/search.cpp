@@ -12,7 +12,7 @@
 namespace fuseproof {
 namespace {
 
-/// In ticks and buffers that are looked at, so that a large program gets fewer moves.
+/// Work is counted in the ticks and buffers that are looked at, so that a large program gets fewer moves.
 constexpr size_t kMostWork = 4'000'000;
 constexpr size_t kMovesPerPair = 8;
 /// How many places a kernel is moved at most.
@@ -45,7 +45,7 @@ class TierSearch {
     return buffer.pin ? buffer.pin == Tier::L1 : buffer.bytes <= problem_.budget && buffer.saving > 0;
   }
 
-  /// `admit` stops at a pin that does not fit, so an order in which they all do is always worth more.
+  /// `admit` stops at a pin that does not fit, so an order in which all pins fit is always worth more.
   double worth_of(size_t b) const { return static_cast<double>(problem_.buffers[b].saving + 1); }
 
   double worth_of(const Wish& wish) const {
@@ -68,7 +68,7 @@ class TierSearch {
     return wish;
   }
 
-  /// Returns what it is worth once it has been packed.
+  /// Packs the wish, keeps it if it is the best so far, and returns what it is worth once packed.
   double offer(const Wish& wish) {
     std::optional<TierChoice> choice = grant(problem_, wish);
     if (!choice) return 0;
@@ -80,7 +80,7 @@ class TierSearch {
     return worth;
   }
 
-  /// A random walk that takes any step down that is smaller than a threshold, which shrinks to nothing.
+  /// A random walk accepts a step for the worse if the loss is below a threshold, which shrinks to nothing.
   void improve(Wish wish) {
     const size_t size = problem_.ticks.size() + eligible_.size();
     const size_t moves = std::min(kMovesPerPair * problem_.ticks.size() * eligible_.size(), kMostWork / size / 3);
@@ -135,7 +135,7 @@ class TierSearch {
 
   const TierProblem& problem_;
   std::vector<size_t> eligible_;
-  double total_ = 0;  ///< The worth of having them all in L1.
+  double total_ = 0;  ///< This is the worth of having every eligible buffer in L1.
   std::optional<TierChoice> best_;
   double best_worth_ = 0;
   Mixer mixer_;

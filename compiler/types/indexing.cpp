@@ -8,7 +8,7 @@
 namespace fuseproof {
 namespace {
 
-/// Indexing along an axis takes a 0-d tensor for one of shape [1].
+/// Indexing along an axis treats a 0-d tensor as one of shape [1].
 TensorType with_an_axis(const TensorType& type) { return type.shape.empty() ? TensorType{type.dtype, {1}, {1}} : type; }
 
 void require_index(const TensorType& type) {

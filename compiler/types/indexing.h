@@ -16,7 +16,7 @@ struct Indexing {
   struct Lookup {
     ValueId index{};
     Strides index_strides;
-    int64_t extent = 0;  ///< Of the axis of `self` that it picks along.
+    int64_t extent = 0;  ///< This is the size of the axis of `self` that the index picks along.
     int64_t stride = 0;
   };
 
@@ -31,7 +31,7 @@ struct Indexing {
   Strides source_strides = {};
 };
 
-/// Also reports the arguments that PyTorch would refuse.
+/// It also reports the arguments that PyTorch would refuse.
 Indexing indexing_of(const Node& node, const TypeTable& types);
 
 inline bool is_gather(const Node& node) { return node.op == Op::IndexSelect || node.op == Op::Gather; }

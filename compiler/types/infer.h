@@ -6,8 +6,8 @@
 
 namespace fuseproof {
 
-/// The types of a statement's results, given those of its operands. It reports a statement that PyTorch would refuse.
-/// Not for `if` and `for`.
+/// Infers the types of a statement's results from those of its operands, and reports a statement that PyTorch would
+/// refuse. The statement must not be an `if` or a `for`.
 std::vector<TensorType> infer_results(const Node& node, const TypeTable& types);
 
 /// The type of every value when the function is called with `arguments`.

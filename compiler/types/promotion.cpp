@@ -9,7 +9,7 @@
 namespace fuseproof {
 namespace {
 
-/// Bool, integer, float.
+/// Ranks bool below the integers, and those below the floats.
 int category(DType dtype) {
   if (is_float(dtype)) return 2;
   return dtype == DType::Bool ? 0 : 1;

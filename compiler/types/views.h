@@ -9,7 +9,7 @@ namespace fuseproof {
 /// A result that shares its operand's storage.
 struct View {
   TensorType type;
-  int64_t offset = 0;  ///< Elements from the operand's first element. `as_strided` may replace the total.
+  int64_t offset = 0;  ///< This counts elements from the operand's first. `as_strided` may replace the total.
 };
 
 /// Whether the statement returns views of its first argument, rather than fresh storage. For `reshape`, `contiguous`

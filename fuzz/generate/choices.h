@@ -18,7 +18,7 @@ class Choices {
  public:
   explicit Choices(uint64_t seed, std::span<const uint8_t> bytes = {}) : random_(seed), bytes_(bytes) {}
 
-  /// From `low` to `high`, both included.
+  /// Draws a number from `low` to `high`, both included.
   int64_t between(int64_t low, int64_t high) {
     if (bytes_.empty()) return random_.integer(low, high + 1);
     uint64_t bits = 0;

@@ -29,7 +29,7 @@ ValueId Draft::declare_fresh(const TensorType& type) {
   return declare(type, {{static_cast<StorageId>(types_.size()), 0, type}});
 }
 
-/// Empty for a fresh result. Nothing if the statement is one that a compiler need not support.
+/// The list is empty for a fresh result. There is no list if the statement is one that a compiler need not support.
 std::optional<std::vector<std::vector<Region>>> Draft::regions_of_results(const Node& node,
                                                                           const std::vector<TensorType>& types) const {
   std::vector<std::vector<Region>> all(types.size());

@@ -30,9 +30,10 @@ class Draft {
   const std::vector<ValueId>& visible() const { return visible_; }
   bool is_used(ValueId value) const { return used_.contains(value); }
 
-  /// A value that no statement defines, and where it may be: a parameter, or the result of an `if` or `for`.
+  /// Declares a value that no statement defines, such as a parameter or the result of an `if` or `for`, with the
+  /// regions where it may lie.
   ValueId declare(const TensorType& type, std::vector<Region> regions);
-  /// One in a storage of its own.
+  /// Declares a value in a storage of its own.
   ValueId declare_fresh(const TensorType& type);
 
   /// Adds the statement and gives its first result, unless it is invalid or too large.
@@ -50,15 +51,15 @@ class Draft {
   void retire_old_values();
   const std::vector<ValueId>& retired() const { return retired_; }
 
-  /// A visible value, most often a recent one.
+  /// Picks a visible value, most often a recent one.
   ValueId pick();
   Value pick(const std::function<bool(ValueId)>& suits);
-  /// One whose shape broadcasts to `shape`.
+  /// Picks a value whose shape broadcasts to `shape`.
   Value pick_broadcasting_to(const Shape& shape);
 
-  /// One with that dtype, shape and strides.
+  /// Picks a value with that dtype, shape and strides.
   Value pick_like(const TensorType& type);
-  /// One that may be in the same storage.
+  /// Picks a value that may be in the same storage.
   ValueId pick_alias_of(ValueId value);
 
   const std::vector<Region>& regions_of(ValueId value) const { return regions_[value]; }
@@ -68,7 +69,7 @@ class Draft {
   bool may_be_written(ValueId value) const;
   bool has_side_effects() const { return has_side_effects_; }
 
-  /// The names of the combinations that were woven in.
+  /// These are the names of the recipes that were woven in.
   std::set<std::string_view>& recipes() { return recipes_; }
 
  private:

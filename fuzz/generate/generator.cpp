@@ -11,7 +11,7 @@
 namespace fuseproof::fuzz {
 namespace {
 
-/// Most unused values, so that little is dead, and a few others, so that kernels have several outputs.
+/// Returns most of the unused values, so that little is dead, and a few others, so that kernels have several outputs.
 std::vector<ValueId> draw_results(Draft& graph) {
   std::vector<ValueId> results;
   const size_t params = graph.function().body.params.size();
@@ -24,7 +24,7 @@ std::vector<ValueId> draw_results(Draft& graph) {
   return results;
 }
 
-/// Nothing if the data make the program an error, or leave its course undecided.
+/// Returns nothing if the data make the program an error, or leave a condition, an index or a divisor undecided.
 std::optional<std::vector<reference::Call>> decided_results(const Program& program) {
   try {
     std::vector<reference::Call> calls = reference::expected_results(program);
@@ -94,7 +94,7 @@ Case generate(Choices& choices, const GeneratorSettings& settings) {
     std::optional<std::vector<reference::Call>> expected = decided_results(drawn.program);
     if (!expected) continue;
     drawn.expected = std::move(*expected);
-    // Each statement was taken as it was added, but a loop's counter or a later call's layout may not be.
+    // The target accepted each statement as it was added, but may not accept a loop's counter or a later call's layout.
     if (is_taken(drawn, target)) return drawn;
     ++failed;
   }

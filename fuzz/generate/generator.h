@@ -13,10 +13,10 @@ namespace fuseproof::fuzz {
 /// A valid program, with the options to compile it with.
 struct Case {
   std::string text;
-  Program program;  ///< Parsed from `text`, so its lines are those of the text.
+  Program program;  ///< It is parsed from `text`, so its lines are those of the text.
   Options options;
   bool exact_data = false;
-  std::set<std::string_view> recipes;     ///< The combinations that were woven in on purpose.
+  std::set<std::string_view> recipes;     ///< These recipes were woven in on purpose.
   std::vector<reference::Call> expected;  ///< The reference's result of each call.
   int64_t statements = 0;
   int64_t largest_tensor = 0;  ///< In elements.

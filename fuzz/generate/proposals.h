@@ -6,7 +6,7 @@
 
 namespace fuseproof::fuzz {
 
-/// Of any kind that the swarm allows.
+/// Proposes a statement of any kind that the swarm allows.
 void propose_statement(Draft& draft);
 
 void propose_arithmetic(Draft& draft);
@@ -29,25 +29,25 @@ Draft::Value propose_dtype_view_of(Draft& draft, ValueId value);
 Draft::Value propose_move_of(Draft& draft, ValueId value);
 Draft::Value propose_gather_from(Draft& draft, ValueId value);
 Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place);
-/// A pointwise write or a fill.
+/// Proposes a pointwise write or a fill.
 bool propose_write_to(Draft& draft, ValueId target);
 void propose_write(Draft& draft);
 void propose_control(Draft& draft);
 void propose_custom_op(Draft& draft);
-/// One of the combinations of statements that have broken real compilers.
+/// Proposes one of the combinations of statements that have broken real compilers.
 void propose_recipe(Draft& draft);
 
-/// The `inputs` blocks. It declares the graph's parameters too.
+/// Draws the `inputs` blocks, and declares the graph's parameters to match.
 std::vector<Function> draw_calls(Draft& graph);
 
-/// An `if` that yields one of two tensors of the same layout.
+/// Adds an `if` that yields one of two tensors of the same layout.
 Draft::Value add_choice_between(Draft& draft, ValueId a, ValueId b);
 
-/// A loop over `initial`. `fill` is given the counter and the carried values, and returns what an iteration yields.
+/// Builds the body of a loop. It is given the counter and the carried values, and returns what an iteration yields.
 using IterationBuilder = std::function<std::vector<ValueId>(ValueId counter, const std::vector<ValueId>& carried)>;
 void add_loop(Draft& draft, int64_t trip_count, const std::vector<ValueId>& initial, const IterationBuilder& fill);
 
-/// A fresh tensor of the dtype and shape of `like`, which depends on it.
+/// Adds a fresh tensor that depends on `like`, and has its dtype and shape.
 ValueId add_successor(Draft& draft, ValueId like);
 
 /// A tensor of just that dtype and shape: one that exists, or a new one.

@@ -13,7 +13,7 @@ void fill_block(Draft& draft) {
   for (int64_t count = draft.choices().between(0, 3); count > 0; --count) propose_statement(draft);
 }
 
-/// Something with the layout of `like`: a fresh tensor, or by reference one that exists.
+/// Draws a value with the layout of `like`, which is either a fresh tensor or a reference to one that exists.
 ValueId draw_yield(Draft& draft, ValueId like) {
   const TensorType type = draft.type_of(like);
   if (is_contiguous(type.shape, type.strides) && draft.choices().percent(50)) return add_successor(draft, like);

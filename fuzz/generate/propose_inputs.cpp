@@ -68,7 +68,7 @@ Shape draw_input_shape(Choices& choices, Shape shape, bool is_first) {
   return shape;
 }
 
-/// Their tensor may be four times as large, and must still fit a draft.
+/// The tensor that two windows share may be four times as large as one, and must still fit a draft.
 constexpr int64_t kLargestWindow = 10'000;
 
 /// Two windows of one tensor, of the same shape, which may overlap.
@@ -85,7 +85,7 @@ void add_windows(Draft& inputs, DType dtype, Shape shape) {
   }
 }
 
-/// The same layouts with other data.
+/// Returns inputs with the same layouts and other data.
 Function with_other_seeds(Function inputs) {
   for (Node& node : inputs.body.nodes) {
     if (const auto seed = node.info().position_of("seed"))
@@ -94,7 +94,7 @@ Function with_other_seeds(Function inputs) {
   return inputs;
 }
 
-/// The same layouts, but the first argument has a storage to itself.
+/// Returns inputs with the same layouts, in which the first argument has a storage to itself.
 Function with_first_apart(Function inputs) {
   const size_t count = inputs.values.size();
   const auto twin = [&](ValueId value) { return static_cast<ValueId>(index_of(value) + count); };
@@ -108,7 +108,7 @@ Function with_first_apart(Function inputs) {
   return inputs;
 }
 
-/// The second of `add_windows` moves on by one.
+/// Returns inputs in which the second window of `add_windows` has moved on by one.
 Function with_window_moved(Function inputs) {
   Node& slice = *std::ranges::find(inputs.body.nodes, std::vector{inputs.body.results[1]}, &Node::results);
   for (size_t bound : {2, 3}) slice.args[bound] = integer(slice.args[bound].integer() + 1);

@@ -9,7 +9,7 @@ using Value = Draft::Value;
 
 struct Axis {
   size_t position;
-  Argument dim;  ///< Sometimes counted from the end.
+  Argument dim;  ///< It is sometimes counted from the end.
   int64_t size;
 };
 
@@ -182,7 +182,7 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
   } else {
     if (!shape.empty()) shape[axis.position] = count;
     if (op == Op::Scatter || op == Op::ScatterAdd) index = spread(draft, *index, shape, axis);
-    // PyTorch's index_copy alone takes no i32.
+    // Of PyTorch's indexed operators, only index_copy takes no i32 index.
     if (index && op == Op::IndexCopy && draft.type_of(*index).dtype != DType::I64)
       index = draft.add(Op::To, {{*index}, {DType::I64}});
     if (!index) return std::nullopt;

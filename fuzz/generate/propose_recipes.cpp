@@ -22,7 +22,7 @@ Value copy_of(Draft& draft, ValueId x) {
   }
 }
 
-/// The same shape, with elements from other positions.
+/// Returns a tensor of the same shape, with its elements taken from other positions.
 Value rearranged(Draft& draft, ValueId x) {
   const Shape shape = draft.type_of(x).shape;
   const Argument axes{ArgumentList{draw_axis(draft, shape.size())}};
@@ -34,7 +34,7 @@ Value rearranged(Draft& draft, ValueId x) {
   return gathered && draft.type_of(*gathered).shape == shape ? gathered : draft.add(Op::Flip, {{x}, axes});
 }
 
-/// One that no neighbour fuses with, so that it lies in memory.
+/// Returns a tensor that no neighbour fuses with, so that it must lie in memory.
 Value buffer_from(Draft& draft, ValueId x) {
   const TensorType type = draft.type_of(x);
   return draft.add(
@@ -223,7 +223,7 @@ bool pass_references_round(Draft& draft, ValueId x) {
   return true;
 }
 
-/// Any value that is derived from a tensor, and is left for the caller while the tensor is written.
+/// Derives a value from a tensor, and leaves it for the caller while the tensor is written.
 bool outlive_a_write(Draft& draft, ValueId x) {
   Choices& choices = draft.choices();
   const ValueId read = choices.percent(35) ? propose_view_of(draft, x).value_or(x) : x;

@@ -5,7 +5,8 @@
 namespace fuseproof::fuzz {
 namespace {
 
-/// The same number of elements, with the factors dealt out anew, so that old and new axes often do not line up.
+/// Draws a shape with the same number of elements and its factors dealt out anew, so that old and new axes often do not
+/// line up.
 Shape draw_reshape(Choices& choices, const Shape& from) {
   Shape shape(static_cast<size_t>(choices.between(1, 3)), 1);
   int64_t rest = element_count(from);
@@ -48,7 +49,7 @@ Draft::Value as_strided(Draft& draft, ValueId x, const TensorType& type) {
 }  // namespace
 
 Draft::Value propose_dtype_view_of(Draft& draft, ValueId value) {
-  // Not bool, since only two of a byte's values are one.
+  // Bool is left out, since only two of a byte's values are valid bools.
   const DType dtype = draft.choices().one_of(
       {DType::U8, DType::I8, DType::I32, DType::I32, DType::I64, DType::F16, DType::BF16, DType::F32, DType::F64});
   return draft.type_of(value).dtype == DType::Bool ? std::nullopt : draft.add(Op::View, {{value}, {dtype}});

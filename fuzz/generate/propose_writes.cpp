@@ -5,7 +5,7 @@ namespace {
 
 using Value = Draft::Value;
 
-/// Often another view of the target's own storage.
+/// The source is often another view of the target's own storage.
 Argument draw_source(Draft& draft, ValueId target, int64_t tensor_chance) {
   const TensorType type = draft.type_of(target);
   Value source = draft.choices().percent(tensor_chance) ? draft.pick_broadcasting_to(type.shape) : std::nullopt;

@@ -132,7 +132,7 @@ Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::s
     options.device.shared_bytes = choices.one_of<int64_t>({512, 2048, 2048, 8192});
   }
   if (choices.percent(50)) {
-    // Room for a few of the case's tensors, so that there is something to decide.
+    // L1 gets room for only a few of the case's tensors, so that there is something to decide.
     const int64_t tensor = round_up((element_count(swarm.base_shape) * size_of(swarm.dtypes[0])) + 1, 32);
     options.device.l1_bytes = tensor * choices.one_of<int64_t>({1, 2, 3, 4, 6, 8, 16, 64}) / 2;
     options.policy = choices.percent(50) ? Policy::Auto : choices.one_of(kPolicies).value;

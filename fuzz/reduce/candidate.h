@@ -35,7 +35,7 @@ class Candidate {
   const std::vector<CustomOp*>& operators() { return operators_; }
   /// The graph, the bodies of the custom operators, and the `inputs` blocks.
   std::vector<Function*> functions();
-  /// Every statement of those. In each function the later ones come first, since fewer others depend on them.
+  /// Lists every statement of those functions. In each, the later ones come first, since fewer others depend on them.
   std::vector<Site> sites();
 
   size_t call_count() const { return std::max<size_t>(program_.calls.size(), 1); }

@@ -7,11 +7,11 @@
 
 namespace fuseproof::fuzz {
 
-/// How much there is to read. The reducer takes only steps that lower it, so it always ends.
+/// Measures how much of a program there is to read. The reducer takes only steps that lower it, so it always ends.
 struct Complexity {
-  int64_t statements = 0;  ///< Those that are compiled. A block counts as one more.
-  int64_t plumbing = 0;    ///< The caller's statements, and every parameter, operand and result.
-  int64_t detail = 0;      ///< Large numbers, rare dtypes and rare operators.
+  int64_t statements = 0;  ///< This counts the statements that are compiled. A block counts as one more.
+  int64_t plumbing = 0;    ///< This counts the caller's statements, and every parameter, operand and result.
+  int64_t detail = 0;      ///< This weighs large numbers, rare dtypes and rare operators.
 
   auto operator<=>(const Complexity&) const = default;
 };

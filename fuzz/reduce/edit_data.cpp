@@ -92,7 +92,7 @@ bool simplify_data(Candidate& candidate) {
     std::vector<Argument*> numbers;
     std::span data(site.node().args.data(), 1);
     for_each_leaf(data, [&](Argument& number) { numbers.push_back(&number); });
-    // All of them, then each half, and so on down to each one.
+    // It tries all the numbers at once, then each half, and so on down to each single one.
     for (size_t count = numbers.size(); count > 0; count /= 2) {
       for (size_t first = 0; first < numbers.size(); first += count) {
         if (!candidate.is_chosen()) continue;

@@ -33,7 +33,7 @@ void drop_op_parameter(Candidate& candidate, CustomOp& op, size_t index) {
   for (Node* call : calls_of(candidate, op)) erase_at(call->args, index);
 }
 
-/// Such as "v12" or "a3.1".
+/// Recognises a generated name, such as "v12" or "a3.1".
 bool is_made_up(std::string_view name) {
   return name.size() > 1 && std::string_view("avp").find(name[0]) != std::string_view::npos &&
          name.find_first_not_of("0123456789.", 1) == std::string_view::npos;
@@ -104,7 +104,7 @@ bool drop_parameter(Candidate& candidate) {
   Function& graph = candidate.graph();
   std::vector<ValueId>& params = graph.body.params;
   for (size_t i = params.size(); i-- > 0;) {
-    // Its uses, if it has any, go to each of the others in turn.
+    // Each of the other parameters is tried in turn as the replacement for its uses, if it has any.
     for (const ValueId recipient : is_used(graph, params[i]) ? params : std::vector{params[i]}) {
       if (!candidate.is_chosen()) continue;
       replace_uses(graph, params[i], recipient);

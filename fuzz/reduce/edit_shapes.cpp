@@ -31,7 +31,7 @@ void for_each_integer(Argument& argument, const Visit& visit) {
   });
 }
 
-/// Largest first.
+/// The largest size comes first.
 std::set<int64_t, std::greater<>> sizes_in(Candidate& candidate) {
   std::set<int64_t, std::greater<>> sizes;
   for (const Function* function : candidate.functions()) {

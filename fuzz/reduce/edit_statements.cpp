@@ -69,14 +69,14 @@ void replace_statement(Node& old, Op op, ArgumentList args, std::vector<Keyword>
   old = std::move(node);
 }
 
-/// The block takes the place of the statement, and what it yields that of the statement's results.
+/// The block takes the place of the statement, and the values that it yields replace the statement's results.
 void splice(const Site& site, const Block& block) {
   const std::vector<ValueId> results = site.node().results;
   site.block.nodes.insert(site.block.nodes.erase(site.position()), block.nodes.begin(), block.nodes.end());
   for (size_t i = 0; i < results.size(); ++i) replace_uses(site.function, results[i], block.results[i]);
 }
 
-/// One arm of an `if`, or the first iteration of a `for`.
+/// Replaces the statement by one arm of an `if`, or by the first iteration of a `for`.
 void run_once(const Site& site, size_t which) {
   const Node& control = site.node();
   const std::vector<ValueId> initial = control.operands();
@@ -155,7 +155,7 @@ bool make_constant(Candidate& candidate) {
   for (const Site& site : candidate.sites()) {
     Node& node = site.node();
     if (node.results.size() != 1 || node.in_place) continue;
-    // A count is the plainest data whose elements differ, and makes a valid index too.
+    // An `arange` is the plainest data whose elements differ, and makes a valid index too.
     for (Op op : {Op::Arange, Op::Ones, Op::Zeros}) {
       if (!candidate.is_chosen()) continue;
       const TypeTable types = candidate.types_of(site.function);

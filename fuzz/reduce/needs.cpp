@@ -48,7 +48,7 @@ std::vector<StandIn> stand_ins(std::string_view wide, Candidate& candidate, cons
   return {{Op::Mul, both}, {Op::Sub, both}, {node.in_place ? Op::Copy : Op::Maximum, both}};
 }
 
-/// A stand-in may have a bug of its own, so one that fails is not enough, and one that passes settles it.
+/// A stand-in may have a bug of its own, so one that fails proves little, but one that passes rules out the class.
 bool fails_with_any(std::string_view wide, const std::string& text, size_t statement, const Experiment& still_fails) {
   Candidate candidate(text, 0);
   const Site site = candidate.sites().at(statement);
@@ -61,7 +61,7 @@ bool fails_with_any(std::string_view wide, const std::string& text, size_t state
     replacement.results = site.node().results;
     site.node() = std::move(replacement);
     const std::optional<bool> fails = still_fails(candidate.program());
-    // No one view is like all others: on a small tensor some of them change nothing.
+    // No single view stands for all the others, since on a small tensor some of them change nothing.
     if (fails == false && wide != kAnyView) return false;
     failures += fails == true ? 1 : 0;
   }

@@ -11,16 +11,17 @@
 
 namespace fuseproof::fuzz {
 
-/// Whether a program has the failure. Nothing if that cannot be told: it is invalid, is refused or fails otherwise.
+/// Says whether a program has the failure. It returns nothing if the program is invalid, is refused or fails in another
+/// way.
 using Experiment = std::function<std::optional<bool>(const Program&)>;
 
 /// The words that a reduced program's cause ends with, its statements first.
 std::vector<std::string> find_needs(const std::string& text, const Experiment& still_fails);
 
-/// The program cut down until it has these needs and nothing else, if it has them and can be. Nothing is run.
+/// Cuts the program down until it has these needs and nothing else, if it has them and can be cut so. Nothing is run.
 std::optional<std::string> only_with(const std::string& text, const Words& needs);
 
-/// The program without the statements that meet this need. Nothing, if it has none or they cannot be taken out.
+/// Removes the statements that meet this need. Returns nothing if there are none, or they cannot be taken out.
 std::optional<std::string> without(const std::string& text, const std::string& need);
 
 }  // namespace fuseproof::fuzz

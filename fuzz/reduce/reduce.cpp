@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view kWith = ", with ";
 
-/// Those that remove much for few checks come first, and sizes come early because they decide what a check costs.
+/// The edits that remove much for few checks come first. Sizes come early because they decide what a check costs.
 constexpr auto kEdits = std::to_array<Edit>({
     keep_one_call,    declare_inputs,    keep_one_output,   remove_unused,    remove_many,   shrink_size,
     drop_call,        drop_output,       inline_call,       remove_statement, flatten_block, bypass_statement,
@@ -125,7 +125,7 @@ class Reducer {
     std::vector<Alarm> alarms;
     Script script = {};
     Complexity complexity = {};
-    Words words = {};  ///< Those of its traits, for an external compiler.
+    Words words = {};  ///< For an external compiler, these are the names of its traits.
   };
 
   bool is_external() const { return now_.setup.target.is_external(); }
@@ -150,7 +150,7 @@ class Reducer {
       // Companions make every check slow, so they go first.
       while (adopt_any(plainer_batches(now_.setup))) has_shrunk = true;
       for (const Edit edit : kEdits) has_shrunk = exhaust(edit) || has_shrunk;
-      // Options go last of all, since a small target lets the shapes be small.
+      // Options go last of all, since small device limits let the shapes be small.
       has_shrunk = has_shrunk || adopt_any(plainer_setups(now_.setup));
     }
   }
@@ -162,7 +162,8 @@ class Reducer {
     return is_same_failure(original_, judgement.alarms) ? std::optional(true) : std::nullopt;
   }
 
-  /// Goes back to before the first of these needs was brought in, and bars the way. Returns whether one was.
+  /// If a step brought in one of these needs, goes back to the latest case without it, and bars it from coming back.
+  /// Returns whether it went back.
   bool take_back_step_to(const std::vector<std::string>& needs) {
     for (const std::string& need : needs) {
       const auto lacks_it = [&](const State& state) { return !state.words.contains(need); };
@@ -210,7 +211,7 @@ class Reducer {
     return true;
   }
 
-  /// After a change is adopted, the next one has its number.
+  /// Tries each change of one edit. After a change is adopted, the next one takes over its number.
   bool exhaust(Edit edit) {
     bool has_shrunk = false;
     for (size_t choice = 0; !is_late();) {
@@ -258,9 +259,10 @@ class Reducer {
   Clock::time_point start_ = Clock::now();
   int64_t checks_ = 0;
   std::map<std::string, Judgement> answers_;
-  State now_;                   ///< The simplest so far.
-  std::vector<State> earlier_;  ///< For an external compiler.
-  /// To another compiler's maintainers, an empty tensor makes a common bug look like a corner case.
+  State now_;  ///< This is the simplest case so far.
+  /// For an external compiler, the earlier cases are kept so that a step can be taken back.
+  std::vector<State> earlier_;
+  /// To an external compiler's maintainers, an empty tensor makes a common bug look like a corner case.
   Words barred_ = {"empty"};
 };
 

@@ -7,13 +7,13 @@ namespace fuseproof::fuzz {
 
 /// A failing case, and what is known of why it fails.
 struct Failure {
-  std::string text;           ///< With its options and its batch in directives.
-  Setup setup;                ///< With the fault too, if one is planted.
+  std::string text;           ///< Its directives give the options and the batch.
+  Setup setup;                ///< This includes the fault, if one is planted.
   std::vector<Alarm> alarms;  ///< Their lines are those of `text`.
-  int64_t operators = 0;      ///< Statements in the graph and in the custom operators that it calls.
+  int64_t operators = 0;      ///< This counts the statements in the graph and in the custom operators that it calls.
   std::string guilty_pass = {};
-  std::vector<std::string> cures = {};  ///< The passes with any one of which switched off, the case passes.
-  /// The same for failures that look like one bug, such as "checker: overwritten, in reuse".
+  std::vector<std::string> cures = {};  ///< Switching off any one of these passes makes the case pass.
+  /// It is the same for failures that look like one bug, such as "checker: overwritten, in reuse".
   std::string cause = {};
   Script script = {};
 };

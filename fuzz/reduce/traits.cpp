@@ -53,7 +53,8 @@ Names names_of(DType dtype) {
   return names;
 }
 
-/// Empty for an argument that says nothing: a tensor, a default, or a number that every such statement has.
+/// Returns an empty note for an argument that says nothing: a tensor, a default, or a number that every such statement
+/// has.
 std::string note_on(const Argument& argument, const Param& param) {
   if (param.kind == ParamKind::Data || param.kind == ParamKind::DType || param.name == "seed") return "";
   if (is_default(argument, param)) return "";

@@ -18,7 +18,7 @@ struct Trait {
   Kind kind;
   /// Its own name and then those of ever wider classes, such as "f16", "any-float" and "any-dtype".
   std::vector<std::string> names;
-  size_t statement = 0;  ///< Of a statement or an argument: its number among `Candidate::sites()`.
+  size_t statement = 0;  ///< For a statement or an argument, this is its number among `Candidate::sites()`.
 };
 
 inline constexpr std::string_view kAnyWrite = "any-write";
@@ -31,7 +31,7 @@ inline constexpr std::string_view kAnyFloat = "any-float";
 inline constexpr std::string_view kAnyInteger = "any-integer";
 inline constexpr std::string_view kAnyDtype = "any-dtype";
 
-/// One for each occurrence, so a simpler program has fewer. The program must be valid.
+/// Returns a trait for each occurrence, so a simpler program has fewer. The program must be valid.
 std::vector<Trait> traits_of(const std::string& text);
 
 using Words = std::set<std::string>;

@@ -43,7 +43,7 @@ void execute(std::vector<std::string> command) {
   _exit(kCannotRun);
 }
 
-/// A sanitizer's summary, or else the last line.
+/// Returns a sanitizer's summary if the log has one, and otherwise its last line.
 std::string log_tail(const Descriptor& log) {
   constexpr off_t kTailBytes = 16384;
   std::string tail(kTailBytes, '\0');

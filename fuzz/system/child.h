@@ -21,7 +21,7 @@ inline constexpr std::chrono::milliseconds kWatchInterval{20};
 /// What one request may take.
 struct Limits {
   Seconds time{60};
-  int64_t memory_mib = 4096;  ///< Resident, for the whole process.
+  int64_t memory_mib = 4096;  ///< This limits the resident memory of the whole process.
 };
 
 /// Why a request got no answer.
@@ -41,7 +41,7 @@ class Child {
  public:
   /// Forks. The child ends when `body` does, and what it prints goes to a log.
   void start(const std::function<void()>& body);
-  /// Runs a program, with no shell to read its command. Without an `output`, that goes to the log too.
+  /// Runs a program, with no shell to read its command. Without an `output`, its standard output goes to the log too.
   void start_program(const std::vector<std::string>& command, const Descriptor* input = nullptr,
                      const Descriptor* output = nullptr);
 
@@ -50,10 +50,10 @@ class Child {
     std::string cause;
     std::string log;
   };
-  /// Waits for it to end by itself.
+  /// Waits for the child to end by itself.
   Finished finish();
 
-  /// False if there is none, or it has ended.
+  /// Returns false if there is no child, or it has ended.
   bool is_alive();
   pid_t id() const { return process_; }
 
@@ -62,10 +62,10 @@ class Child {
   std::optional<Termination> broken_limit(const Limits& limits);
   int64_t resident_mib() const;
 
-  /// Returns whether it has ended. `end` then still says how.
+  /// Returns whether the child has ended. `end` then still says how.
   bool wait_for_end(int milliseconds) const;
 
-  /// Sends the signal to it and to all that it started, and waits for it to end.
+  /// Sends the signal to the child and to all that it started, and waits for the child to end.
   Termination end(int signal);
 
  private:

@@ -39,7 +39,7 @@ std::optional<int64_t> cgroup_cores(const fs::path& root) {
   for (std::string id, controllers, path;
        std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, path);) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    // Every group above limits it too, and in a container only the top one may be there to see.
+    // Every ancestor of a group limits it too, and in a container only the top one may be visible.
     for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
       const std::optional<int64_t> cores = quota_of(root / "sys/fs/cgroup" / controllers / group);
       if (cores && (!least || cores < least)) least = cores;

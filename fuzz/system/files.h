@@ -29,7 +29,7 @@ std::string read_file(const std::filesystem::path& path);
 std::string read_all(const Descriptor& file, const std::string& name);
 void make_folder(const std::filesystem::path& path);
 
-/// By any path or link. False unless both exist.
+/// Whether both paths lead to one file, through any links. It is false unless both exist.
 bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
 /// Whenever the process dies, the file holds either its old text or all of the new.

@@ -18,7 +18,7 @@ class LineProcess {
   LineProcess& operator=(const LineProcess&) = delete;
   ~LineProcess();
 
-  /// After a death it is of no more use.
+  /// Once the process has died, this object is of no more use.
   Reply ask(const std::string& line, const Limits& limits);
 
   Child& child() { return child_; }

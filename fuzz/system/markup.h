@@ -5,7 +5,7 @@
 
 namespace fuseproof::fuzz {
 
-/// Fit for an attribute or for content, in XML or HTML.
+/// Escapes text for use in an attribute or as content, in XML or HTML.
 std::string escaped(std::string_view text);
 
 }  // namespace fuseproof::fuzz

@@ -24,7 +24,7 @@ class Subprocess {
   void send(const std::string& request, Seconds extra_time = {});
   bool is_busy() const { return is_busy_; }
 
-  /// The reply, once there is one. Bad input and "unsupported" that the handler throws are thrown again here.
+  /// Returns the reply, once there is one. Bad input and "unsupported" that the handler throws are thrown again here.
   std::optional<Reply> poll();
 
   /// Sends, and waits for the reply.

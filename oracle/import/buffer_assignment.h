@@ -14,14 +14,14 @@ namespace fuseproof::xla {
 struct Allocation {
   int64_t number = 0;
   int64_t bytes = 0;
-  std::optional<int64_t> parameter = {};  ///< The number of the one that the caller puts there.
+  std::optional<int64_t> parameter = {};  ///< The caller puts the parameter of this number there.
   bool is_constant = false;
   bool is_thread_local = false;
   bool may_live_out = false;
 };
 
 struct Slot {
-  size_t allocation = 0;  ///< Its place in the list.
+  size_t allocation = 0;  ///< This is the allocation's place in the list.
   int64_t offset = 0;
   int64_t bytes = 0;
   int64_t colour = 0;
@@ -29,7 +29,7 @@ struct Slot {
 
 struct BufferAssignment {
   std::vector<Allocation> allocations;
-  std::map<std::string, Slot, std::less<>> slots;  ///< By names such as "x" and "x{1,0}".
+  std::map<std::string, Slot, std::less<>> slots;  ///< The keys are names such as "x" and "x{1,0}".
   SourceLoc end;
 };
 

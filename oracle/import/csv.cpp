@@ -10,7 +10,7 @@ namespace {
 class RowReader {
  public:
   explicit RowReader(std::string_view text) : text_(text) {
-    // Excel's own way to name the separator.
+    // Excel names the separator in a first line of this form.
     if (text.starts_with("sep=") && text.size() > 4) {
       separator_ = text[4];
       at_ = 5;

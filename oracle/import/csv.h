@@ -9,17 +9,17 @@
 namespace fuseproof::csv {
 
 struct Cell {
-  std::string text;  ///< Without its quotes, and the blanks round them.
+  std::string text;  ///< It leaves out the quotes, and the blanks around them.
   SourceLoc loc;
 };
 
 using Row = std::vector<Cell>;
 
-/// Takes what spreadsheets save: a BOM, any line ends, quotes, and commas, semicolons or tabs as the first row with
-/// text has them.
+/// Reads what spreadsheets save: a byte order mark, any line ends, and quotes. The separator is a comma, a semicolon or
+/// a tab, whichever the first row with text has.
 std::vector<Row> read_rows(std::string_view text);
 
-/// With commas, and quotes where they are needed.
+/// Separates the cells by commas, and quotes those that need it.
 std::string write_row(const std::vector<std::string>& cells);
 
 }  // namespace fuseproof::csv

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kDeepestTuple = 64;
 
-/// 0 for a type that does not fill whole bytes, or that is unknown.
+/// Returns 0 for a type that is unknown, or that does not fill whole bytes.
 int64_t width_of(std::string_view type) {
   static const std::map<std::string_view, int64_t> widths = {
       {"pred", 1}, {"s8", 1},  {"u8", 1},  {"s16", 2}, {"u16", 2}, {"f16", 2}, {"bf16", 2}, {"s32", 4},
@@ -93,7 +93,7 @@ class HloParser {
   }
 
  private:
-  /// A computation, or a heading or a numbered row of the tables of source locations.
+  /// Reads a computation, or a heading or a numbered row of the tables of source locations.
   void read_item() {
     const bool is_entry = in_.accept("ENTRY ");
     const SourceLoc loc = in_.loc();
@@ -111,7 +111,7 @@ class HloParser {
     read_attributes();
   }
 
-  /// The instructions repeat all that it says.
+  /// The instructions repeat all that the signature says.
   void skip_signature() {
     in_.balanced("-\n");
     in_.expect("->");
@@ -244,7 +244,7 @@ std::vector<const Computation*> Module::called(const Instruction& instruction, s
     rest.remove_prefix(rest.find_first_not_of(kBetween));
     const std::string_view name = rest.substr(0, rest.find_first_of(kBetween));
     const auto computation = computations.find(name);
-    // That also rules out recursion.
+    // Requiring the callee to come first also rules out recursion.
     if (computation == computations.end() || computation->second.instructions.back().loc.line >= instruction.loc.line)
       bad_input(instruction.loc, "%{} calls %{}, which is not defined before it", instruction.name, name);
     found.push_back(&computation->second);

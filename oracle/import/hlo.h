@@ -14,14 +14,14 @@ namespace fuseproof::xla {
 
 /// One array of a shape, which may be a tuple.
 struct Leaf {
-  Shape path;  ///< Its place in the tuples round it.
+  Shape path;  ///< This is its place in the tuples around it.
   Shape sizes;
   std::vector<size_t> minor_to_major;
-  int64_t width = 0;                  ///< Of an element, in bytes. A token has none.
-  std::string unsupported_form = {};  ///< What makes its memory more than these fields say, such as "a tiled layout".
+  int64_t width = 0;                  ///< An element takes this many bytes. A token takes none.
+  std::string unsupported_form = {};  ///< This names what the fields cannot describe, such as "a tiled layout".
 
   int64_t bytes() const { return checked_mul(element_count(sizes), width); }
-  /// For each axis, in elements.
+  /// The strides are in elements.
   Strides strides() const;
   bool operator==(const Leaf&) const = default;
 };
@@ -32,12 +32,12 @@ struct Instruction {
   std::string opcode;
   bool is_tuple = false;
   std::vector<Leaf> leaves;
-  std::vector<size_t> operands;  ///< Earlier instructions of its computation.
-  std::string literal;           ///< What stands in the brackets of a constant.
-  size_t parameter = 0;          ///< The number of a parameter.
+  std::vector<size_t> operands;  ///< These are earlier instructions of its computation.
+  std::string literal;           ///< A constant has this text in its brackets.
+  size_t parameter = 0;          ///< A parameter has this number.
   std::map<std::string, std::string, std::less<>> attributes;
 
-  /// Empty if it has none.
+  /// Returns an empty text if the instruction has no such attribute.
   std::string_view attribute(std::string_view key) const;
 };
 

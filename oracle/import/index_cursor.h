@@ -12,18 +12,18 @@ namespace fuseproof::xla {
 /// same bounded variables. Going from an instruction to its operand changes the first and keeps the second.
 struct Cursor {
   Shape extents;
-  Affine written;                        ///< The position in the step's result.
-  Affine position;                       ///< The position in the instruction's result, as it would lie in memory.
-  std::vector<Affine> coordinates = {};  ///< The same by axis, between `unravel` and `ravel`.
+  Affine written;   ///< This is the position in the step's result.
+  Affine position;  ///< This is the position in the instruction's result, as it would lie in memory.
+  std::vector<Affine> coordinates = {};  ///< This is `position` by axis, between `unravel` and `ravel`.
   /// A variable has been cut in two or narrowed, so that the first ones are no longer the step's own axes.
   bool is_remapped = false;
-  /// Each point is really needed. Otherwise the cursor has those that are, and perhaps more.
+  /// Every point of the cursor is really needed. If not, the cursor has all those that are, and perhaps more.
   bool is_exact = true;
   Affine window_start = {};             ///< The part of `written` that is data, in a `dynamic-update-slice`.
   std::set<size_t> start_sources = {};  ///< The step's operands that a variable stands for, as the start of a window.
 
   Affine new_variable(int64_t extent);
-  /// False if the position's digits carry into each other, so that the coordinates are not affine.
+  /// Returns false if the position's digits carry into each other, so that the coordinates are not affine.
   bool unravel(const Leaf& shape);
   void ravel(const Leaf& shape);
 
@@ -31,7 +31,7 @@ struct Cursor {
   /// Keeps only the points at which a coordinate is at least 0 and below `size`.
   Range narrow(size_t axis, int64_t size);
 
-  /// Whether, at every point, it is the element that is being written.
+  /// Whether, at every point, the needed element is the one that is being written.
   bool is_in_step() const;
 
   auto operator<=>(const Cursor&) const = default;

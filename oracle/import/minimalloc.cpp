@@ -36,7 +36,8 @@ std::string_view canonical(std::string_view column) {
   return column == "end" ? "upper" : column;
 }
 
-/// Such as "align", "ofset" or "alignment (bytes)". If it were ignored, a rule would go unchecked.
+/// Recognises a mistyped column, such as "align", "ofset" or "alignment (bytes)". If it were ignored, a rule would go
+/// unchecked.
 bool is_meant_for(std::string_view name, std::string_view column) {
   if (name.ends_with("_bytes")) name.remove_suffix(6);
   name = name.substr(0, name.find_first_of("(["));
@@ -45,7 +46,7 @@ bool is_meant_for(std::string_view name, std::string_view column) {
   return is_alike && name.starts_with(column.substr(0, column.size() > 4 ? 1 : 3));
 }
 
-/// Takes it from the front of `text`.
+/// Takes a number from the front of `text`.
 std::optional<int64_t> take_number(std::string_view& text, std::string_view before = "") {
   int64_t number = 0;
   if (!text.starts_with(before)) return std::nullopt;
@@ -157,7 +158,7 @@ class ProblemReader {
     return buffer;
   }
 
-  /// "3-5 8-9@0:64"
+  /// Reads gaps such as "3-5 8-9@0:64".
   std::vector<Use> read_gaps(const csv::Cell* cell, const Use& whole) const {
     if (cell == nullptr) return {};
     std::vector<Use> gaps;
@@ -235,7 +236,8 @@ ImportedPlan plan_of(const Problem& problem, std::optional<int64_t> capacity) {
   for (const Buffer& buffer : problem.buffers) height = std::max(height, buffer.offset.value_or(0) + buffer.bytes);
   const plan::SpaceId arena = plan.spaces.add({.name = "arena", .bytes = capacity.value_or(height), .data = {}});
 
-  std::vector<std::tuple<int64_t, bool, plan::ValueId>> events;  // The time, and whether it is the write.
+  // Each event has its time, whether it is the write, and the value.
+  std::vector<std::tuple<int64_t, bool, plan::ValueId>> events;
   std::map<std::string, int> names;
   for (const Buffer& buffer : problem.buffers) {
     if (!buffer.offset)

@@ -20,14 +20,14 @@ struct Buffer {
   int line = 0;
   int64_t bytes = 0;
   int64_t alignment = 1;
-  std::vector<Use> uses = {};  ///< Its lifetime without the gaps, in order. None is empty.
+  std::vector<Use> uses = {};  ///< These are its lifetime without the gaps, in order. None is empty.
   std::optional<int64_t> offset = {};
 };
 
 struct Problem {
   std::vector<Buffer> buffers;
-  std::vector<std::string> columns;  ///< In lower case.
-  std::vector<csv::Row> rows;        ///< One for each buffer.
+  std::vector<std::string> columns;  ///< The names are in lower case.
+  std::vector<csv::Row> rows;        ///< Each buffer has one.
   std::vector<std::string> ignored_columns;
 };
 

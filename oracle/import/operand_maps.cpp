@@ -52,7 +52,7 @@ class OperandMap {
     take(sources);
   }
 
-  /// The result's axes are the batch axes, and then from `first_free` on those that are neither that nor summed.
+  /// The result's axes are the batch axes and then, from `first_free` on, those that are neither batch axes nor summed.
   void contract(const std::vector<size_t>& batch, const std::vector<size_t>& summed, size_t first_free) {
     std::vector<std::optional<size_t>> sources;
     for (size_t axis = 0; axis < operand_.sizes.size(); ++axis) {
@@ -97,7 +97,7 @@ class OperandMap {
     }
   }
 
-  /// The operand starts at `start` along the axis. False if the cursor is never in it.
+  /// Makes the operand start at `start` along the axis. Returns false if the cursor is then never inside it.
   bool shift(size_t axis, int64_t start) {
     require_same_rank();
     at_[axis] = at_[axis] - start;

@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kMostCursors = 20'000;
 constexpr int kDeepestComparison = 12;
 
-/// A bare instruction, as the fusion of just itself.
+/// Wraps a bare instruction as a fusion of just itself.
 Computation wrapped(const Computation& computation, Instruction instruction) {
   Computation fused;
   for (size_t& operand : instruction.operands) {
@@ -128,8 +128,8 @@ class Tracer {
     return std::clamp<int64_t>(start, 0, std::max<int64_t>(most, 0));
   }
 
-  /// The operand of the step, if the start is a number from it that may take any value: as it is, moved by a constant,
-  /// or counted from the end when it is negative.
+  /// Finds the operand of the step that a start comes from, if the start may take any value. It may be that number
+  /// itself, be moved by a constant, or be counted from the end when it is negative.
   std::optional<size_t> source_of(size_t start) const {
     const auto is_constant = [&](size_t at) { return all_[at].opcode == "constant"; };
     static const std::set<std::string_view> passing = {"bitcast",       "convert", "copy",
@@ -150,7 +150,8 @@ class Tracer {
     return outer_.instructions[source].opcode == "constant" ? std::nullopt : std::optional(source);
   }
 
-  /// The cursor takes the start to be anything in range, whatever its other starts are. That may be too much.
+  /// The cursor assumes that this start may be anything in range, whatever its other starts are. Unless the start has a
+  /// source of its own that may be too much, and the cursor is then no longer exact.
   void note_free_start(Cursor& cursor, size_t start) const {
     const std::optional<size_t> source = source_of(start);
     if (!source || !cursor.start_sources.insert(*source).second) cursor.is_exact = false;
@@ -214,7 +215,7 @@ class Tracer {
   std::vector<std::set<Cursor>> cursors_;
   size_t count_ = 0;
   const Instruction* update_ = nullptr;
-  std::vector<Affine> starts_;  ///< Of its window, where they are data.
+  std::vector<Affine> starts_;  ///< These are the starts of the update's window, where they are data.
   Needs needs_;
 };
 

@@ -9,21 +9,21 @@ namespace fuseproof::xla {
 /// Elements of an operand, each with the element of the result that needs it.
 struct Need {
   Cursor cursor;
-  int64_t width = 0;  ///< Of the operand's elements, in bytes.
+  int64_t width = 0;  ///< An element of the operand takes this many bytes.
 };
 
 /// What an instruction with one result needs of one value.
 struct Needs {
-  Shape domain;                    ///< The result, or the window of a `dynamic-update-slice`.
+  Shape domain;                    ///< This is the shape of the result, or of the window of a `dynamic-update-slice`.
   Affine write;                    ///< The position that each point writes, counted from a cursor's `window_start`.
   bool is_update = false;          ///< It writes only a part of its result, and keeps the rest from its target.
-  bool has_moving_window = false;  ///< Where the window starts is data.
+  bool has_moving_window = false;  ///< The start of the window is data.
   int64_t result_width = 0;
   std::vector<Need> elements = {};
 };
 
-/// `positions` are the operands that hold the value. Its use as the target of an update is no need. An index map that
-/// is not understood is "unsupported".
+/// `positions` are the operands that hold the value. Its use as the target of an update does not count as a need. An
+/// index map that is not understood is "unsupported".
 Needs trace_needs(const Module& module, const Computation& computation, const Instruction& instruction,
                   const std::set<size_t>& positions);
 

@@ -23,7 +23,7 @@ Footprint footprint_of(const Need& need, const plan::Value& operand) {
   return {need.cursor.extents, {}, (need.cursor.position * need.width) + operand.offset, need.width};
 }
 
-/// A byte that one point of the step needs, and another writes.
+/// Finds a byte that one point of the step needs, and another writes.
 std::optional<int64_t> find_race(checker::Proof& proof, const Needs& needs, const Need& need,
                                  const plan::Value& operand, std::string_view where) {
   checker::Query query{"in-place-by-index-map"};
@@ -40,7 +40,7 @@ std::optional<int64_t> find_race(checker::Proof& proof, const Needs& needs, cons
   return point ? std::optional(std::max(reader.address().at(*point), written.at(*point))) : std::nullopt;
 }
 
-/// Nothing if an index map is not understood.
+/// Returns nothing if an index map is not understood.
 std::optional<Needs> needs_of(const Module& module, const Computation& computation, const Instruction& instruction,
                               const std::set<size_t>& positions) {
   if (instruction.is_tuple) return std::nullopt;

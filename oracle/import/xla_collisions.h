@@ -9,22 +9,23 @@ class Collisions {
  public:
   explicit Collisions(std::shared_ptr<const Module> module) : module_(std::move(module)) {}
 
-  /// The computation and the instruction are the module's.
+  /// The computation and the instruction must belong to the module.
   void add(const plan::Step& step, const Computation& computation, const Instruction& instruction,
            const std::vector<const Leaves*>& operands);
 
-  /// A `checker::Confirm`.
+  /// This makes the object a `checker::Confirm`.
   std::optional<int64_t> operator()(checker::Proof& proof, const checker::Collision& collision) const;
 
  private:
   struct Source {
     const Computation* computation;
     const Instruction* instruction;
-    std::multimap<plan::ValueId, size_t> positions = {};  ///< Of each value among the operands.
+    std::multimap<plan::ValueId, size_t> positions = {};  ///< This says where each value stands among the operands.
   };
 
   std::shared_ptr<const Module> module_;
-  std::map<plan::ValueId, Source> sources_;  ///< By the step's first write, since several may have one name.
+  /// The key is a step's first write, since several steps may have one name.
+  std::map<plan::ValueId, Source> sources_;
 };
 
 }  // namespace fuseproof::xla

@@ -15,11 +15,12 @@ struct DumpedModule {
 
 struct Dump {
   std::vector<DumpedModule> modules;
-  std::vector<std::filesystem::path> files;  ///< All that belong to a module.
+  std::vector<std::filesystem::path> files;  ///< These are all the files that belong to a module.
 };
 
-/// Every module of which a folder that `--xla_dump_to` has filled, or a folder within it, has any file. A folder with
-/// `module.hlo.txt` and `buffer-assignment.txt` has one too. A dump without an optimised module is bad input.
+/// Lists every module that has a file in a folder which `--xla_dump_to` has filled, or in a folder within it. A folder
+/// with `module.hlo.txt` and `buffer-assignment.txt` counts as a module too. A dump without an optimised module is bad
+/// input.
 Dump list_dump(const std::filesystem::path& folder);
 
 }  // namespace fuseproof::xla

@@ -15,7 +15,7 @@
 namespace fuseproof::xla {
 namespace {
 
-/// Any number of iterations: the checker runs a loop to a fixed point.
+/// This stands for any number of iterations, since the checker runs a loop to a fixed point.
 constexpr int64_t kAnyIterations = 1'000'000;
 constexpr int kDeepestNest = 100;
 constexpr size_t kMostInstructions = 2'000'000;
@@ -302,7 +302,7 @@ class Lowering {
   ImportedPlan imported_;
   Values values_;
   Collisions collisions_;
-  /// By their space and offset.
+  /// The key is a constant's space and offset.
   std::map<std::pair<plan::SpaceId, int64_t>, Constant> constants_;
   int depth_ = 0;
   size_t count_ = 0;

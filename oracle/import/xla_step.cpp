@@ -40,7 +40,8 @@ class StepBuilder {
     }
   }
 
-  /// Returns, by value, the operands that lie just where a result does, if they `can_be_mapped`.
+  /// Lists the reads. If they `can_be_mapped`, it returns those that lie exactly where a result does, with their
+  /// positions among the operands.
   std::map<plan::ValueId, std::set<size_t>> add_reads(bool can_be_mapped) {
     std::map<plan::ValueId, std::set<size_t>> replaced;
     std::set<plan::ValueId> whole;
@@ -108,7 +109,7 @@ class StepBuilder {
   const std::vector<const Leaves*>& operands_;
   const Values& values_;
   plan::Step step_;
-  std::set<std::pair<size_t, Shape>> targets_;  ///< The operands that are only updated, which is no read.
+  std::set<std::pair<size_t, Shape>> targets_;  ///< These operands are only updated, which does not count as a read.
 };
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace fuseproof::xla {
 /// The plan's value for each array in an instruction's result, by its place in the tuple. Empty arrays have none.
 using Leaves = std::map<Shape, plan::ValueId>;
 
-/// Whether they take the very same bytes.
+/// Whether the two values take the very same bytes.
 bool have_one_place(const plan::Value& a, const plan::Value& b);
 
 /// Makes the plan's spaces and values from XLA's allocations and slots.
@@ -25,7 +25,7 @@ class Values {
   const plan::Value& operator[](plan::ValueId value) const { return imported_.plan.values[value]; }
   bool have_one_place(plan::ValueId a, plan::ValueId b) const;
   const Allocation& allocation_of(plan::ValueId value) const;
-  /// Calls the plan unsafe, unless that has been done.
+  /// Declares the plan unsafe. Only the first objection is kept.
   void object(std::string explanation);
 
  private:

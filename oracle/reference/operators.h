@@ -124,7 +124,7 @@ std::vector<TensorType> result_types(const Node& node, const Tensors& tensors);
 /// The statement's results, if they share the storage of its first argument.
 std::optional<std::vector<Tensor>> view_results(const Node& node, const Tensors& tensors);
 
-/// For a `Rearrangement`.
+/// The statement must be a `Rearrangement`.
 Move move_of(const Node& node, const Tensors& tensors);
 
 }  // namespace fuseproof::reference

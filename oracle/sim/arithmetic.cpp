@@ -21,7 +21,7 @@ bool compare(ScalarOp op, T a, T b) {
   }
 }
 
-/// In float for f32, so that the results differ from the reference's as a device's do.
+/// f32 is computed in `float`, so that the results differ from the reference's as a device's do.
 template <class T>
 double on_floats(ScalarOp op, DType dtype, T a, T b) {
   switch (op) {

@@ -12,7 +12,7 @@ using reference::Scalar;
 /// One operation of the kernel IR other than a move, cast or select, on operands of `dtype`.
 Scalar evaluate(kernel::ScalarOp op, DType dtype, Scalar a, Scalar b);
 
-/// The same for several threads. The arrays are indexed by thread.
+/// Evaluates the operation for several threads. The arrays are indexed by thread.
 void evaluate(kernel::ScalarOp op, DType dtype, std::span<const uint16_t> threads, const Scalar* a, const Scalar* b,
               Scalar* results);
 

@@ -224,7 +224,7 @@ class Launch {
   const kernel::Kernel& kernel_;
   size_t threads_;
   int64_t block_ = 0;
-  std::array<std::vector<Buffer>, 4> buffers_;  ///< By `BufferKind`.
+  std::array<std::vector<Buffer>, 4> buffers_;  ///< The array is indexed by `BufferKind`.
   Memory shared_{{}, 1};
   Memory local_{{}, 1};
   std::vector<int64_t> variables_;

@@ -9,7 +9,7 @@
 
 namespace fuseproof::sim {
 
-/// A value or a buffer on the chip, as an access sees it.
+/// A value or an on-chip buffer, as an access sees it.
 struct Buffer {
   Memory* memory = nullptr;
   std::string name;
@@ -18,14 +18,14 @@ struct Buffer {
   int64_t elements = 0;
   DType dtype = DType::F32;
   Version version;
-  int64_t thread_stride = 0;  ///< In bytes, where each thread has a copy of its own.
+  int64_t thread_stride = 0;  ///< Where each thread has a copy of its own, the copies are this many bytes apart.
 };
 
 /// The simulated device during one call.
 struct Machine {
   const plan::Plan& plan;
   IdVector<plan::SpaceId, Memory> spaces = {};
-  IdVector<plan::ValueId, Version> versions = {};  ///< Of each value's latest definition.
+  IdVector<plan::ValueId, Version> versions = {};  ///< Each value has the version of its latest definition.
   std::vector<std::string> lineage_names = {""};
   Clock clock = {};
 
@@ -33,8 +33,8 @@ struct Machine {
   /// The value, as elements of its own dtype or of the given one.
   Buffer buffer_of(plan::ValueId value, std::optional<DType> dtype = std::nullopt);
 
-  /// Checks and records an access to one element of `size` bytes, and gives them. `actor` names who makes it, should
-  /// there be a report.
+  /// Checks and records an access to one element of `size` bytes, and returns its address. `actor` names who makes the
+  /// access, should there be a report.
   [[gnu::always_inline]] uint8_t* touch(const Buffer& buffer, int64_t size, int64_t element, bool is_store,
                                         uint16_t thread, const std::function<std::string()>& actor) const {
     const int64_t address = (buffer.thread_stride * thread) + buffer.offset + (element * size);
@@ -48,7 +48,7 @@ struct Machine {
     return &memory.bytes()[static_cast<size_t>(address)];
   }
 
-  /// Without a conflict, it is the address that is wrong.
+  /// Reports a bad access. If there is no `conflict`, it is the address that is wrong.
   [[noreturn]] void report(const Buffer& buffer, int64_t element, bool is_store, uint16_t thread,
                            const std::string& actor, std::optional<Conflict> conflict) const;
 };

@@ -17,7 +17,7 @@ namespace fuseproof::sim {
 
 /// One definition of a value at run time. A write in place keeps the lineage and adds a generation.
 struct Version {
-  uint32_t lineage = 0;  ///< 0 is "never written".
+  uint32_t lineage = 0;  ///< A cell that was never written has lineage 0.
   uint32_t generation = 0;
 
   /// Whether a cell that `writer` stored belongs to this version.
@@ -49,9 +49,9 @@ struct Conflict {
   enum class Kind : uint8_t { RaceWithWrite, RaceWithRead, WrongContent };
   Kind kind;
   int64_t byte;
-  size_t block = 0;  ///< Of the other access, in a race.
+  size_t block = 0;  ///< In a race, the other access came from this block.
   uint16_t thread = 0;
-  Version found = {};  ///< For wrong content.
+  Version found = {};  ///< If the content is wrong, the cell holds this version.
 };
 
 class Memory {
@@ -80,7 +80,7 @@ class Memory {
     uint32_t read_tick = 0;
     uint16_t writer = 0;
     uint16_t reader = 0;
-    uint16_t other_reader = 0;  ///< Differs from `reader` if several threads read in that tick.
+    uint16_t other_reader = 0;  ///< It differs from `reader` if several threads read in that tick.
   };
 
   static std::optional<Conflict> race_with_write(const Cell& cell, int64_t byte, const Clock& clock, uint16_t thread);

@@ -91,7 +91,7 @@ class Simulator {
     touch_from_host(buffer, 0, buffer.elements, is_store, actor);
   }
 
-  /// Adds the traffic so far, times `sign`. That of the host between two kernels is thus left out.
+  /// Adds the traffic so far, times `sign`. Subtracting it before a kernel and adding it after leaves out the host's.
   void count_traffic(int64_t sign) {
     for (plan::SpaceId space : plan_.spaces.ids())
       moved_[plan_.spaces[space].tier] += sign * machine_.spaces[space].traffic();

@@ -9,8 +9,8 @@ namespace fuseproof::sim {
 
 struct Simulation {
   CallData result;
-  int64_t dram_bytes = 0;  ///< The distinct bytes that each kernel read, plus those that it wrote.
-  int64_t l1_bytes = 0;    ///< Likewise in the fast tier.
+  int64_t dram_bytes = 0;  ///< This adds up the distinct bytes that each kernel read and those that it wrote.
+  int64_t l1_bytes = 0;    ///< This is the same traffic for the fast tier.
 };
 
 /// Runs a plan's kernel IR at its real addresses. Whatever values come out, it stops with an execution error at the
