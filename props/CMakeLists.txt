@@ -18,30 +18,31 @@ function(script_test name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT ${test_environment})
 endfunction()
 
-script_test(Commands ${CMAKE_CURRENT_SOURCE_DIR}/cli/commands_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.Campaigns ${CMAKE_CURRENT_SOURCE_DIR}/cli/campaigns_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.HardInput ${CMAKE_CURRENT_SOURCE_DIR}/cli/hard_input_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.FailingMachine ${CMAKE_CURRENT_SOURCE_DIR}/cli/failing_machine_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.Verdicts ${CMAKE_CURRENT_SOURCE_DIR}/cli/verdicts_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.GpuMachine ${CMAKE_CURRENT_SOURCE_DIR}/cli/gpu_machine_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.NoFalseSuccess ${CMAKE_CURRENT_SOURCE_DIR}/cli/no_success_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.Corpus ${CMAKE_CURRENT_SOURCE_DIR}/cli/corpus_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.OutsideTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/outside_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.OutsidePlans ${CMAKE_CURRENT_SOURCE_DIR}/cli/plans_test $<TARGET_FILE:fuseproof>)
-script_test(Commands.PlanVerdicts ${CMAKE_CURRENT_SOURCE_DIR}/cli/plan_verdicts_test $<TARGET_FILE:fuseproof>)
-script_test(Tiers.AutoIsCloseToExact ${PROJECT_SOURCE_DIR}/ci/bench/policy_figures.py $<TARGET_FILE:fuseproof> 30)
-script_test(Commands.LargePrograms ${CMAKE_CURRENT_SOURCE_DIR}/cli/large_programs_test $<TARGET_FILE:fuseproof>)
-script_test(Jobs ${CMAKE_CURRENT_SOURCE_DIR}/cli/jobs_test $<TARGET_FILE:fuseproof>)
-script_test(Docs ${CMAKE_CURRENT_SOURCE_DIR}/cli/docs_test $<TARGET_FILE:fuseproof>)
-script_test(Docs.PyTorch ${CMAKE_CURRENT_SOURCE_DIR}/cli/docs_test $<TARGET_FILE:fuseproof> torch)
-script_test(PyTorch ${CMAKE_CURRENT_SOURCE_DIR}/cli/torch_test $<TARGET_FILE:fuseproof>)
-script_test(PyTorch.all env ALL_CASES=1 ${CMAKE_CURRENT_SOURCE_DIR}/cli/torch_test $<TARGET_FILE:fuseproof>)
-set_tests_properties(PyTorch PyTorch.all Docs.PyTorch PROPERTIES COST 1000)
-set_tests_properties(PyTorch.all PROPERTIES LABELS all-cases)
-script_test(Commands.FailingProperties ${CMAKE_CURRENT_SOURCE_DIR}/cli/properties_test $<TARGET_FILE:fuseproof>)
-if(TARGET fuseproof_fuzzers)
-  script_test(Commands.FuzzTargets ${CMAKE_CURRENT_SOURCE_DIR}/cli/targets_test $<TARGET_FILE:fuseproof>)
+# Each pytest module of cli/ is one test, so that they run side by side: test_xla.py is Commands.xla.
+# ci/python-tools installs pytest.
+set(with_binary env FUSEPROOF_BINARY=$<TARGET_FILE:fuseproof> PYTHONDONTWRITEBYTECODE=1)
+set(python ${PROJECT_SOURCE_DIR}/build/python-tools/bin/python)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cli cli/test_*.py)
+list(TRANSFORM modules REPLACE "^test_(.*)\\.py$" "\\1")
+# The test Install has its own entry below.
+list(REMOVE_ITEM modules install)
+if(NOT TARGET fuseproof_fuzzers)
+  list(REMOVE_ITEM modules libfuzzer)
 endif()
+# Instrumented binaries are too large for the bundle, and the check without CUDA is of the release preset.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+  list(REMOVE_ITEM modules gpu_bundle without_cuda)
+endif()
+foreach(module ${modules})
+  script_test(Commands.${module} ${with_binary} ${python} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${module}.py)
+endforeach()
+
+script_test(PyTorch ${with_binary} ${python} ${CMAKE_CURRENT_SOURCE_DIR}/python/run.py)
+script_test(PyTorch.all ${with_binary} ALL_CASES=1 ${python} ${CMAKE_CURRENT_SOURCE_DIR}/python/run.py)
+set_tests_properties(PyTorch PyTorch.all Commands.docs_pytorch PROPERTIES COST 1000)
+set_tests_properties(PyTorch.all PROPERTIES LABELS all-cases)
+
+script_test(Tiers.AutoIsCloseToExact ${PROJECT_SOURCE_DIR}/ci/bench/policy_figures.py $<TARGET_FILE:fuseproof> 30)
 
 add_executable(fuseproof_conformance conformance/runner.cpp)
 target_link_libraries(fuseproof_conformance PRIVATE fuseproof_fuzz nlohmann_json::nlohmann_json)
@@ -67,11 +68,9 @@ foreach(file ${corpus})
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped: ")
 endforeach()
 
-# Instrumented binaries are too large for the bundle, and link only with their own flags.
+# Instrumented binaries link only with their own flags.
 if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
   script_test(Install ${CMAKE_CURRENT_SOURCE_DIR}/cli/install_test $<TARGET_FILE:fuseproof>)
-  script_test(Install.WithoutCuda ${CMAKE_CURRENT_SOURCE_DIR}/cli/without_cuda_test $<TARGET_FILE:fuseproof>)
-  script_test(GpuBundle.RunsOnCudaHost ${CMAKE_CURRENT_SOURCE_DIR}/cli/bundle_test ${PROJECT_BINARY_DIR}/bin)
 endif()
 
 # The test Install builds the example against an installed tree. This target only gives clang-tidy its flags.

@@ -1,0 +1,58 @@
+"""The examples of the manual that need PyTorch."""
+
+import json
+import os
+
+import pytest
+from conftest import PYTHON_PACKAGE, TORCH_PYTHON, alarms, shell
+from manual import assert_shown_lines_were_printed, examples_of, make_files_for, pages_with_examples
+
+# A PyTorch that was named or installed, and does not work, is a failure.
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("FUSEPROOF_PYTHON") and not TORCH_PYTHON.exists(),
+    reason="there is no PyTorch; ci/install-torch gets it",
+)
+WRONG_RESULT = {"comparison"}
+
+
+def oracles_of(answer):
+    return {oracle for oracle, _ in alarms(answer)}
+
+
+def run_check(command):
+    """The manual shows PyTorch's bugs, so a check may fail, but only by a wrong result."""
+    done = shell(f"{command} --json", status=(0, 1))
+    answer = json.loads(done.stdout)
+    assert answer["elements"] > 0
+    assert oracles_of(answer) == (WRONG_RESULT if done.returncode == 1 else set())
+
+
+def run_campaign(command):
+    """A campaign may meet one of PyTorch's bugs, but a worker that breaks is our own."""
+    done = shell(f"{command} --batch 1 --jobs 1 --no-reduce --json", status=(0, 1))
+    answer = json.loads(done.stdout)
+    assert answer["incomplete"] == []
+    assert [oracles_of(finding) for finding in answer["findings"]] == [WRONG_RESULT] * len(answer["findings"])
+    assert answer["findings"] if done.returncode == 1 else answer["checked"] > 0
+
+
+@pytest.mark.parametrize("page", pages_with_examples(needs_pytorch=True), ids=lambda page: page.name)
+def test_the_examples_of_a_page_run_on_pytorch(fuseproof, monkeypatch, page):
+    monkeypatch.setenv("FUSEPROOF_PYTHON", str(TORCH_PYTHON))
+    monkeypatch.setenv("PYTHONPATH", str(PYTHON_PACKAGE))
+    make_files_for(page, fuseproof)
+    for example in examples_of(page):
+        if not example.needs_pytorch:
+            continue
+        if example.shown:
+            # The line that describes the target names the machine on which the transcript was made.
+            example.shown = [
+                line.partition("(")[0] if line.startswith("  target: ") else line for line in example.shown
+            ]
+            assert_shown_lines_were_printed(example, shell(example.command, status=(0, 1)).stdout)
+        elif example.command.startswith("fuseproof check"):
+            run_check(example.command)
+        elif example.command.startswith("fuseproof fuzz"):
+            run_campaign(example.command)
+        else:
+            shell(example.command)
