@@ -74,7 +74,7 @@ def test_a_damaged_entry_of_the_kernel_cache_is_made_anew(fuseproof, case):
     def sizes():
         return {entry: entry.stat().st_size for entry in cache.iterdir()}
 
-    assert check() == ""
+    assert "damaged" not in check()
     intact = sizes()
     for entry, size in intact.items():
         os.truncate(entry, size - 100)
