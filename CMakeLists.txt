@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(fuseproof VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS pyproject.toml version REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+project(fuseproof VERSION ${version} LANGUAGES NONE)
+option(BUILD_TESTING "Build the tests" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -9,14 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # The oracle's error bounds rely on each floating-point operation rounding once, where the source says.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(Boost REQUIRED COMPONENTS context)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(Z3 REQUIRED IMPORTED_TARGET z3)
-# Only for the headers of one test. The product finds CUDA as it runs.
-find_package(CUDAToolkit QUIET)
+include(cmake/dependencies.cmake)
 
 # Parsing the standard library is 40% of a build, so the targets share one precompiled header. The gcc preset goes
 # without, which shows that each file includes what it uses.

@@ -1,10 +1,11 @@
-# What `cmake --install` and CPack give. Each installed header is a promise, so there are few.
+# What `cmake --install`, CPack and the wheel give. The wheel has only the component `program`, and so no C++ library.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/fuseproof)
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/fuseproof)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 add_library(fuseproof_library INTERFACE)
 set_target_properties(fuseproof_library PROPERTIES EXPORT_NAME fuseproof)
 target_link_libraries(fuseproof_library INTERFACE fuseproof_fuzz)
@@ -13,21 +14,29 @@ target_include_directories(fuseproof_library INTERFACE $<INSTALL_INTERFACE:${CMA
   $<INSTALL_INTERFACE:${headers}>)
 
 get_property(libraries GLOBAL PROPERTY FUSEPROOF_LIBRARIES)
-install(TARGETS fuseproof)
 install(TARGETS fuseproof_library ${libraries} EXPORT fuseproofTargets)
 install(EXPORT fuseproofTargets NAMESPACE fuseproof:: DESTINATION ${config})
 write_basic_package_version_file(fuseproofConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/fuseproofConfig.cmake ${PROJECT_BINARY_DIR}/fuseproofConfigVersion.cmake DESTINATION ${config})
 
+# Each installed header is a promise, so there are few.
 set(ir argument.h custom_op.h dtype.h error.h graph.h id.h infer.h names.h ops.def ops.h parser.h printer.h shape.h)
 list(TRANSFORM ir PREPEND compiler/ir/)
 install(FILES ${ir} DESTINATION ${headers}/compiler/ir)
 install(FILES fuzz/fuseproof.h DESTINATION ${headers})
 
-# The binary looks for its Python package at ../share/fuseproof/python.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
+install(TARGETS fuseproof)
+# The binary gives this copy to the Python that runs its workers, which therefore needs only torch.
 install(DIRECTORY python/fuseproof DESTINATION share/fuseproof/python PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN build EXCLUDE)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# The manual comes with the files that it links to or runs, each at its place in the repository.
+set(manual ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${manual})
+install(DIRECTORY docs examples DESTINATION ${manual} USE_SOURCE_PERMISSIONS
+  PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY corpus DESTINATION ${manual} PATTERN conformance EXCLUDE PATTERN seeds EXCLUDE)
+install(PROGRAMS fuzz/outside/example_worker.py DESTINATION ${manual}/fuzz/outside)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The fuseproof project")

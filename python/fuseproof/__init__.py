@@ -1,11 +1,13 @@
-"""The PyTorch side of fuseproof: a worker for `--target torch`, and `export`."""
+"""The Python side of fuseproof: the way to its binary, a worker for `--target torch`, and `export`."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 
-__all__ = ["UnsupportedError", "export"]
+from fuseproof.launcher import binary_path, manual_path
+
+__all__ = ["UnsupportedError", "binary_path", "export", "manual_path"]
 
 
 class UnsupportedError(Exception):

@@ -1,0 +1,46 @@
+# Finds the compiler and the libraries. All that are missing are named at once, so that one `apt install` is enough.
+set(needed_packages pkg-config libz3-dev libfmt-dev nlohmann-json3-dev libcli11-dev libboost-context-dev)
+
+function(fuseproof_stop_for_packages reason)
+  list(JOIN ARGN " " packages)
+  message(FATAL_ERROR "fuseproof cannot be built, because ${reason}. On Debian, run:\n  sudo apt install ${packages}\n")
+endfunction()
+
+# CMake learns from the compiler where the libraries are, so without one it cannot tell which of them are there.
+if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(any_compiler NAMES c++ g++ clang++ NO_CACHE)
+  if(NOT any_compiler)
+    fuseproof_stop_for_packages("there is no C++ compiler. It needs some libraries too" g++ ${needed_packages})
+  endif()
+endif()
+enable_language(CXX)
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(Z3 QUIET IMPORTED_TARGET z3)
+endif()
+find_package(fmt QUIET)
+find_package(nlohmann_json QUIET)
+find_package(CLI11 QUIET)
+find_package(Boost CONFIG QUIET COMPONENTS context)
+set(needed_names PkgConfig Z3 fmt nlohmann_json CLI11 Boost)
+
+if(BUILD_TESTING)
+  find_package(GTest QUIET)
+  find_package(rapidcheck QUIET)
+  list(APPEND needed_names GTest rapidcheck)
+  list(APPEND needed_packages libgtest-dev librapidcheck-dev)
+  # One test reads its headers. The product finds CUDA as it runs.
+  find_package(CUDAToolkit QUIET)
+endif()
+
+foreach(name package IN ZIP_LISTS needed_names needed_packages)
+  if(NOT ${name}_FOUND)
+    list(APPEND missing_names ${name})
+    list(APPEND missing_packages ${package})
+  endif()
+endforeach()
+if(missing_names)
+  list(JOIN missing_names ", " missing_names)
+  fuseproof_stop_for_packages("these were not found: ${missing_names}" ${missing_packages})
+endif()
