@@ -1,6 +1,7 @@
 #include "compiler/runtime/image_cache.h"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -18,7 +19,8 @@ std::string digest(std::string_view bytes) { return fmt::format("{:016x}", diges
 void store(const std::filesystem::path& file, const std::string& entry) {
   std::error_code ignored;
   std::filesystem::create_directories(file.parent_path(), ignored);
-  const std::filesystem::path partial = fmt::format("{}.{}.partial", file.string(), gettid());
+  // The wheel is for glibc 2.28, which has no gettid().
+  const std::filesystem::path partial = fmt::format("{}.{}.partial", file.string(), syscall(SYS_gettid));
   std::ofstream out(partial, std::ios::binary);
   out << entry;
   out.close();
