@@ -76,6 +76,6 @@ endif()
 # The test Install builds the example against an installed tree. This target only gives clang-tidy its flags.
 file(GLOB example ${PROJECT_SOURCE_DIR}/examples/own-compiler/*.cpp)
 add_library(fuseproof_example OBJECT EXCLUDE_FROM_ALL ${example})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/fuzz ${CMAKE_CURRENT_BINARY_DIR}/fuseproof SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/fuzz/library ${CMAKE_CURRENT_BINARY_DIR}/fuseproof SYMBOLIC)
 target_include_directories(fuseproof_example PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(fuseproof_example PRIVATE fuseproof_fuzz)

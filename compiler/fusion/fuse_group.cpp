@@ -25,18 +25,23 @@ int64_t kept_count(const Node& anchor, const TypeTable& types) {
 class Stores {
  public:
   Stores(IndexPropagation& propagation, const TypedGraph& graph, const AliasDb& storages, const DomainSplit& split)
-      : walk_(propagation), fusion_(propagation.fusion()), types_(graph.types), storages_(storages), split_(split) {}
+      : propagation_(propagation),
+        fusion_(propagation.fusion()),
+        types_(graph.types),
+        storages_(storages),
+        split_(split) {}
 
   void add_anchor(const Node& node) {
     if (is_scatter(node)) {
       add_scatter(node);
     } else if (node.op == Op::Cumsum) {
-      const TermId total = walk_.reduce(node, walk_.kept_position());
+      const TermId total = propagation_.reduce(node, propagation_.kept_position());
       const ReducedOperand result = along_dims(node, node.results[0], types_[node.results[0]]);
-      const Affine row = walk_.through(walk_.kept_position(), result.kept);
-      add(node, row + walk_.through(walk_.reduced_position(), result.reduced), total, true);
+      const Affine row = propagation_.through(propagation_.kept_position(), result.kept);
+      add(node, row + propagation_.through(propagation_.reduced_position(), result.reduced), total, true);
     } else {
-      add_at(node, split_.broadcast_position.value_or(walk_.kept_position()), split_.broadcast_position.has_value());
+      add_at(node, split_.broadcast_position.value_or(propagation_.kept_position()),
+             split_.broadcast_position.has_value());
     }
   }
 
@@ -46,18 +51,18 @@ class Stores {
       if (is_scatter(node) && fusion_.is_scatter() && kept_count(node, types_) == fusion_.rows()) {
         add_scatter(node);
       } else {
-        walk_.fail();
+        propagation_.fail();
       }
       return;
     }
     const int64_t count = element_count(types_[target_of(node)].shape);
     const bool is_by_row = count == fusion_.rows();
     if (!is_by_row && count != element_count(fusion_.domain)) {
-      if (const auto at = faults::broadcast_store(node, walk_, storages_)) return add_at(node, *at, false);
-      walk_.fail();
+      if (const auto at = faults::broadcast_store(node, propagation_, storages_)) return add_at(node, *at, false);
+      propagation_.fail();
       return;
     }
-    for (const auto& [key, term] : walk_.instances()) {
+    for (const auto& [key, term] : propagation_.instances()) {
       if (node.in_place || key.first != storages_.locations[node.results[0]].storage ||
           !is_one_to_one(key.second, fusion_.domain, is_by_row ? fusion_.kept_axes() : fusion_.domain.size()))
         continue;
@@ -65,7 +70,8 @@ class Stores {
       return;
     }
     // This is a sibling of the anchor. Nothing in the kernel uses it, so it takes the anchor's own indexing.
-    add_at(node, is_by_row ? walk_.kept_position() : split_.broadcast_position.value_or(whole_position()), !is_by_row);
+    add_at(node, is_by_row ? propagation_.kept_position() : split_.broadcast_position.value_or(whole_position()),
+           !is_by_row);
   }
 
  private:
@@ -81,43 +87,44 @@ class Stores {
 
   void add_at(const Node& node, const Affine& position, bool in_loop) {
     if (!node.in_place) {
-      add(node, position, walk_.element(node.results[0], position), in_loop);
+      add(node, position, propagation_.element(node.results[0], position), in_loop);
       return;
     }
     // A plan's copies run through the domain in row-major order.
-    if (in_loop && position != whole_position()) walk_.fail();
+    if (in_loop && position != whole_position()) propagation_.fail();
     const Shape& shape = types_[node.self()].shape;
     const ValueId source = node.args[1].value();
-    const Affine index = walk_.broadcast_index(node.self(), position, shape);
-    add(node, index, walk_.element(source, walk_.broadcast_index(source, position, shape)), in_loop);
+    const Affine index = propagation_.broadcast_index(node.self(), position, shape);
+    add(node, index, propagation_.element(source, propagation_.broadcast_index(source, position, shape)), in_loop);
   }
 
   void add_scatter(const Node& node) {
-    walk_.forbid_reductions();
+    propagation_.forbid_reductions();
     const Indexing indexing = indexing_of(node, types_);
     const auto index_of = [&](ValueId value, const Strides& strides) {
-      return walk_.reduced_index(divided(value, {indexing.domain, strides}, indexing.may_collide),
-                                 walk_.kept_position());
+      return propagation_.reduced_index(divided(value, {indexing.domain, strides}, indexing.may_collide),
+                                        propagation_.kept_position());
     };
     Terms& terms = fusion_.terms;
     const DType dtype = types_[node.self()].dtype;
     const Affine index = index_of(node.self(), indexing.strides);
     const Argument& source = indexing.source;
-    TermId term = source.is_value() ? walk_.element(source.value(), index_of(source.value(), indexing.source_strides))
-                                    : terms.constant(source, dtype);
+    TermId term = source.is_value()
+                      ? propagation_.element(source.value(), index_of(source.value(), indexing.source_strides))
+                      : terms.constant(source, dtype);
     if (const Argument& alpha = node.arg("alpha"); alpha.is_number() && alpha.real() != 1) {
       term = terms.compute(dtype == DType::Bool ? kernel::ScalarOp::And : kernel::ScalarOp::Mul,
                            {term, terms.constant(alpha, dtype)});
     }
     add(node, index, term, true);
-    std::vector<TermId> looked_up = walk_.coordinates(indexing, index_of);
+    std::vector<TermId> looked_up = propagation_.coordinates(indexing, index_of);
     Fusion::Write& write = fusion_.writes.back();
     write.lookups = lookups_of(indexing);
     write.looked_up = std::move(looked_up);
     write.adds = accumulates(node);
   }
 
-  IndexPropagation& walk_;
+  IndexPropagation& propagation_;
   Fusion& fusion_;
   const TypeTable& types_;
   const AliasDb& storages_;
@@ -138,7 +145,7 @@ std::optional<Fusion> fuse_group(const Group& group, const TypedGraph& graph, co
     Stores stores(propagation, graph, storages, split);
     stores.add_anchor(*group.stored.front());
     for (size_t i = 1; i < group.stored.size() && !propagation.stopped(); ++i) stores.add_other(*group.stored[i]);
-    if (const std::optional<DomainSplit>& better = propagation.better_cut()) {
+    if (const std::optional<DomainSplit>& better = propagation.better_split()) {
       split = *better;
       continue;
     }

@@ -66,16 +66,16 @@ TermId IndexPropagation::fail(DType dtype) {
   return terms().constant({false}, dtype);
 }
 
-void IndexPropagation::split_axis(const NeedsSplit& split) {
-  DomainSplit split{fusion_.domain, fusion_.reduced_axes + (split.axis >= fusion_.kept_axes() ? 1 : 0)};
-  split.domain[split.axis] /= split.inner;
-  split.domain.insert(split.domain.begin() + static_cast<ptrdiff_t>(split.axis) + 1, split.inner);
+void IndexPropagation::split_axis(const NeedsSplit& need) {
+  DomainSplit split{fusion_.domain, fusion_.reduced_axes + (need.axis >= fusion_.kept_axes() ? 1 : 0)};
+  split.domain[need.axis] /= need.inner;
+  split.domain.insert(split.domain.begin() + static_cast<ptrdiff_t>(need.axis) + 1, need.inner);
   std::vector<Affine> moved;
   for (size_t axis = 0; axis < fusion_.domain.size(); ++axis)
-    moved.push_back(Affine::of(static_cast<VarId>(axis < split.axis ? axis : axis + 1)));
-  moved[split.axis] += Affine::of(static_cast<VarId>(split.axis), split.inner);
+    moved.push_back(Affine::of(static_cast<VarId>(axis < need.axis ? axis : axis + 1)));
+  moved[need.axis] += Affine::of(static_cast<VarId>(need.axis), need.inner);
   if (broadcast_position_) split.broadcast_position = broadcast_position_->substitute(moved);
-  better_cut_ = std::move(split);
+  better_split_ = std::move(split);
 }
 
 /// A reduction's result is needed at `position`, which ignores some axes. If those are as long as its row, they become
@@ -96,7 +96,7 @@ void IndexPropagation::reduce_along_broadcast(const Affine& position, int64_t le
       element_count({split.domain.end() - static_cast<ptrdiff_t>(split.reduced_axes), split.domain.end()}) != length)
     return;
   split.broadcast_position = kept_position().substitute(moved);
-  better_cut_ = std::move(split);
+  better_split_ = std::move(split);
 }
 
 Affine IndexPropagation::through(const Affine& position, const Layout& layout) {

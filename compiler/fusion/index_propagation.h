@@ -38,9 +38,9 @@ class IndexPropagation {
   Fusion& fusion() { return fusion_; }
   const Instances& instances() const { return instances_; }
   bool failed() const { return failed_; }
-  const std::optional<DomainSplit>& better_cut() const { return better_cut_; }
-  bool stopped() const { return failed_ || better_cut_; }
-  void fail() { failed_ = failed_ || !better_cut_; }
+  const std::optional<DomainSplit>& better_split() const { return better_split_; }
+  bool stopped() const { return failed_ || better_split_; }
+  void fail() { failed_ = failed_ || !better_split_; }
 
   Affine kept_position() const { return fusion_.position_in(0, fusion_.kept_axes()); }
   Affine reduced_position() const { return fusion_.position_in(fusion_.kept_axes(), fusion_.domain.size()); }
@@ -85,7 +85,7 @@ class IndexPropagation {
   bool knows_row_length_;
   bool forbids_reductions_ = false;
   bool failed_ = false;
-  std::optional<DomainSplit> better_cut_;
+  std::optional<DomainSplit> better_split_;
 };
 
 std::vector<plan::Lookup> lookups_of(const Indexing& indexing);

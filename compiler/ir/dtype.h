@@ -23,8 +23,8 @@ constexpr int64_t size_of(DType dtype) {
   return kSizes.at(static_cast<size_t>(dtype));
 }
 
-constexpr bool is_float(DType dtype) { return dtype >= DType::F16; }
 constexpr bool is_half(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
+constexpr bool is_float(DType dtype) { return is_half(dtype) || dtype == DType::F32 || dtype == DType::F64; }
 constexpr bool is_integer(DType dtype) { return dtype != DType::Bool && !is_float(dtype); }
 
 constexpr std::optional<DType> dtype_named(std::string_view name) {

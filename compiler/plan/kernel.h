@@ -56,7 +56,7 @@ Operands operands_of(ScalarOp op);
 enum class BufferKind : uint8_t { Read, Write, Shared, Local };
 
 inline constexpr std::array kOnChipKinds = {BufferKind::Shared, BufferKind::Local};
-constexpr bool is_on_chip(BufferKind kind) { return kind >= BufferKind::Shared; }
+constexpr bool is_on_chip(BufferKind kind) { return kind == BufferKind::Shared || kind == BufferKind::Local; }
 std::string_view name_of(BufferKind kind);
 
 /// One of the step's reads or writes, or one of the kernel's shared or local buffers.

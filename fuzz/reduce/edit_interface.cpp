@@ -105,9 +105,9 @@ bool drop_parameter(Candidate& candidate) {
   std::vector<ValueId>& params = graph.body.params;
   for (size_t i = params.size(); i-- > 0;) {
     // Each of the other parameters is tried in turn as the replacement for its uses, if it has any.
-    for (const ValueId recipient : is_used(graph, params[i]) ? params : std::vector{params[i]}) {
+    for (const ValueId replacement : is_used(graph, params[i]) ? params : std::vector{params[i]}) {
       if (!candidate.is_chosen()) continue;
-      replace_uses(graph, params[i], recipient);
+      replace_uses(graph, params[i], replacement);
       erase_at(params, i);
       for (Function& call : candidate.program().calls) erase_at(call.body.results, i);
       return true;

@@ -45,21 +45,21 @@ class SiteFinder {
     const Affine element =
         s.index + Affine::of(static_cast<VarId>(extents.size()), s.lanes.size() > 1 ? s.lane_stride : 0);
     extents.push_back(std::ssize(s.lanes));
-    sites_.accesses.push_back({&s, {extents, ties_, element * size + base, size}, element, time_, barriers_, loops_});
+    sites_.accesses.push_back({&s, {extents, guards_, element * size + base, size}, element, time_, barriers_, loops_});
     time_ += Affine(1);
   }
 
   void operator()(const kernel::Barrier& /*s*/) {
-    meet(true);
+    add_sync_point(true);
     time_ += Affine(1);
-    barriers_ += Affine(ties_.empty() ? 1 : 0);
-    sites_.has_uncounted_barrier = sites_.has_uncounted_barrier || !ties_.empty();
+    barriers_ += Affine(guards_.empty() ? 1 : 0);
+    sites_.has_uncounted_barrier = sites_.has_uncounted_barrier || !guards_.empty();
   }
 
-  void operator()(const kernel::Shuffle& /*s*/) { meet(false); }
+  void operator()(const kernel::Shuffle& /*s*/) { add_sync_point(false); }
 
   void operator()(const kernel::For& s) {
-    const Length iteration = length_of(s.body, kernel_, ties_.empty());
+    const Length iteration = length_of(s.body, kernel_, guards_.empty());
     const int64_t trip_count = kernel_.variables[s.var].extent;
     const Affine time_after = time_ + checked_mul(iteration.ticks, trip_count);
     const Affine barriers_after = barriers_ + (iteration.barriers * trip_count);
@@ -73,9 +73,9 @@ class SiteFinder {
   }
 
   void operator()(const kernel::Split& s) {
-    ties_.push_back({s.flat, kernel_.flatten(s.coordinates)});
+    guards_.push_back({s.flat, kernel_.flatten(s.coordinates)});
     walk(s.body);
-    ties_.pop_back();
+    guards_.pop_back();
   }
 
   /// A lookup's variable is left free, so the sites inside it cover every index that it may find.
@@ -89,13 +89,15 @@ class SiteFinder {
   void walk(const kernel::Body& body) {
     for (const kernel::Statement& statement : body) std::visit(*this, statement.content);
   }
-  void meet(bool is_barrier) { sites_.sync_points.push_back({is_barrier, {kernel_.extents(), ties_, {}, 1}, loops_}); }
+  void add_sync_point(bool is_barrier) {
+    sites_.sync_points.push_back({is_barrier, {kernel_.extents(), guards_, {}, 1}, loops_});
+  }
 
   const plan::Plan& plan_;
   const plan::Step& step_;
   const kernel::Kernel& kernel_;
   Sites sites_;
-  std::vector<Guard> ties_;
+  std::vector<Guard> guards_;
   std::vector<VarId> loops_;
   Affine time_;
   Affine barriers_;

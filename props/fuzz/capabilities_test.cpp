@@ -12,7 +12,8 @@ using Names = std::vector<std::string>;
 std::string lack_of(const Capabilities& target, const std::string& text) {
   const Program program = program_of(text);
   std::vector<Signature> calls;
-  for (size_t call = 0; call < reference::call_count(program); ++call) calls.push_back(reference::signature_of(program, call));
+  for (size_t call = 0; call < reference::call_count(program); ++call)
+    calls.push_back(reference::signature_of(program, call));
   return target.lack_for(program.graph, calls).value_or("");
 }
 
@@ -90,7 +91,8 @@ TEST(Capabilities, TheGeneratorKeepsToAnySubsetAndStillReachesMuchOfIt) {
       });
     }
   }
-  for (Op op : {Op::If, Op::For, Op::Call, Op::Copy, Op::Frexp, Op::Matmul, Op::Cat}) EXPECT_TRUE(seen.contains(op)) << info_of(op).name;
+  for (Op op : {Op::If, Op::For, Op::Call, Op::Copy, Op::Frexp, Op::Matmul, Op::Cat})
+    EXPECT_TRUE(seen.contains(op)) << info_of(op).name;
 }
 
 TEST(Capabilities, ATargetThatTakesNoProgramIsBadInput) {

@@ -41,25 +41,31 @@ TEST(Rewrites, ARightRewriteThatTheProverDoesNotKnowIsUnknownAndNotUnsafe) {
        "%s = sum(%x) %c = ne(%s, %s) %r = if %c { %a = clone(%y) yield %a } else { %b = clone(%x) yield %b }"},
   };
   for (const auto& [source, compiled] : pairs) {
-    EXPECT_EQ(report_on("%x: f32[4, 4], %y: f32[4, 4]", source + " return %r", compiled + " return %r").verdict, Verdict::Unknown) << compiled;
+    EXPECT_EQ(report_on("%x: f32[4, 4], %y: f32[4, 4]", source + " return %r", compiled + " return %r").verdict,
+              Verdict::Unknown)
+        << compiled;
   }
 }
 
 TEST(Rewrites, AWrongRewriteOfArithmeticComesWithItsCounterexample) {
-  const checker::Report report = report_on("%x: f32[4], %y: f32[4]", "%r = sub(%x, %y) return %r", "%r = sub(%y, %x) return %r");
+  const checker::Report report =
+      report_on("%x: f32[4], %y: f32[4]", "%r = sub(%x, %y) return %r", "%r = sub(%y, %x) return %r");
   EXPECT_EQ(report.verdict, Verdict::Fail);
-  EXPECT_TRUE(contains(report.witness.value_or(checker::Witness{}).counterexample, "on random data, output 0 (%r) at [0] is"));
+  EXPECT_TRUE(
+      contains(report.witness.value_or(checker::Witness{}).counterexample, "on random data, output 0 (%r) at [0] is"));
 }
 
 TEST(Rewrites, TheTwoResultsOfAnOperatorAreDifferentTerms) {
   const std::string both = "%m, %e = frexp(%x) %b = view(%e, f32) ";
   EXPECT_EQ(report_on("%x: f32[4]", both + "return %m, %e", both + "return %m, %e").verdict, Verdict::Pass);
-  EXPECT_EQ(report_on("%x: f32[4]", both + "%r = clone(%m) return %r", both + "%r = clone(%b) return %r").verdict, Verdict::Fail);
+  EXPECT_EQ(report_on("%x: f32[4]", both + "%r = clone(%m) return %r", both + "%r = clone(%b) return %r").verdict,
+            Verdict::Fail);
 }
 
 TEST(Rewrites, ABugInTheInlinerIsRefutedByTheProofAlone) {
-  const Program program = program_of("op my::bump(Tensor(a!) %t) -> () alias=schema { add_(%t, 1) return }"
-                                     "graph(%x: f32[4]) { my::bump(%x) return }");
+  const Program program = program_of(
+      "op my::bump(Tensor(a!) %t) -> () alias=schema { add_(%t, 1) return }"
+      "graph(%x: f32[4]) { my::bump(%x) return }");
   checker::Solver solver;
   Options options;
   EXPECT_EQ(fuzz::prove_program(program, options, solver).verdict, Verdict::Pass);

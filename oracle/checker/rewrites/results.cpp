@@ -138,9 +138,9 @@ void Results::bind(const std::vector<size_t>& results, std::vector<PathState>& p
 void Results::compare_places(const PathState& paths) const {
   Both<std::map<size_t, size_t>> first_result_in;
   const auto& tensors = paths.states[0].tensors;
-  for (auto bind = tensors.lower_bound(binding_of(0, 0)); bind != tensors.end(); ++bind) {
-    const size_t result = index_of(bind->first) - index_of(binding_of(0, 0));
-    const Both<Tensor> places = {bind->second, paths.states[1].tensors.at(binding_of(1, result))};
+  for (auto entry = tensors.lower_bound(binding_of(0, 0)); entry != tensors.end(); ++entry) {
+    const size_t result = index_of(entry->first) - index_of(binding_of(0, 0));
+    const Both<Tensor> places = {entry->second, paths.states[1].tensors.at(binding_of(1, result))};
     // A storage is identified by its number if it is the caller's, and otherwise by the first result that lies in it.
     const auto owner = [&](size_t side) {
       const size_t storage = places.at(side).storage;
