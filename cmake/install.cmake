@@ -23,6 +23,7 @@ install(FILES cmake/fuseproofConfig.cmake ${PROJECT_BINARY_DIR}/fuseproofConfigV
 set(ir argument.h custom_op.h dtype.h error.h graph.h id.h names.h ops.def ops.h parser.h printer.h shape.h)
 list(TRANSFORM ir PREPEND compiler/ir/)
 install(FILES ${ir} DESTINATION ${headers}/compiler/ir)
+install(FILES compiler/types/infer.h DESTINATION ${headers}/compiler/types)
 install(FILES fuzz/library/fuseproof.h DESTINATION ${headers})
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)

@@ -24,14 +24,13 @@ set(with_binary env FUSEPROOF_BINARY=$<TARGET_FILE:fuseproof> PYTHONDONTWRITEBYT
 set(python ${PROJECT_SOURCE_DIR}/build/python-tools/bin/python)
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cli cli/test_*.py)
 list(TRANSFORM modules REPLACE "^test_(.*)\\.py$" "\\1")
-# The test Install has its own entry below.
-list(REMOVE_ITEM modules install)
 if(NOT TARGET fuseproof_fuzzers)
   list(REMOVE_ITEM modules libfuzzer)
 endif()
-# Instrumented binaries are too large for the bundle, and the check without CUDA is of the release preset.
+# Instrumented binaries are too large for the bundle and link only with their own flags. The check without CUDA is of
+# the release preset.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
-  list(REMOVE_ITEM modules gpu_bundle without_cuda)
+  list(REMOVE_ITEM modules gpu_bundle install without_cuda)
 endif()
 foreach(module ${modules})
   script_test(Commands.${module} ${with_binary} ${python} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${module}.py)
@@ -68,12 +67,7 @@ foreach(file ${corpus})
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped: ")
 endforeach()
 
-# Instrumented binaries link only with their own flags.
-if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
-  script_test(Install ${CMAKE_CURRENT_SOURCE_DIR}/cli/install_test $<TARGET_FILE:fuseproof>)
-endif()
-
-# The test Install builds the example against an installed tree. This target only gives clang-tidy its flags.
+# test_install.py builds the example against an installed tree. This target only gives clang-tidy its flags.
 file(GLOB example ${PROJECT_SOURCE_DIR}/examples/own-compiler/*.cpp)
 add_library(fuseproof_example OBJECT EXCLUDE_FROM_ALL ${example})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/fuzz/library ${CMAKE_CURRENT_BINARY_DIR}/fuseproof SYMBOLIC)

@@ -176,11 +176,14 @@ class FactFinder {
 
   void loop(const Node& node, size_t number) {
     const ValueId counter = node.blocks[0].params[0];
+    VersionId count{};
     const size_t prints_before = facts_.prints.size();
     const auto walk_body = [&] {
       facts_.prints.resize(prints_before);
       next_number_ = number + 1;
       add_storage(counter, TensorType::contiguous(DType::I64, {}), nullptr);
+      // The body may write the counter, and what the loop counts in is the version before that.
+      count = content_of(counter);
       inner_block(node, 0);
     };
     // A first walk finds the storages that the body writes. The second sees them as they are on any iteration.
@@ -198,7 +201,7 @@ class FactFinder {
       at_head[storage] = add_version(storage, plan::name_in_loop(graph_.name_of(roots_[storage]), number), nullptr);
     if (!is_first_visit || !written.empty()) walk_body();
 
-    ControlFacts control{&node, content_of(counter)};
+    ControlFacts control{&node, count};
     const std::map<size_t, VersionId> before = versions_at(start);
     for (size_t storage : written) {
       const VersionId next = current_[storage];

@@ -23,12 +23,31 @@ def checkout(workspace, monkeypatch):
     return workspace / "checkout"
 
 
-def test_the_layering_check_names_an_include_that_crosses_a_layer(workspace):
-    for folder in ("compiler/ir", "compiler/plan", "oracle", "fuzz"):
-        Path("tree", folder).mkdir(parents=True)
-    assert "hold" in run(CI / "check-layers", "tree").stdout
-    write("tree/oracle/leak.cpp", '#include "compiler/alias/alias_db.h"\n')
-    assert "oracle/leak.cpp:1" in run(CI / "check-layers", "tree", status=1).stderr
+@pytest.mark.parametrize(
+    ("file", "include", "chain"),
+    [
+        ("oracle/leak.cpp", '"compiler/passes/inliner.h"', ["oracle/leak.cpp:1", "compiler/passes/inliner.h"]),
+        ("oracle/leak.cpp", "<compiler/passes/inliner.h>", ["oracle/leak.cpp:1", "compiler/passes/inliner.h"]),
+        (
+            "compiler/ir/graph.h",
+            '"../passes/inliner.h"',
+            ["oracle/checker/proof.cpp:1", "compiler/ir/graph.h:1", "compiler/passes/inliner.h"],
+        ),
+        ("fuzz/system/files.h", '"fuzz/campaign/job.h"', ["fuzz/system/files.h:1", "fuzz/campaign/job.h"]),
+    ],
+)
+def test_the_layering_check_follows_includes_across_a_layer(workspace, file, include, chain):
+    for name in ("compiler/passes/inliner.h", "compiler/ir/graph.h", "fuzz/campaign/job.h"):
+        write(f"tree/{name}", "")
+    write("tree/oracle/checker/proof.cpp", '#include "compiler/ir/graph.h"\n')
+    run(CI / "check-layers", "tree")
+    write(f"tree/{file}", f"#include {include}\n")
+    complaints = run(CI / "check-layers", "tree", status=1).stderr.splitlines()
+    assert chain in [line.split(": ")[0].split(" -> ") for line in complaints]
+
+
+def test_the_layering_check_of_an_empty_folder_is_no_success(workspace):
+    run(CI / "check-layers", ".", status=2)
 
 
 def test_a_run_of_the_tests_may_skip_some(checkout):

@@ -182,7 +182,7 @@ def without_pytorch(workspace, monkeypatch):
 
 @pytest.mark.parametrize("command", ["check case.fuse", "fuzz"])
 def test_without_pytorch_the_message_says_how_to_get_it(fuseproof, without_pytorch, command):
-    assert "ci/install-torch" in fuseproof.error(command, "--target torch", status=3)
+    assert "FUSEPROOF_PYTHON" in fuseproof.error(command, "--target torch", status=3)
 
 
 def test_a_script_for_pytorch_is_emitted_without_pytorch(fuseproof, without_pytorch):

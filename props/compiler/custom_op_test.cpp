@@ -39,7 +39,7 @@ TEST(CustomOps, ABodyThatBreaksItsDeclarationFailsTheCheck) {
   };
   for (const auto& [rest, claim] : cases) {
     const fuzz::Outcome outcome = check_text("op t::f" + rest + " graph(%x: f32[4]) { t::f(%x, %x) return }");
-    ASSERT_EQ(outcome.verdict(), "fail") << rest;
+    ASSERT_EQ(outcome.verdict(), Verdict::Fail) << rest;
     EXPECT_EQ(outcome.alarms[0].oracle, fuzz::Oracle::Declaration);
     EXPECT_TRUE(contains(outcome.alarms[0].message, claim));
   }
@@ -71,7 +71,7 @@ TEST(CustomOps, NumbersReachTheBodyThroughOtherOperators) {
     graph(%x: i32[4, 2]) { %r = t::outer(%x, keep=true, n=3) return %r }
     op t::inner(Tensor %x, int %n, float %k) -> Tensor alias=pure { %s = slice(%x, 0, 0, %n) %r = mul(%s, %k) return %r }
     op t::outer(Tensor %x, int %n, bool %keep) -> Tensor { %t = t::inner(%x, %n, 2) %r = sum(%t, [1], %keep) return %r })";
-  EXPECT_EQ(check_text(text).verdict(), "pass");
+  EXPECT_EQ(check_text(text).verdict(), Verdict::Pass);
   EXPECT_EQ(to_string(reference::expected_results(program_of(text))[0].outputs[0].type), "f32[3, 1]");
 }
 

@@ -47,7 +47,7 @@ TEST(Executor, ReportsAnErrorFromEveryDriverCallAndLeaksNothing) {
   const CallData call = reference::make_arguments(program_of(kProgram), 0).to_data();
   std::set<std::string> failed_calls;
   for (int64_t number = 0;; ++number) {
-    sim::inject_driver_error(number, runtime::kLaunchFailed);
+    fuzz::inject_driver_error(number, runtime::kLaunchFailed);
     std::string error;
     try {
       run_on_host(plan, call, cache.path());
@@ -57,8 +57,8 @@ TEST(Executor, ReportsAnErrorFromEveryDriverCallAndLeaksNothing) {
       const bool is_opening = error.starts_with("the GPU cannot be used: ");
       EXPECT_EQ(thrown.kind(), is_opening ? ErrorKind::Unsupported : ErrorKind::Execution) << error;
     }
-    ASSERT_EQ(sim::live_driver_objects(), 0) << "after an error in call " << number;
-    if (sim::withdraw_driver_error()) {
+    ASSERT_EQ(fuzz::live_driver_objects(), 0) << "after an error in call " << number;
+    if (fuzz::withdraw_driver_error()) {
       EXPECT_EQ(error, "");
       break;
     }
@@ -75,7 +75,7 @@ TEST(Executor, RunningOutOfDeviceMemoryIsNoFinding) {
     space.bytes = space.kind == plan::SpaceKind::Arena ? int64_t{1} << 40 : space.bytes;
   EXPECT_TRUE(contains(error_of(ErrorKind::Unsupported, [&] { run_on_host(plan, {}, {}); }),
                        "cuMemAlloc failed with CUDA_ERROR_OUT_OF_MEMORY"));
-  EXPECT_EQ(sim::live_driver_objects(), 0);
+  EXPECT_EQ(fuzz::live_driver_objects(), 0);
 }
 
 TEST(CudaHost, AMissingBarrierGivesAWrongResult) {
@@ -183,12 +183,12 @@ TEST(Cuda, TheDriverTableAgreesWithCudaH) {
 
 TEST(Cuda, RunsOnAGpu) {
   if (const std::string why = error_of(ErrorKind::Unsupported, runtime::cuda_driver); !why.empty()) GTEST_SKIP() << why;
-  EXPECT_EQ(check_text(kProgram, {}, fuzz::BackendKind::Cuda).verdict(), "pass");
+  EXPECT_EQ(check_text(kProgram, {}, fuzz::BackendKind::Cuda).verdict(), Verdict::Pass);
   const Program stray = program_of("graph(%x: f32[4]) { %i = tensor([4000000000])\n%r = gather(%x, 0, %i) return %r }");
   EXPECT_EQ(
       error_of(ErrorKind::BadInput, [&] { fuzz::run_first_call(stray, {}, fuzz::Backend(fuzz::BackendKind::Cuda)); }),
       "2:1: an index is out of range");
-  EXPECT_EQ(check_text(row_sum_program(512), {}, fuzz::BackendKind::Cuda).verdict(), "pass");
+  EXPECT_EQ(check_text(row_sum_program(512), {}, fuzz::BackendKind::Cuda).verdict(), Verdict::Pass);
 }
 
 }  // namespace

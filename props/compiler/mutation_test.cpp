@@ -147,8 +147,8 @@ TEST(References, OnePlanReturnsTheInputOrFreshStorageAsEachCallDecides) {
     inputs { %x = arange(4.0) %p = tensor(false) return %x, %p }
     graph(%x, %p) { %y = if %p { yield %x } else { %n = neg(%x) yield %n }  add_(%y, 1)  return %y })";
   EXPECT_EQ(compile_text(text).plan.results[0].size(), 2);
-  EXPECT_EQ(check_text(text).verdict(), "pass");
-  EXPECT_EQ(check_text(text, {}, fuzz::BackendKind::CudaHost).verdict(), "pass");
+  EXPECT_EQ(check_text(text).verdict(), Verdict::Pass);
+  EXPECT_EQ(check_text(text, {}, fuzz::BackendKind::CudaHost).verdict(), Verdict::Pass);
 }
 
 TEST(Guards, ACallIsCompiledAgainJustWhenItsLayoutOrSharingChanges) {

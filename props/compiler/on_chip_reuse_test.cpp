@@ -51,6 +51,7 @@ class Nest {
   /// The verdict of the checker, with which the simulator must agree.
   std::string finish(const Options& options = {}) {
     std::vector<std::string> lines;
+    const Planting planting(options.fault);
     made = finish_kernel(std::move(builder).finish(), options, lines);
     notes = fmt::format("{}", fmt::join(lines, "\n"));
     plan::Plan plan;
@@ -191,7 +192,7 @@ TEST(NvFuser, Bug2163TheLoopIsNotTheReadersOwn) {
              });
 }
 
-TEST(NvFuser, Bug5346AnotherLoopIndexesTheBorrower) {
+TEST(NvFuser, Bug5346AnotherLoopIndexesTheRecipient) {
   expect_bug("nvfuser-5346", "one iteration of 'i' writes elements that another uses",
              [](Nest& nest, BufferRef a, BufferRef b) {
                nest.each(a, [&](const Affine& i) {

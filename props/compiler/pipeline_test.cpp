@@ -34,7 +34,7 @@ TEST(Passes, EqualStatementsStayApartWhereThatCanBeSeen) {
                            "%b = exp(%x) %v = select(%a, 0, 1) neg_(%v) %c = add(%a, %b) return %c"}) {
     const std::string text = fmt::format("graph(%x: f32[4]) {{ %a = exp(%x) {} }}", rest);
     EXPECT_TRUE(contains(graph_after_passes(text), "%b = exp("));
-    EXPECT_EQ(check_text(text).verdict(), "pass");
+    EXPECT_EQ(check_text(text).verdict(), Verdict::Pass);
   }
 }
 
@@ -131,8 +131,8 @@ TEST(ControlFlow, AWriteThroughAViewABranchAndALoopRunOnEveryBackEnd) {
       %s = sum(%z, [1])
       return %s, %row
     })";
-  EXPECT_EQ(check_text(text).verdict(), "pass");
-  EXPECT_EQ(check_text(text, {}, fuzz::BackendKind::CudaHost).verdict(), "pass");
+  EXPECT_EQ(check_text(text).verdict(), Verdict::Pass);
+  EXPECT_EQ(check_text(text, {}, fuzz::BackendKind::CudaHost).verdict(), Verdict::Pass);
   const plan::Plan plan = compile_text(text).plan;
   EXPECT_EQ(std::ranges::count_if(
                 plan.body, [](const plan::Item& item) { return !std::holds_alternative<plan::Step>(item.content); }),

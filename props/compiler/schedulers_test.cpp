@@ -25,7 +25,7 @@ std::string schedulers(const std::string& type, const std::string& body, const s
                   type.substr(bracket), type.substr(0, bracket), body);
   const Options options = fuzz::with_flags({}, flags).options;
   const fuzz::Outcome outcome = check_text(text, options);
-  EXPECT_EQ(outcome.verdict(), "pass") << text;
+  EXPECT_EQ(outcome.verdict(), Verdict::Pass) << text;
   EXPECT_LT(outcome.total().fraction(), 0.01) << text;
   return schedulers_in(compile_text(text, options).plan);
 }

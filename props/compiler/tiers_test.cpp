@@ -126,9 +126,9 @@ TEST(Tiers, TheExecutorKeepsL1InAPersistingWindow) {
   runtime::Device device(fuzz::host_driver(), {});
   runtime::Executor executor(device, plan);
   executor.run(reference::make_arguments(program_of(kDiamond), 0).to_data());
-  EXPECT_EQ(sim::bytes_kept_in_l2(), 768);
+  EXPECT_EQ(fuzz::bytes_kept_in_l2(), 768);
   executor.close();
-  EXPECT_EQ(sim::bytes_kept_in_l2(), 0);
+  EXPECT_EQ(fuzz::bytes_kept_in_l2(), 0);
 }
 
 TierProblem random_problem(uint64_t seed) {

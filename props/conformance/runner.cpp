@@ -15,7 +15,7 @@
 #include "compiler/pipeline.h"
 #include "compiler/runtime/image_cache.h"
 #include "compiler/types/verifier.h"
-#include "fuzz/harness/harness.h"
+#include "fuzz/builtin/builtin_target.h"
 
 namespace fuseproof {
 namespace {

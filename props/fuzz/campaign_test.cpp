@@ -16,7 +16,7 @@ fuzz::Summary campaign(Fault fault, fuzz::Checks checks = {}) {
   fuzz::CampaignSettings settings;
   settings.cases = fault == Fault::None ? 2000 : 5000;
   settings.setup.options.fault = fault;
-  settings.setup.checks = stages;
+  settings.setup.checks = checks;
   settings.reduces = false;
   if (fault != Fault::None) settings.max_findings = 1;
   return fuzz::run_campaign(settings);
@@ -142,7 +142,7 @@ TEST(Generator, AnyBytesGiveAValidProgram) {
   for (int byte : {0, 1, 127, 255}) {
     const std::vector<uint8_t> bytes(300, static_cast<uint8_t>(byte));
     const fuzz::Case drawn = fuzz::generate(bytes);
-    EXPECT_EQ(check_text(drawn.text, drawn.options).verdict(), "pass") << drawn.text;
+    EXPECT_EQ(check_text(drawn.text, drawn.options).verdict(), Verdict::Pass) << drawn.text;
   }
 }
 

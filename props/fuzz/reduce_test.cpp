@@ -85,10 +85,10 @@ TEST(Reduce, EveryFaultGivesASmallCaseThatFailsOnlyWithTheFault) {
     ASSERT_EQ(summary.findings.size(), 1) << fault.name;
     const fuzz::Failure& failure = summary.findings[0].failure;
     sizes.push_back(failure.operators);
-    Options options = fuzz::with_flags({}, fuzz::read_directives(failure.text).flags).options;
-    EXPECT_EQ(check_text(failure.text, options).verdict(), "pass") << failure.text;
+    Options options = fuzz::read_directives(failure.text).flags.applied_to({}).options;
+    EXPECT_EQ(check_text(failure.text, options).verdict(), Verdict::Pass) << failure.text;
     options.fault = fault.value;
-    EXPECT_EQ(check_text(failure.text, options).verdict(), "fail") << failure.text;
+    EXPECT_EQ(check_text(failure.text, options).verdict(), Verdict::Fail) << failure.text;
   }
   std::ranges::sort(sizes);
   EXPECT_LE(sizes[sizes.size() / 2], 4);

@@ -34,7 +34,7 @@ std::string obey(const std::string& request) {
 std::string answer_of(fuzz::Subprocess& worker, const std::string& request) {
   const fuzz::Subprocess::Reply reply = worker.ask(request);
   const auto* ending = std::get_if<Termination>(&reply);
-  return death != nullptr ? fmt::format("{}: {}", index_of(ending->kind), ending->message)
+  return ending != nullptr ? fmt::format("{}: {}", index_of(ending->kind), ending->message)
                           : std::get<std::string>(reply);
 }
 

@@ -52,6 +52,17 @@ TEST(Bounds, ASumOfSmallIntegersIsExactHoweverLong) {
       contains(compare_with(sum, 15004).mismatch.value_or(""), "output 0 (%r) at [] is 15004.0, expected 15003.0"));
 }
 
+TEST(Bounds, FrexpIsExactWithinABinadeAndUndecidedAcrossTwo) {
+  EXPECT_EQ(first_element("%x = tensor([-12.0]) %r, %e = frexp(%x)").real, -0.75);
+  EXPECT_EQ(first_element("%x = tensor([-12.0]) %m, %r = frexp(%x)").integer, 4);
+  const Element inside = first_element("%x = tensor([1.0]) %y = exp(%x) %r, %e = frexp(%y)");
+  EXPECT_LT(inside.low, inside.high);
+  EXPECT_NEAR(inside.high, 0.67957, 1e-5);
+  EXPECT_FALSE(first_element("%x = tensor([1.0]) %y = exp(%x) %m, %r = frexp(%y)").is_undecided());
+  EXPECT_TRUE(first_element("%x = tensor([0.6931472]) %y = exp(%x) %m, %r = frexp(%y)").is_undecided());
+  EXPECT_TRUE(first_element("%x = tensor([0.6931472]) %y = exp(%x) %r, %e = frexp(%y)").is_undecided());
+}
+
 TEST(Bounds, ASumMayRunInAnyOrder) {
   const Element total = first_element("%x = tensor([1e8, 1.0, -1e8]) %r = sum(%x)");
   EXPECT_EQ(total.real, 1);
@@ -94,7 +105,7 @@ TEST(Bounds, AnElementOnADiscontinuityMayFallToEitherSide) {
 TEST(Bounds, AnUndecidedConditionMakesTheCheckUnknown) {
   const fuzz::Outcome outcome =
       check_text("graph(%y: f32[2]) { %x = tensor([2.0]) %p = pow(%x, 3)\n %c = ge(%p, 8) if %c { neg_(%y) } return }");
-  EXPECT_EQ(outcome.verdict(), "unknown");
+  EXPECT_EQ(outcome.verdict(), Verdict::Unknown);
   EXPECT_EQ(outcome.unknown_because, "the condition on line 2 depends on rounding");
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/types/verifier.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/compare.h"
+#include "oracle/checker/rewrites/rewrites.h"
 #include "props/matchers.h"
 #include "props/property.h"
 #include "props/support.h"
@@ -255,7 +256,6 @@ void damage(Function& graph, fuzz::Choices& choices) {
 
 TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
   std::map<Verdict, int> verdicts;
-  int unconfirmed = 0;
   int missed = 0;
   const bool is_sampled = for_all_programs([&](const Subject& subject) {
     fuzz::Choices choices = subject.choices();
@@ -272,10 +272,12 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
         continue;
       const checker::Translation translation{subject.program.graph, other, signature, checker::Pairing::ByLocation,
                                              [&] { return reference::make_arguments(subject.program, 0); }};
-      const Verdict verdict = checker::check_rewrites(translation).verdict;
+      const checker::Report report = checker::check_rewrites(translation);
+      const Verdict verdict = report.verdict;
       ++verdicts[verdict];
       const std::string why = difference(subject.program, subject.expected[0], other);
-      if (verdict == Verdict::Fail && why.empty() && !checker::find_counterexample(translation)) ++unconfirmed;
+      if (verdict == Verdict::Fail && why.empty() && !checker::find_counterexample(translation))
+        falsified("no data show that {}:\n{}", report.witness.value_or(checker::Witness{}).explanation, print_graph(other));
       if (verdict == Verdict::Unknown && !why.empty()) ++missed;
       if (verdict == Verdict::Pass && !why.empty())
         falsified("this is called the same, but {}:\n{}", why, print_graph(other));
@@ -288,7 +290,6 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
   EXPECT_GT(verdicts[Verdict::Fail], verdicts[Verdict::Pass] / 4);
   // Much damage changes no result, as when the operands of a sum change places. That is unknown, but little else is.
   EXPECT_LT(missed, verdicts[Verdict::Fail] / 100);
-  EXPECT_EQ(unconfirmed, 0);
 }
 
 }  // namespace

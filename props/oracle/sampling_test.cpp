@@ -63,7 +63,7 @@ std::string transformer(std::string_view dtype, const std::string& mistake = "",
 TEST(Sampling, ADeepProgramPassesWithNearlyEverythingDecided) {
   for (const auto& [dtype, resolution] : {std::pair{"f64", 1e-11}, {"f32", 1e-3}, {"f16", 0.125}}) {
     const fuzz::Outcome outcome = check_text(transformer(dtype));
-    EXPECT_EQ(outcome.verdict(), "pass") << dtype;
+    EXPECT_EQ(outcome.verdict(), Verdict::Pass) << dtype;
     EXPECT_GT(outcome.samples, 0) << dtype;
     EXPECT_LT(outcome.total().fraction(), 0.05) << dtype;
     EXPECT_GT(outcome.resolution, 0) << dtype;
@@ -128,7 +128,7 @@ TEST(Sampling, DecidesAConditionThatIntervalsCannot) {
   const std::string text =
       transformer("f32", "", "%top = amax(%h6) %c = gt(%top, 0.5) if %c { neg_(%h6) }\nreturn %h6");
   ASSERT_TRUE(reference::expected_result(program_of(text), 0).undecided_because);
-  EXPECT_EQ(check_text(text).verdict(), "pass");
+  EXPECT_EQ(check_text(text).verdict(), Verdict::Pass);
   EXPECT_NE(Judged(text).mismatch(defined_result(transformer("f32"))), "");
 }
 
@@ -147,7 +147,7 @@ TEST(Verdicts, AHugeMaskDoesNotExcuseItsNeighbours) {
   EXPECT_EQ(check_text(R"(graph() { %x = full([3], 2.0) %p = pow(%x, 3) %f = floor(%p) %wide = sub(%f, 6)
                           %mask = tensor([-1e30]) %r = cat([%wide, %mask]) return %r })")
                 .verdict(),
-            "unknown");
+            Verdict::Unknown);
 }
 
 TEST(Verdicts, WrittenInputsAndPrintedValuesCount) {

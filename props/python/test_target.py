@@ -23,6 +23,18 @@ def test_eager_passes_the_conformance_cases(spelling, fuseproof, corpus, tmp_pat
     assert answer["passed"] > 0.98 * answer["cases"]
 
 
+def test_an_operator_without_a_lowering_is_checked_on_pytorch(fuseproof, tmp_path):
+    numbers = "[0.0, -0.0, 1.0, -12.0, 0.3, 1e-7, 1e-40, inf, -inf, nan]"
+    for dtype in ("f16", "bf16", "f32", "f64"):
+        (tmp_path / f"{dtype}.fuse").write_text(
+            f"inputs {{ %a = tensor({numbers}, dtype={dtype}) return %a }}"
+            "graph(%x) { %m, %e = frexp(%x) return %m, %e }"
+        )
+    status, answer = fuseproof("replay", ".", "--target", "torch:eager")
+    assert (status, answer["passed"], answer["elements"]) == (0, 4, 80)
+    assert fuseproof("replay", ".", "--target", "sim")[1]["unknown"] == 4
+
+
 def test_eager_agrees_with_the_reference(fuseproof):
     status, answer = fuseproof("fuzz", "--target", "torch:eager", "--cases", 1000)
     assert (status, answer["findings"]) == (0, [])

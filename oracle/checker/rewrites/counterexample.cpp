@@ -31,6 +31,7 @@ struct Range {
 struct Draw {
   std::optional<Range> floats;  ///< Whole numbers in a range make sums exact. Without one they are normal.
   std::optional<Range> integers;
+  bool has_edges = false;  ///< Half of the floats are then zeros of either sign, infinities or NaN.
 };
 
 constexpr auto kDraws = std::to_array<Draw>({
@@ -40,7 +41,12 @@ constexpr auto kDraws = std::to_array<Draw>({
     {std::nullopt, Range{0, 2}},
     {Range{-9, 10}, Range{-9, 10}},
     {Range{-100, 101}, Range{-100, 101}},
+    {std::nullopt, std::nullopt, true},
+    {std::nullopt, std::nullopt, true},
+    {std::nullopt, std::nullopt, true},
 });
+
+constexpr std::array kEdges = {-0.0, -0.0, 0.0, reference::kInfinity, -reference::kInfinity, reference::kNan};
 
 Call redrawn(Call call, const Draw& draw, uint64_t seed) {
   reference::Random random(seed);
@@ -51,7 +57,8 @@ Call redrawn(Call call, const Draw& draw, uint64_t seed) {
         dtype == DType::Bool ? Range{0, 2} : (is_float(dtype) ? draw.floats : draw.integers);
     storage.overlay.clear();
     for (Element& element : storage.elements) {
-      const double drawn = range ? static_cast<double>(random.integer(range->low, range->high)) : random.normal();
+      double drawn = range ? static_cast<double>(random.integer(range->low, range->high)) : random.normal();
+      if (draw.has_edges && is_float(dtype) && random.next() % 2 == 0) drawn = kEdges.at(random.next() % kEdges.size());
       element = is_float(dtype) ? Element::of_real(reference::round_to(dtype, drawn))
                                 : Element::of_integer(reference::wrap_to(dtype, static_cast<int64_t>(drawn)));
     }

@@ -34,8 +34,10 @@ constexpr size_t kMaxPathStates = 1024;
 constexpr int64_t kLeastStatements = 1'000'000;
 constexpr int64_t kMostRepeats = 200;
 
-bool is_straight_line(const Function& graph) {
-  return std::ranges::all_of(graph.body.nodes, [](const Node& node) { return node.blocks.empty(); });
+bool has_no_branch(const Function& graph) {
+  bool has_branch = false;
+  for_each_node(graph.body, [&](const Node& node) { has_branch = has_branch || node.op == Op::If; });
+  return !has_branch;
 }
 
 const Node& either_of(const Controls& controls) { return *controls.at(controls[0] != nullptr ? 0 : 1); }
@@ -93,7 +95,7 @@ class Lockstep {
 
   std::optional<Difference> run() {
     // A path through branches and loops may be one that the two graphs never take together.
-    const bool has_one_path = std::ranges::all_of(graphs_, is_straight_line);
+    const bool has_one_path = std::ranges::all_of(graphs_, has_no_branch);
     try {
       PathStates path_states = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
       results_.claim_at_exit(path_states, contents_);

@@ -2,7 +2,7 @@
 //
 //   run both graphs on terms (lockstep.cpp) ── the terms are equal ─────────────────────────────► safe
 //      │ they differ
-//   is one side an input's byte or a constant, the other another, with no branch or loop? ──────► unsafe
+//   is one side an input's byte or a constant, the other another, with no branch? ──────────────► unsafe
 //      │ no
 //   run both in the reference (counterexample.cpp) ── some data give different results ─────────► unsafe
 //      │ none was found
