@@ -33,9 +33,8 @@ install(DIRECTORY python/fuseproof DESTINATION share/fuseproof/python PATTERN __
 # The manual comes with the files that it links to or runs, each at its place in the repository.
 set(manual ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${manual})
-install(DIRECTORY docs examples DESTINATION ${manual} USE_SOURCE_PERMISSIONS
+install(DIRECTORY docs examples corpus DESTINATION ${manual} USE_SOURCE_PERMISSIONS
   PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY corpus DESTINATION ${manual} PATTERN conformance EXCLUDE PATTERN seeds EXCLUDE)
 install(PROGRAMS fuzz/outside/example_worker.py DESTINATION ${manual}/fuzz/outside)
 
 set(CPACK_GENERATOR DEB)
