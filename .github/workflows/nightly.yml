@@ -1,4 +1,5 @@
-# One build, a campaign in shards on many machines, and a job that merges them into the nightly report.
+# One build, a campaign in shards on many machines, and a job that merges them into the nightly report. The wheel
+# that it builds is then tried on a bare Debian.
 name: nightly
 
 on:
@@ -75,13 +76,19 @@ jobs:
       - name: Install git
         run: |
           apt-get update -qq
-          apt-get install -y -qq --no-install-recommends git ca-certificates
+          apt-get install -y -qq --no-install-recommends git ca-certificates bzip2
           git config --system --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v6
       - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
+      # The wheel's compiler comes from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          generate-run-shell: false
+          micromamba-binary-path: /usr/local/bin/micromamba
       - uses: actions/cache/restore@v5
         with:
           path: |
@@ -101,6 +108,11 @@ jobs:
         with:
           name: report
           path: report
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with:
+          name: wheel
+          path: build/nightly/wheel/*.whl
       - uses: actions/cache/save@v5
         if: always()
         with:
@@ -108,3 +120,27 @@ jobs:
             /tmp/ccache
             build/nightly/corpus
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+
+  install:
+    needs: merge
+    # A finding fails the merge job, and says nothing about its wheel.
+    if: ${{ !cancelled() && needs.merge.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v8
+        with:
+          name: wheel
+          path: wheel
+      - name: Use the wheel without root, a compiler or any of the build's packages
+        run: |
+          ci/install python3-venv ca-certificates
+          useradd --create-home user
+          runuser -u user -- ci/internal/check-wheel wheel/*.whl
+      - name: Test PyTorch with it
+        # torch.compile builds its kernels with these.
+        run: |
+          ci/install g++ python3-dev
+          runuser -u user -- ci/internal/check-wheel wheel/*.whl torch==2.14.1
