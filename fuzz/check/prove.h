@@ -11,6 +11,7 @@ struct Compiled {
   const Function* graph = nullptr;
   const plan::Plan* plan = nullptr;
   checker::Pairing pairing = checker::Pairing::InOrder;
+  reference::Profile profile = {};  ///< This has the relaxations of an external compiler.
 };
 
 /// Proves the graph against the program's, and the plan safe. The graph must have passed the verifier for that call.

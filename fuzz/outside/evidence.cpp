@@ -34,11 +34,11 @@ class EvidenceProof {
   }
 
   /// A graph is proved for each call, since a rewrite that is right for one layout may be wrong for another.
-  void prove_graph(const std::string& text) {
+  void prove_graph(const std::string& text, const reference::Profile& profile) {
     bool is_proved = true;
     for (size_t call : calls_) {
       if (!outcome_.alarms.empty()) return;
-      checker::Report report = report_on(text, call);
+      checker::Report report = report_on(text, call, profile);
       if (report.witness && given_.expected.size() > 1)
         report.witness->explanation.insert(0, fmt::format("in call {}, ", call + 1));
       outcome_.record(report);
@@ -48,10 +48,10 @@ class EvidenceProof {
   }
 
  private:
-  checker::Report report_on(const std::string& text, size_t call) {
+  checker::Report report_on(const std::string& text, size_t call, const reference::Profile& profile) {
     try {
       const Function graph = read_compiled_graph(text, given_.expected[call].signature().types());
-      return prove(given_.program, call, {.graph = &graph}, solver_);
+      return prove(given_.program, call, {.graph = &graph, .profile = profile}, solver_);
     } catch (const Error& error) {
       const std::string cause = fmt::format("line {}: {}", error.loc().line, error.what());
       if (error.kind() == ErrorKind::Unsupported) return {Verdict::Unknown, std::nullopt, "in its graph, " + cause};
@@ -74,14 +74,14 @@ class EvidenceProof {
 }  // namespace
 
 void prove_evidence(const protocol::Evidence& evidence, const Submission& given, const protocol::Case& sent,
-                    checker::Solver& solver, Outcome& outcome) {
+                    const reference::Profile& profile, checker::Solver& solver, Outcome& outcome) {
   EvidenceProof proof(evidence, given, solver, outcome);
-  if (evidence.graph) proof.prove_graph(*evidence.graph);
+  if (evidence.graph) proof.prove_graph(*evidence.graph, profile);
   if (!evidence.plan || !outcome.alarms.empty()) return;
   proof.prove_plan(*evidence.plan, sent);
   // The plan's steps have been matched with the graph that it carries, so this proof ties them to the program.
   const std::string& carried = evidence.plan->graph;
-  if (!carried.empty() && carried != evidence.graph) proof.prove_graph(carried);
+  if (!carried.empty() && carried != evidence.graph) proof.prove_graph(carried, profile);
 }
 
 }  // namespace fuseproof::fuzz

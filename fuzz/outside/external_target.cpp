@@ -79,7 +79,8 @@ class Trial {
           fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
     }
     for (const protocol::Evidence& evidence : answer.evidence) {
-      if (given_.setup.checks.prove && found.alarms.empty()) prove_evidence(evidence, given_, message_, solver_, found);
+      if (given_.setup.checks.prove && found.alarms.empty())
+        prove_evidence(evidence, given_, message_, stage.profile, solver_, found);
     }
     for (size_t call = 0; call < answer.calls.size(); ++call)
       found.record(expected_[call].judge(answer.calls[call], stage.profile), call, expected_.size());

@@ -17,7 +17,7 @@ def seeds_of(target):
 
 @pytest.mark.parametrize("target", ["pipeline", "parser", "plan", "xla", "csv"])
 def test_a_target_takes_its_dictionary_and_every_seed(workspace, target):
-    write("words.dict", run(CI / "fuzz-dictionary", target).stdout)
+    write("words.dict", run(CI / "internal/fuzz-dictionary", target).stdout)
     log = run(PROGRAMS / f"fuzz_{target}", "-dict=words.dict", *seeds_of(target)).stderr
     assert re.search(r"^Dictionary: \d+ entries", log, re.MULTILINE)
     assert len(re.findall(r"^Executed ", log, re.MULTILINE)) == len(seeds_of(target)) > 0

@@ -35,7 +35,7 @@ std::string answer_of(fuzz::Subprocess& worker, const std::string& request) {
   const fuzz::Subprocess::Reply reply = worker.ask(request);
   const auto* ending = std::get_if<Termination>(&reply);
   return ending != nullptr ? fmt::format("{}: {}", index_of(ending->kind), ending->message)
-                          : std::get<std::string>(reply);
+                           : std::get<std::string>(reply);
 }
 
 TEST(Subprocess, OneProcessAnswersRequestsOfAnySize) {

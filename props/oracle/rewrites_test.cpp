@@ -1,5 +1,7 @@
 // Obligation 1, on pairs of graphs that no compiler of ours made.
 
+#include "oracle/checker/rewrites/rewrites.h"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -10,7 +12,6 @@
 #include "compiler/types/verifier.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/compare.h"
-#include "oracle/checker/rewrites/rewrites.h"
 #include "props/matchers.h"
 #include "props/property.h"
 #include "props/support.h"
@@ -37,6 +38,7 @@ TEST(Rewrites, ARightRewriteThatTheProverDoesNotKnowIsUnknownAndNotUnsafe) {
       {"%r = mul(%x, 2)", "%r = add(%x, %x)"},
       {"%a = neg(%x) %r = neg(%a)", "%r = clone(%x)"},
       {"%t = transpose(%x, 0, 1) %r = exp(%t)", "%e = exp(%x) %t = transpose(%e, 0, 1) %r = clone(%t)"},
+      {"%t = transpose(%x, 0, 1) %r = clone(%t)", "%c = clone(%x) %r = transpose(%c, 0, 1)"},
       {"%r = sigmoid(%x)", "%n = neg(%x) %e = exp(%n) %d = add(%e, 1) %r = reciprocal(%d)"},
       {"%s = sum(%x) %c = eq(%s, %s) %r = if %c { %a = clone(%x) yield %a } else { %b = clone(%y) yield %b }",
        "%s = sum(%x) %c = ne(%s, %s) %r = if %c { %a = clone(%y) yield %a } else { %b = clone(%x) yield %b }"},
@@ -54,6 +56,16 @@ TEST(Rewrites, AWrongRewriteOfArithmeticComesWithItsCounterexample) {
   EXPECT_EQ(report.verdict, Verdict::Fail);
   EXPECT_TRUE(
       contains(report.witness.value_or(checker::Witness{}).counterexample, "on random data, output 0 (%r) at [0] is"));
+}
+
+TEST(Rewrites, ADeclaredRelaxationIsNoCounterexample) {
+  const Program source = program_of("graph(%x: f32[8]) { %r = add(%x, 0) return %r }");
+  const Program compiled = program_of("graph(%x: f32[8]) { %r = clone(%x) return %r }");
+  const Signature signature = reference::signature_of(source, 0);
+  checker::Translation translation{source.graph, compiled.graph, signature};
+  EXPECT_EQ(checker::check_rewrites(translation).verdict, Verdict::Fail);
+  translation.profile.relaxations = {reference::Relaxation::UnsignedZeros};
+  EXPECT_EQ(checker::check_rewrites(translation).verdict, Verdict::Unknown);
 }
 
 TEST(Rewrites, TheTwoResultsOfAnOperatorAreDifferentTerms) {
@@ -277,7 +289,8 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
       ++verdicts[verdict];
       const std::string why = difference(subject.program, subject.expected[0], other);
       if (verdict == Verdict::Fail && why.empty() && !checker::find_counterexample(translation))
-        falsified("no data show that {}:\n{}", report.witness.value_or(checker::Witness{}).explanation, print_graph(other));
+        falsified("no data show that {}:\n{}", report.witness.value_or(checker::Witness{}).explanation,
+                  print_graph(other));
       if (verdict == Verdict::Unknown && !why.empty()) ++missed;
       if (verdict == Verdict::Pass && !why.empty())
         falsified("this is called the same, but {}:\n{}", why, print_graph(other));

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "oracle/checker/rewrites/contents.h"
-#include "oracle/checker/rewrites/rewrites.h"
+#include "oracle/checker/rewrites/difference.h"
 
 namespace fuseproof::checker {
 

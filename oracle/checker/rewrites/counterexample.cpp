@@ -86,7 +86,8 @@ class Search {
   }
 
   std::optional<std::string> run() {
-    const Call own = translation_.arguments ? translation_.arguments() : zeros();
+    Call own = translation_.arguments ? translation_.arguments() : zeros();
+    own.profile = translation_.profile;
     if (const auto how = difference_on(own))
       return fmt::format("on {}, {}", translation_.arguments ? "the call's data" : "zeros", *how);
     for (size_t i = 0; i < kDraws.size(); ++i) {

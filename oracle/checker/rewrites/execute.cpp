@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "compiler/ir/printer.h"
-#include "oracle/checker/proof.h"
+#include "oracle/checker/rewrites/difference.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/cast.h"
 #include "oracle/reference/operators.h"
@@ -163,8 +163,8 @@ void SymbolicExecutor::write_in_place(const Node& node) {
   const Tensor target = tensors_[node.self()];
   if (bytes_of(target.type) == 0) return;
   if (reference::overlaps_itself(target))
-    refute({Hazard::WrongRewrite,
-            fmt::format("the {} on line {} writes a tensor that overlaps itself", node.name(), node.loc.line)});
+    throw DifferenceFound(
+        {fmt::format("the {} on line {} writes a tensor that overlaps itself", node.name(), node.loc.line), true});
   Tensor source;
   if (node.info().family != Family::Write) {
     source = compute(node).front();

@@ -13,10 +13,10 @@
 #include <set>
 #include <utility>
 
-#include "oracle/checker/proof.h"
 #include "oracle/checker/rewrites/claims.h"
 #include "oracle/checker/rewrites/path_states.h"
 #include "oracle/checker/rewrites/results.h"
+#include "oracle/checker/rewrites/rewrites.h"
 #include "oracle/reference/calls.h"
 
 namespace fuseproof::checker {
@@ -94,16 +94,16 @@ class Lockstep {
         statements_left_((kMostRepeats * std::ssize(graphs_[0].values)) + kLeastStatements) {}
 
   std::optional<Difference> run() {
-    // A path through branches and loops may be one that the two graphs never take together.
-    const bool has_one_path = std::ranges::all_of(graphs_, has_no_branch);
+    std::optional<Difference> difference;
     try {
       PathStates path_states = blocks({&graphs_[0].body, &graphs_[1].body}, {at_entry()});
       results_.claim_at_exit(path_states, contents_);
-    } catch (const Refutation& refutation) {
-      return Difference{refutation.witness().explanation, has_one_path};
+      difference = first_false_claim(contents_, claims_);
+    } catch (const DifferenceFound& found) {
+      difference = found.difference();
     }
-    std::optional<Difference> difference = first_false_claim(contents_, claims_);
-    if (difference) difference->is_certain &= has_one_path;
+    // A path through branches may be one that no data take, or that the two graphs never take together.
+    if (difference) difference->is_certain &= std::ranges::all_of(graphs_, has_no_branch);
     return difference;
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "oracle/checker/proof.h"
 #include "oracle/reference/overlap.h"
 
 namespace fuseproof::checker {
@@ -154,16 +153,16 @@ void Results::compare_places(const PathState& paths) const {
       return fmt::format("{} in {}", to_string(places.at(side).type), is_input ? input_names_[number] : fresh);
     };
     if (owner(0) != owner(1) || symbol::operand(places[0].type) != symbol::operand(places[1].type))
-      refute({Hazard::WrongRewrite,
-              fmt::format("{}{} must be {}, but is {}", name_of(result), paths.path, describe(0), describe(1))});
+      throw DifferenceFound(
+          {fmt::format("{}{} must be {}, but is {}", name_of(result), paths.path, describe(0), describe(1)), true});
     const auto& [wanted, given] = places;
     if (element_count(wanted.type.shape) == 0 ||
         reference::is_same_view(wanted, {wanted.storage, given.offset, given.type}))
       continue;
-    refute(
-        {Hazard::WrongRewrite, fmt::format("{}{} must be at offset {} with strides {}, but is at {} with strides {}",
-                                           name_of(result), paths.path, wanted.offset, to_string(wanted.type.strides),
-                                           given.offset, to_string(given.type.strides))});
+    // The caller sees only the elements, which another layout may well give too. So this difference is not certain.
+    throw DifferenceFound({fmt::format("{}{} must be at offset {} with strides {}, but is at {} with strides {}",
+                                       name_of(result), paths.path, wanted.offset, to_string(wanted.type.strides),
+                                       given.offset, to_string(given.type.strides))});
   }
 }
 

@@ -13,7 +13,7 @@ Report check_rewrites(const Translation& translation) {
   if (!difference) return {};
 
   Witness witness{Hazard::WrongRewrite, difference->explanation};
-  if (difference->is_certain) return {Verdict::Fail, std::move(witness), {}};
+  if (difference->is_certain && translation.profile.relaxations.empty()) return {Verdict::Fail, std::move(witness), {}};
   if (std::optional<std::string> counterexample = find_counterexample(translation)) {
     witness.counterexample = std::move(*counterexample);
     return {Verdict::Fail, std::move(witness), {}};

@@ -16,6 +16,7 @@
 #include <functional>
 
 #include "oracle/checker/checker.h"
+#include "oracle/checker/rewrites/difference.h"
 #include "oracle/reference/interpreter.h"
 
 namespace fuseproof::checker {
@@ -34,15 +35,11 @@ struct Translation {
   Pairing pairing = Pairing::ByLocation;
   /// Makes the arguments of a real call, if there is one. It is asked only when a counterexample is sought.
   std::function<reference::Call()> arguments = {};
+  /// A counterexample must lie beyond the liberties that the compiler has declared.
+  reference::Profile profile = {};
 };
 
 Report check_rewrites(const Translation& translation);
-
-/// Where the terms of the two graphs first differ.
-struct Difference {
-  std::string explanation;
-  bool is_certain = false;  ///< The form of the terms shows that some data tell the graphs apart.
-};
 
 /// Answers "unsupported" if the terms can be shown neither equal nor different.
 std::optional<Difference> find_difference(const Translation& translation);
