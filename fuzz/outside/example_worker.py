@@ -67,7 +67,11 @@ def run_call(graph: Json, call: Json, number: int) -> Json:
 
 
 def run_case(case: Json) -> Json:
-    return {"status": "ran", "calls": [run_call(case["graph"], call, i) for i, call in enumerate(case["calls"])]}
+    try:
+        return {"status": "ran", "calls": [run_call(case["graph"], call, i) for i, call in enumerate(case["calls"])]}
+    except KeyError as error:
+        # A worker may refuse more than its hello rules out, and that is no finding.
+        return {"status": "refused", "message": f"not supported: {error}"}
 
 
 def answer(request: Json) -> Json:

@@ -39,7 +39,9 @@ def test_a_wrong_result_is_reduced_to_its_operator(fuseproof, worker):
 
 
 def test_findings_are_grouped_and_repeated_whatever_the_path_of_the_worker(fuseproof, worker):
-    answer = fuseproof(CAMPAIGN, worker("it's wrong", before=WRONG_NEG), "--max-findings 12 --out found", status=1)
+    # Every failure of a target that declares itself cheap would be reduced.
+    target = worker("it's wrong", before=f'{WRONG_NEG}\nexample.HELLO.pop("cost", None)')
+    answer = fuseproof(CAMPAIGN, target, "--max-findings 12 --out found", status=1)
     assert all(group["cause"].startswith("comparison: wrong value, with neg") for group in answer["groups"])
     assert any("looks like seed-" in finding["note"] for finding in answer["findings"])
     assert alarms(fuseproof.repeat(saved_command(answer["findings"][0]))) == WRONG_VALUE
@@ -158,12 +160,11 @@ def test_refusals_are_counted_apart_by_dtype_but_not_by_number(fuseproof, worker
     code = """
         if request["type"] == "hello":
             return {"protocol": 1, "description": "a picky worker"}
-        for case, result in zip(cases, results):
-            dtypes = [each["dtype"] for each in case["calls"][0]["storages"] if "16" in each["dtype"]]
-            if dtypes:
-                result.update(status="refused", message=f"dtype {dtypes[0]} at {request['id']}")
+        dtypes = [case["calls"][0]["storages"][0]["dtype"] for case in cases]
+        messages = [f"dtype {dtype} at {request['id']}" if "16" in dtype else "no" for dtype in dtypes]
+        return {"id": request["id"], "results": [{"status": "refused", "message": message} for message in messages]}
     """
-    refusals = fuseproof("fuzz --cases 600 --ops 1 --batch 50", worker("picky", after=code))["refusals"]
+    refusals = fuseproof("fuzz --cases 600 --ops 1 --batch 50", worker("picky", before=code), status=3)["refusals"]
     assert {reason for reason in refusals if reason.startswith("dtype")} == {"dtype bf16 at", "dtype f16 at"}
 
 

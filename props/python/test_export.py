@@ -95,6 +95,12 @@ def cases():
     }
 
 
+def test_an_operator_with_two_results_keeps_both(fuseproof, tmp_path):
+    x = torch.tensor([0.3, -12.0, 0.0])
+    export(torch.frexp, (x,), tmp_path / "case.fuse")
+    assert_same(torch.frexp(x), fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"])
+
+
 def assert_same(tensors, described):
     for tensor, ours in zip(tensors, described, strict=True):
         assert ours["shape"] == list(tensor.shape)

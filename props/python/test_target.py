@@ -30,9 +30,13 @@ def test_an_operator_without_a_lowering_is_checked_on_pytorch(fuseproof, tmp_pat
             f"inputs {{ %a = tensor({numbers}, dtype={dtype}) return %a }}"
             "graph(%x) { %m, %e = frexp(%x) return %m, %e }"
         )
+    # PyTorch would give both results the strides of the operand.
+    (tmp_path / "strides.fuse").write_text(
+        "graph(%x: f32[2, 3]) { %t = transpose(%x, 0, 1) %m, %e = frexp(%t) %v = view(%e, [6]) return %v }"
+    )
     status, answer = fuseproof("replay", ".", "--target", "torch:eager")
-    assert (status, answer["passed"], answer["elements"]) == (0, 4, 80)
-    assert fuseproof("replay", ".", "--target", "sim")[1]["unknown"] == 4
+    assert (status, answer["passed"], answer["elements"]) == (0, 5, 86)
+    assert fuseproof("replay", ".", "--target", "sim")[1]["unknown"] == 5
 
 
 def test_eager_agrees_with_the_reference(fuseproof):

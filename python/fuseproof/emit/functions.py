@@ -167,6 +167,9 @@ class Function:
             is_call = (
                 re.match(r"\w+\.", expression) and expression.endswith(")") and " " not in expression.split("(")[0]
             )
+            if len(results) > 1:
+                names = self.names_of(results)
+                return [f"{', '.join(names)} = {expression}", *(f"{name} = {name}.{fix}" for name in names)]
             expression = f"{expression if is_call else f'({expression})'}.{fix}"
         comma = "," if statement.op == "split" and len(results) == 1 else ""
         return [f"{', '.join(self.names_of(results))}{comma} = {expression}" if results else expression]
