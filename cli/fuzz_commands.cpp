@@ -58,6 +58,11 @@ std::string why_nothing_was_checked(const fuzz::Totals& totals) {
   return "no case was checked: each was refused, was unknown, had no element to compare or got no answer";
 }
 
+void require_no_stray_options(const fuzz::TargetSpec& target) {
+  if (!target.is_external() && !target.options.empty())
+    bad_input({}, "--target-option is for an external compiler, and --target names none");
+}
+
 bool is_slow(const fuzz::Declaration& target) { return target.cost >= kSlowCase; }
 
 fuzz::GeneratorSettings generator_for(const fuzz::Declaration& target, const GeneratorOptions& options) {
@@ -79,6 +84,7 @@ Verdict report(fuzz::Summary summary, const fuzz::CampaignSettings& settings, st
 Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options) {
   const bool is_from_bytes = !bytes.path.empty();
   const fuzz::TargetSpec target = options.flags.applied_to({}).target;
+  require_no_stray_options(target);
   fuzz::Choices choices(options.seed);
   const fuzz::Case drawn = is_from_bytes
                                ? fuzz::generate(std::vector<uint8_t>(bytes.text.begin(), bytes.text.end()))
@@ -104,8 +110,7 @@ Verdict fuzz_command(const FuzzOptions& options) {
   require_fitting_flags(setup);
   if (setup.target.backend() == fuzz::BackendKind::Ref && !setup.checks.prove)
     bad_input({}, "--target ref with --no-prove would only compare the reference with itself");
-  if (!setup.target.is_external() && !setup.target.options.empty())
-    bad_input({}, "--target-option is for an external compiler, and --target names none");
+  require_no_stray_options(setup.target);
 
   const fuzz::Declaration target = fuzz::declaration_of(setup.target, settings.limits);
   settings.seed = options.seed;

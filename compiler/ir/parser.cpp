@@ -314,8 +314,9 @@ void register_operators(CustomOps& registered, std::string_view definitions) {
 }
 
 Function parse_lowered_graph(std::string_view text) {
-  CustomOps none;
-  return Parser(text, none, true).program().graph;
+  CustomOps defined;
+  Parser(text, defined, true).operators(true);
+  return Parser(text, defined, true).program().graph;
 }
 
 }  // namespace fuseproof

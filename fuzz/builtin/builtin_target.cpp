@@ -145,7 +145,7 @@ checker::Report blame_a_pass(const Program& program, size_t call, const Options&
   compile(program.graph, reference::signature_of(program, call), options,
           [&](std::string_view pass, const Function& graph) {
             if (is_found) return;
-            checker::Report after_pass = prove(program, call, {&graph, nullptr, checker::Pairing::ByLocation}, solver);
+            checker::Report after_pass = prove(program, call, {&graph, nullptr, checker::Origin::Builtin}, solver);
             if (!after_pass.witness) return;
             after_pass.witness->explanation.insert(0, fmt::format("after the pass '{}', ", pass));
             after_pass.witness->pass = pass;
@@ -171,7 +171,7 @@ checker::Report prove_compilation(const Program& program, size_t call, const Com
   const auto capacity = compilation.plan.capacities.find(Tier::L1);
   if (capacity != compilation.plan.capacities.end() && capacity->second != options.device.l1_bytes)
     internal_error("the plan does not carry the budget of L1");
-  checker::Report report = prove(program, call, {&lowered, &compilation.plan, checker::Pairing::ByLocation}, solver);
+  checker::Report report = prove(program, call, {&lowered, &compilation.plan, checker::Origin::Builtin}, solver);
   const bool is_wrong_rewrite = report.witness && report.witness->hazard == checker::Hazard::WrongRewrite;
   return is_wrong_rewrite ? blame_a_pass(program, call, options, std::move(report), solver) : report;
 }

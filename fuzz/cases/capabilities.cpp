@@ -51,16 +51,23 @@ void add_pointwise_needs(const Node& node, const TypeTable& types, std::set<Capa
   }
 }
 
+bool has_optional_argument(const Node& node) {
+  const std::vector<Param>& params = node.info().params;
+  for (size_t i = 0; i < params.size(); ++i) {
+    if (params[i].default_value && !is_default(node.args[i], params[i])) return true;
+  }
+  return false;
+}
+
 std::set<Capability> needs_of(const Node& node, const TypeTable& types) {
   std::set<Capability> needs;
   if (node.in_place) needs.insert(Mutation);
   if (node.callee || !node.blocks.empty()) return needs;
   const OpInfo& info = node.info();
   for (size_t i = 0; i < info.params.size(); ++i) {
-    const Param& param = info.params[i];
-    if (param.kind == ParamKind::Operand && node.args[i].is_number()) needs.insert(NumberOperands);
-    if (param.default_value && !is_default(node.args[i], param)) needs.insert(OptionalArguments);
+    if (info.params[i].kind == ParamKind::Operand && node.args[i].is_number()) needs.insert(NumberOperands);
   }
+  if (has_optional_argument(node)) needs.insert(OptionalArguments);
   if (info.family == Family::Pointwise || info.family == Family::Write) add_pointwise_needs(node, types, needs);
   if (node.op == Op::View && !node.arg("dtype").is_none()) needs.insert(DtypeViews);
 
@@ -166,6 +173,11 @@ Capabilities::Lack Capabilities::lack_in(const Function& function, const std::ve
                            : (node.op == Op::If ? std::vector<TensorType>{} : infer_results(node, types));
     lack = lack_for(node, types, results);
     if (lack || !node.callee) return;
+    // A number that the body is passed counts as given, even if it equals the default.
+    for_each_node(node.callee->body.body, [&](const Node& inner) {
+      if (!lack && has_optional_argument(inner)) lack = lack_of({OptionalArguments});
+    });
+    if (lack) return;
     std::vector<TensorType> operands;
     for (ValueId operand : node.operands()) operands.push_back(types[operand]);
     lack = lack_in(body_of(node), operands);

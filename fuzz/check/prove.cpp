@@ -10,7 +10,7 @@ checker::Report prove(const Program& program, size_t call, const Compiled& compi
   checker::Report rewrites;
   if (compiled.graph != nullptr) {
     rewrites = checker::check_rewrites({program.graph, *compiled.graph, reference::signature_of(program, call),
-                                        compiled.pairing, [&] { return reference::make_arguments(program, call); },
+                                        compiled.origin, [&] { return reference::make_arguments(program, call); },
                                         compiled.profile});
   }
   if (rewrites.verdict == Verdict::Fail || compiled.plan == nullptr) return rewrites;

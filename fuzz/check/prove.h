@@ -10,7 +10,7 @@ namespace fuseproof::fuzz {
 struct Compiled {
   const Function* graph = nullptr;
   const plan::Plan* plan = nullptr;
-  checker::Pairing pairing = checker::Pairing::InOrder;
+  checker::Origin origin = checker::Origin::External;
   reference::Profile profile = {};  ///< This has the relaxations of an external compiler.
 };
 

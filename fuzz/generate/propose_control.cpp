@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fuzz/generate/proposals.h"
+#include "oracle/reference/overlap.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -27,7 +28,16 @@ Value draw_condition(Draft& draft) {
   });
   if (known && choices.percent(50)) return known;
   const Value total = draft.add(Op::Sum, {{draft.pick()}});
-  return total ? draft.add(Op::Gt, {{*total}, integer(choices.between(-1, 20))}) : std::nullopt;
+  if (!total) return std::nullopt;
+  if (const Value condition = draft.add(Op::Gt, {{*total}, integer(choices.between(-1, 20))})) return condition;
+  // The target may take no number as an operand.
+  const Value other = draft.add(Op::Sum, {{draft.pick()}});
+  return other ? draft.add(Op::Gt, {{*total}, {*other}}) : std::nullopt;
+}
+
+/// A statement that was to give a value the right layout may be one that the target does not take.
+bool have_one_layout(const Draft& draft, ValueId a, ValueId b) {
+  return reference::is_same_view({0, 0, draft.type_of(a)}, {0, 0, draft.type_of(b)});
 }
 
 /// `fill` is given the number of the arm, and returns what it yields.
@@ -37,6 +47,10 @@ Value add_branch(Draft& draft, const std::function<std::vector<ValueId>(size_t)>
   Node node = make_node(Op::If, {{*condition}});
   for (size_t arm = 0; arm < 2; ++arm)
     node.blocks.push_back(draft.nested([&](Block& block) { block.results = fill(arm); }));
+  const auto agree = [&](ValueId a, ValueId b) { return have_one_layout(draft, a, b); };
+  if (!std::ranges::equal(node.blocks[0].results, node.blocks[1].results, agree)) {
+    for (Block& arm : node.blocks) arm.results.clear();
+  }
   for (size_t i = 0; i < node.blocks[0].results.size(); ++i) {
     const ValueId first = node.blocks[0].results[i];
     node.results.push_back(draft.declare(draft.type_of(first), draft.storages_of({first, node.blocks[1].results[i]})));
@@ -81,6 +95,9 @@ void add_loop(Draft& draft, int64_t trip_count, const std::vector<ValueId>& init
     }
     const ValueId counter = draft.declare_fresh({DType::I64, {}, {}});
     block.results = fill(counter, block.params);
+    for (size_t i = 0; i < block.results.size(); ++i) {
+      if (!have_one_layout(draft, block.results[i], block.params[i])) block.results[i] = block.params[i];
+    }
     block.params.insert(block.params.begin(), counter);
   }));
   std::vector<ValueId> suspects = node.blocks[0].results;

@@ -155,8 +155,7 @@ class Interpreter {
       if (mode_ == Mode::LayoutsOnly &&
           std::max(element_count(source.type.shape), element_count(target.type.shape)) > kMaxListedElements)
         continue;
-      if (!overlap(source, target)) continue;
-      if (operator_of(node).is<Scattering>() || !is_same_view(stretched(source, target.type.shape), target))
+      if (!may_be_read_by_write(node, source, target))
         bad_input({}, "{}: {} overlaps the destination; clone it first", node.name(), function_.name_of(operands[i]));
     }
   }

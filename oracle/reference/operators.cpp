@@ -96,7 +96,7 @@ Operator entry_of(Op op) {
     case Op::Erf: return function<MathFunction::Erf>();
     case Op::Sigmoid:
       return {promoted_to_float, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.math.constant(1)); }}};
-    case Op::Silu: return {promoted, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.a); }}};
+    case Op::Silu: return {promoted, Arithmetical{nullptr, silu}};
     case Op::Gelu: return {promoted, Arithmetical{nullptr, gelu}};
     case Op::Floor:
       return {promoted,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "oracle/reference/limits.h"
+#include "oracle/reference/operators.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -70,6 +71,11 @@ bool is_same_view(const Tensor& a, const Tensor& b) {
     if (a.type.shape[axis] > 1 && a.type.strides[axis] != b.type.strides[axis]) return false;
   }
   return true;
+}
+
+bool may_be_read_by_write(const Node& node, const Tensor& operand, const Tensor& destination) {
+  if (!overlap(operand, destination)) return true;
+  return !operator_of(node).is<Scattering>() && is_same_view(stretched(operand, destination.type.shape), destination);
 }
 
 }  // namespace fuseproof::reference

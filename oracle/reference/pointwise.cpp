@@ -82,6 +82,11 @@ Element over_one_plus_exp(const Point& p, const Element& numerator) {
   return p.math.div(numerator, p.math.add(p.math.constant(1), p.math.apply(MathFunction::Exp, Arithmetic::neg(p.a))));
 }
 
+// It is defined as `x * sigmoid(x)`, and PyTorch computes it with one division. The two round differently.
+Element silu(const Point& p) {
+  return hull(over_one_plus_exp(p, p.a), p.math.mul(p.a, over_one_plus_exp(p, p.math.constant(1))));
+}
+
 Element gelu(const Point& p) {
   const Arithmetic& math = p.math;
   const Element& x = p.a;

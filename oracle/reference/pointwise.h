@@ -53,6 +53,7 @@ Element leaky_relu(const Point& p);
 
 /// The activations are bounded through their usual decompositions. This one is `numerator / (1 + exp(-a))`.
 Element over_one_plus_exp(const Point& p, const Element& numerator);
+Element silu(const Point& p);
 Element gelu(const Point& p);
 
 }  // namespace fuseproof::reference

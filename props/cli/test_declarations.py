@@ -81,6 +81,13 @@ def test_a_right_graph_is_proved(fuseproof, worker):
     assert (answer["verdict"], answer["graphs"]) == ("pass", 1)
 
 
+@pytest.mark.parametrize(("body", "status"), [("add_(%a, %b)", 0), ("sub_(%a, %b)", 1)])
+def test_the_custom_operators_of_a_graph_are_proved_by_their_bodies(fuseproof, worker, body, status):
+    definition = f"op my::bump(Tensor(a!) %a, Tensor %b) -> () alias=schema {{ {body} return }} "
+    target = returning(worker, definition + SOURCE.replace("add_", "my::bump"))
+    assert fuseproof("check case.fuse", target, status=status)["graphs"] == 1 - status
+
+
 def test_a_wrong_graph_fails_although_the_numbers_are_right(fuseproof, worker):
     stale = "graph(%x, %y) { add_(%x, %y) %n = neg(%x) %s = sub(%n, %x) return %s }"
     target = returning(worker, stale)

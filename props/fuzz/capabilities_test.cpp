@@ -95,6 +95,24 @@ TEST(Capabilities, TheGeneratorKeepsToAnySubsetAndStillReachesMuchOfIt) {
     EXPECT_TRUE(seen.contains(op)) << info_of(op).name;
 }
 
+TEST(Capabilities, ALoopIsWellTypedThoughTheTargetHasNoWayToCopyATensor) {
+  fuzz::GeneratorSettings settings;
+  settings.target.list_operators(Names{"for", "add", "transpose"});
+  settings.target.list_dtypes(Names{"f32", "i64"});
+  settings.target.list_features(Names{"scalar-tensors"});
+  fuzz::Choices choices(134480211441050);
+  EXPECT_EQ(error_of(ErrorKind::BadInput, [&] { fuzz::generate(choices, settings); }), "");
+}
+
+TEST(Capabilities, ANumberThatIsPassedForAnOptionalArgumentNeedsThatFeature) {
+  Capabilities target;
+  target.list_features(Names{"number-operands"});
+  EXPECT_EQ(lack_of(target,
+                    "op my::f(Tensor %t, float %k) -> (Tensor) alias=pure { %r = leaky_relu(%t, %k) return %r }"
+                    "graph(%x: f32[2]) { %y = my::f(%x, 0.01) return %y }"),
+            "the feature optional-arguments");
+}
+
 TEST(Capabilities, ATargetThatTakesNoProgramIsBadInput) {
   fuzz::GeneratorSettings settings;
   settings.target.list_operators(Names{"bitwise_not"});

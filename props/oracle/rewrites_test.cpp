@@ -29,7 +29,7 @@ std::string verdict_on(const std::string& params, const std::string& source, con
 checker::Report report_on(const std::string& params, const std::string& source, const std::string& compiled) {
   const Program a = program_of("graph(" + params + ") { " + source + " }");
   const Program b = program_of("graph(" + params + ") { " + compiled + " }");
-  return checker::check_rewrites({a.graph, b.graph, reference::signature_of(a, 0), checker::Pairing::InOrder});
+  return checker::check_rewrites({a.graph, b.graph, reference::signature_of(a, 0), checker::Origin::External});
 }
 
 TEST(Rewrites, ARightRewriteThatTheProverDoesNotKnowIsUnknownAndNotUnsafe) {
@@ -39,6 +39,7 @@ TEST(Rewrites, ARightRewriteThatTheProverDoesNotKnowIsUnknownAndNotUnsafe) {
       {"%a = neg(%x) %r = neg(%a)", "%r = clone(%x)"},
       {"%t = transpose(%x, 0, 1) %r = exp(%t)", "%e = exp(%x) %t = transpose(%e, 0, 1) %r = clone(%t)"},
       {"%t = transpose(%x, 0, 1) %r = clone(%t)", "%c = clone(%x) %r = transpose(%c, 0, 1)"},
+      {"%r = silu(%x)", "%s = sigmoid(%x) %r = mul(%x, %s)"},
       {"%r = sigmoid(%x)", "%n = neg(%x) %e = exp(%n) %d = add(%e, 1) %r = reciprocal(%d)"},
       {"%s = sum(%x) %c = eq(%s, %s) %r = if %c { %a = clone(%x) yield %a } else { %b = clone(%y) yield %b }",
        "%s = sum(%x) %c = ne(%s, %s) %r = if %c { %a = clone(%y) yield %a } else { %b = clone(%x) yield %b }"},
@@ -56,6 +57,18 @@ TEST(Rewrites, AWrongRewriteOfArithmeticComesWithItsCounterexample) {
   EXPECT_EQ(report.verdict, Verdict::Fail);
   EXPECT_TRUE(
       contains(report.witness.value_or(checker::Witness{}).counterexample, "on random data, output 0 (%r) at [0] is"));
+}
+
+TEST(Rewrites, AnExternalGraphMustKeepToTheRulesForMemory) {
+  const std::string params = "%x: f32[4, 4], %p: bool[]";
+  const std::string copied = "%t = transpose(%x, 0, 1) %c = add(%x, %t) copy_(%x, %c)";
+  const std::string in_place = "%t = transpose(%x, 0, 1) add_(%x, %t)";
+  EXPECT_EQ(report_on(params, copied + " return", copied + " return").verdict, Verdict::Pass);
+  EXPECT_EQ(report_on(params, copied + " return", in_place + " return").verdict, Verdict::Fail);
+  EXPECT_EQ(report_on(params, "if %p { " + copied + " } return", "if %p { " + in_place + " } return").verdict,
+            Verdict::Fail);
+  const std::string stray = "%z = zeros([2]) %v = as_strided(%z, [100], [1]) fill_(%v, 1) ";
+  EXPECT_EQ(report_on(params, "neg_(%x) return", stray + "neg_(%x) return").verdict, Verdict::Fail);
 }
 
 TEST(Rewrites, ADeclaredRelaxationIsNoCounterexample) {
@@ -282,7 +295,7 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
       };
       if (print_graph(other) == print_graph(subject.program.graph) || !error_of(ErrorKind::BadInput, is_valid).empty())
         continue;
-      const checker::Translation translation{subject.program.graph, other, signature, checker::Pairing::ByLocation,
+      const checker::Translation translation{subject.program.graph, other, signature, checker::Origin::Builtin,
                                              [&] { return reference::make_arguments(subject.program, 0); }};
       const checker::Report report = checker::check_rewrites(translation);
       const Verdict verdict = report.verdict;

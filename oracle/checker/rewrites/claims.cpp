@@ -171,9 +171,11 @@ class Prover {
     Shape point(goal.box.size());
     const Affine distance = goal.sides[0].position - goal.sides[1].position;
     if (distance.offset() == 0 && !distance.is_constant()) point[index_of(distance.variables().front())] = 1;
-    return fmt::format("{}{}{} needs {}, but gets {}", claim.subject, path + claim.path,
-                       user != nullptr ? " depends on " + user->description + ", which" : "",
-                       origin(goal.sides[0], point), origin(goal.sides[1], point));
+    const std::string needed = origin(goal.sides[0], point);
+    const std::string given = origin(goal.sides[1], point);
+    return fmt::format("{}{}{} needs {}, but gets {}{}", claim.subject, path + claim.path,
+                       user != nullptr ? " depends on " + user->description + ", which" : "", needed, given,
+                       given == needed ? " of the compiled graph, which has other arguments" : "");
   }
 
   const Contents& contents_;

@@ -79,7 +79,7 @@ class Search {
       : translation_(translation),
         source_(reference::with_calls_entered(translation.source)),
         compiled_(reference::with_calls_entered(translation.compiled)) {
-    if (translation.pairing != Pairing::ByLocation) return;
+    if (translation.origin != Origin::Builtin) return;
     for_each_node(source_.body, [&](const Node& node) {
       if (node.op == Op::If) branches_.try_emplace(place_of(node), branches_.size());
     });

@@ -71,11 +71,34 @@ std::vector<Tensor> SymbolicExecutor::results_of(const Node& node) {
     unsupported(node.loc, "a result is chosen by a flag that does not follow from the branches taken");
   }
   if (node.in_place) {
+    if (rules_ == Rules::Checked) require_no_overlap(node);
     write_in_place(node);
     return {tensors_[node.self()]};
   }
-  if (auto views = reference::view_results(node, tensors_)) return *views;
-  return compute(node);
+  const std::optional<std::vector<Tensor>> views = reference::view_results(node, tensors_);
+  if (!views) return compute(node);
+  for (const Tensor& view : *views) {
+    if (rules_ == Rules::Checked) require_inside_storage(node, view);
+  }
+  return *views;
+}
+
+// The source may have the same error, on a path that no data take. So neither of these two differences is certain.
+void SymbolicExecutor::require_inside_storage(const Node& node, const Tensor& view) const {
+  const TensorBytes bytes = state_->bytes_at(view);
+  if (bytes_of(view.type) == 0 || bytes.ref.position.highest(bytes.box) < contents_[bytes.ref.content].bytes) return;
+  throw DifferenceFound(
+      {fmt::format("the {} on line {} of the compiled graph reaches beyond its storage", node.name(), node.loc.line)});
+}
+
+void SymbolicExecutor::require_no_overlap(const Node& node) const {
+  const Tensor& target = tensors_[node.self()];
+  const std::vector<ValueId> operands = node.operands();
+  for (size_t i = 1; i < operands.size(); ++i) {
+    if (reference::may_be_read_by_write(node, tensors_[operands[i]], target)) continue;
+    throw DifferenceFound({fmt::format("the {} on line {} of the compiled graph reads what it writes, in another order",
+                                       node.name(), node.loc.line)});
+  }
 }
 
 std::optional<Tensor> SymbolicExecutor::chosen_by_flag(const Node& node) const {
@@ -151,7 +174,9 @@ ContentId SymbolicExecutor::move(const Node& node, const TensorType& type) {
 ContentId SymbolicExecutor::uninterpreted(const Node& node, const TensorType& type, size_t result) {
   Term term{.bytes = bytes_of(type),
             .symbol = symbol::application(node, tensors_, result),
-            .description = fmt::format("the {} on line {}", node.info().name, node.loc.line),
+            .description =
+                fmt::format("{}the {} on line {}", node.results.size() > 1 ? fmt::format("result {} of ", result) : "",
+                            node.info().name, node.loc.line),
             .element_bytes = size_of(type.dtype)};
   for (ValueId operand : node.operands()) term.operands.push_back(state_->bytes_at(tensors_[operand]));
   return contents_.leaf(std::move(term));

@@ -37,8 +37,11 @@ std::optional<bool> constant_truth(const Contents& contents, TensorBytes bytes);
 
 class SymbolicExecutor {
  public:
-  SymbolicExecutor(Contents& contents, const Function& function)
-      : contents_(contents), tensors_(function.values.size()) {}
+  /// The source is taken to keep to the language's rules for memory. An external compiler's graph is held to them.
+  enum class Rules : uint8_t { Assumed, Checked };
+
+  SymbolicExecutor(Contents& contents, const Function& function, Rules rules = Rules::Assumed)
+      : contents_(contents), rules_(rules), tensors_(function.values.size()) {}
 
   /// Runs any statement but a call, an `if` or a `for`.
   void execute(const Node& node, SymbolicState& state);
@@ -51,6 +54,8 @@ class SymbolicExecutor {
   ContentId move(const Node& node, const TensorType& type);
   ContentId uninterpreted(const Node& node, const TensorType& type, size_t result);
   void write_in_place(const Node& node);
+  void require_inside_storage(const Node& node, const reference::Tensor& view) const;
+  void require_no_overlap(const Node& node) const;
   std::optional<reference::Tensor> chosen_by_flag(const Node& node) const;
 
   reference::Tensor constant(const Argument& number, DType dtype);
@@ -58,6 +63,7 @@ class SymbolicExecutor {
   ContentId dense_copy(const reference::Tensor& tensor);
 
   Contents& contents_;
+  Rules rules_;
   /// This holds the current statement's operands, in the form that the reference's rules take.
   reference::Tensors tensors_;
   SymbolicState* state_ = nullptr;

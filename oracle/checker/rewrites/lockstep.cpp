@@ -87,9 +87,12 @@ class Lockstep {
  public:
   explicit Lockstep(const Translation& translation)
       : graphs_{reference::with_calls_entered(translation.source), reference::with_calls_entered(translation.compiled)},
-        executors_{SymbolicExecutor(contents_, graphs_[0]), SymbolicExecutor(contents_, graphs_[1])},
+        executors_{SymbolicExecutor(contents_, graphs_[0]),
+                   SymbolicExecutor(contents_, graphs_[1],
+                                    translation.origin == Origin::External ? SymbolicExecutor::Rules::Checked
+                                                                           : SymbolicExecutor::Rules::Assumed)},
         signature_(translation.signature),
-        pairing_(translation.pairing),
+        origin_(translation.origin),
         results_(graphs_, executors_, input_names(), claims_),
         statements_left_((kMostRepeats * std::ssize(graphs_[0].values)) + kLeastStatements) {}
 
@@ -160,7 +163,7 @@ class Lockstep {
   bool correspond(const Node& source, const Node& compiled, const PathStates& path_states) const {
     if (source.op != compiled.op) return false;
     if (source.op == Op::For && source.args[0].integer() != compiled.args[0].integer()) return false;
-    if (pairing_ == Pairing::ByLocation) return source.loc == compiled.loc && source.inlined_at == compiled.inlined_at;
+    if (origin_ == Origin::Builtin) return source.loc == compiled.loc && source.inlined_at == compiled.inlined_at;
     return source.op == Op::For || std::ranges::any_of(path_states, [&](const PathState& paths) {
              const SymbolicState& state = paths.states[1];
              return !constant_truth(contents_, state.bytes_at(state.tensors.at(compiled.self())));
@@ -345,7 +348,7 @@ class Lockstep {
 
   Both<SymbolicExecutor> executors_;
   const Signature& signature_;
-  Pairing pairing_;
+  Origin origin_;
   std::vector<Claim> claims_;
   Results results_;
   /// This says which contents need a phi at each head. It is kept from one entry of a loop to the next, so that an

@@ -21,10 +21,13 @@
 
 namespace fuseproof::checker {
 
-/// Says which branches and loops of the two graphs to take together. It is a hint, and no proof rests on it.
-enum class Pairing : uint8_t {
-  ByLocation,  ///< The compiler has kept each statement's place in the source.
-  InOrder,     ///< The compiled graph was read from another text.
+/// Which compiler made the graph. Pairing the two graphs' branches and loops is a hint, and no proof rests on it.
+enum class Origin : uint8_t {
+  /// Ours keeps each statement's place in the source, by which they are paired. The proof of its plan finds overlaps.
+  Builtin,
+  /// This graph was read from another text, so they are paired in order. It may come without a plan, so it must itself
+  /// keep to the language's rule that a write does not overlap what it reads.
+  External,
 };
 
 /// Both graphs must have passed the verifier for that signature.
@@ -32,7 +35,7 @@ struct Translation {
   const Function& source;
   const Function& compiled;
   const Signature& signature;
-  Pairing pairing = Pairing::ByLocation;
+  Origin origin = Origin::Builtin;
   /// Makes the arguments of a real call, if there is one. It is asked only when a counterexample is sought.
   std::function<reference::Call()> arguments = {};
   /// A counterexample must lie beyond the liberties that the compiler has declared.
