@@ -84,7 +84,8 @@ Element over_one_plus_exp(const Point& p, const Element& numerator) {
 
 // It is defined as `x * sigmoid(x)`, and PyTorch computes it with one division. The two round differently.
 Element silu(const Point& p) {
-  return hull(over_one_plus_exp(p, p.a), p.math.mul(p.a, over_one_plus_exp(p, p.math.constant(1))));
+  const Element sigmoid = as_result(over_one_plus_exp(p, p.math.constant(1)), working_dtype(p.dtype));
+  return hull(over_one_plus_exp(p, p.a), p.math.mul(p.a, sigmoid));
 }
 
 Element gelu(const Point& p) {

@@ -45,7 +45,7 @@ TEST(Rewrites, ARightRewriteThatTheProverDoesNotKnowIsUnknownAndNotUnsafe) {
        "%s = sum(%x) %c = ne(%s, %s) %r = if %c { %a = clone(%y) yield %a } else { %b = clone(%x) yield %b }"},
   };
   for (const auto& [source, compiled] : pairs) {
-    EXPECT_EQ(report_on("%x: f32[4, 4], %y: f32[4, 4]", source + " return %r", compiled + " return %r").verdict,
+    EXPECT_EQ(report_on("%x: f32[16, 16], %y: f32[16, 16]", source + " return %r", compiled + " return %r").verdict,
               Verdict::Unknown)
         << compiled;
   }
