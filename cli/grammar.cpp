@@ -19,7 +19,7 @@ constexpr int64_t kMostCapacity = int64_t{1} << 50;
 
 /// An option whose values are the names in `table`.
 template <class Table, class Field>
-void add_choice(App& to, const std::string& flag, std::string help, Table table, Field& field) {
+void add_choice(App& to, const std::string& flag, std::string help, const Table& table, Field& field) {
   std::vector<std::string> names;
   for (const auto& entry : table) {
     names.emplace_back(entry.name);
@@ -271,7 +271,7 @@ class Grammar {
   }
 
   template <class Options>
-  App& add(const std::string& name, const std::string& help, Command<Options> command) {
+  App& add(const std::string& name, const std::string& help, const Command<Options>& command) {
     App& added = *app_.add_subcommand(name, help);
     const auto options = std::make_shared<Options>();
     added.callback([this, command, options] { chosen_ = [command, options] { return command(*options); }; });

@@ -58,8 +58,11 @@ class Stores {
     const int64_t count = element_count(types_[target_of(node)].shape);
     const bool is_by_row = count == fusion_.rows();
     if (!is_by_row && count != element_count(fusion_.domain)) {
-      if (const auto at = faults::broadcast_store(node, propagation_, storages_)) return add_at(node, *at, false);
-      propagation_.fail();
+      if (const auto at = faults::broadcast_store(node, propagation_, storages_)) {
+        add_at(node, *at, false);
+      } else {
+        propagation_.fail();
+      }
       return;
     }
     for (const auto& [key, term] : propagation_.instances()) {

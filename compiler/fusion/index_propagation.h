@@ -60,7 +60,7 @@ class IndexPropagation {
  private:
   Terms& terms() { return fusion_.terms; }
   TermId fail(DType dtype);
-  void split_axis(const NeedsSplit& split);
+  void split_axis(const NeedsSplit& need);
   void reduce_along_broadcast(const Affine& position, int64_t length);
 
   TermId converted(TermId term, DType dtype);

@@ -168,9 +168,8 @@ Capabilities::Lack Capabilities::lack_in(const Function& function, const std::ve
   for_each_node(function.body, [&](const Node& node) {
     if (lack) return;
     // The counter of a loop is a tensor like any other, and a statement need not name its results.
-    const std::vector<TensorType> results =
-        node.op == Op::For ? std::vector{types[node.blocks[0].params[0]]}
-                           : (node.op == Op::If ? std::vector<TensorType>{} : infer_results(node, types));
+    std::vector<TensorType> results = node.blocks.empty() ? infer_results(node, types) : std::vector<TensorType>{};
+    if (node.op == Op::For) results.push_back(types[node.blocks[0].params[0]]);
     lack = lack_for(node, types, results);
     if (lack || !node.callee) return;
     // A number that the body is passed counts as given, even if it equals the default.

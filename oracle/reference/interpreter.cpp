@@ -106,7 +106,8 @@ class Interpreter {
       return block(node.blocks[0], {});
     }
     const std::optional<bool> forced = steering_ != nullptr && steering_->force ? steering_->force(node) : std::nullopt;
-    return block(node.blocks[(forced ? *forced : truth_of(node)) ? 0 : 1], {});
+    const bool is_taken = forced ? *forced : truth_of(node);
+    return block(node.blocks[is_taken ? 0 : 1], {});
   }
 
   bool truth_of(const Node& node) {

@@ -53,8 +53,8 @@ Call redrawn(Call call, const Draw& draw, uint64_t seed) {
   for (reference::Storage& storage : call.storages) {
     const DType dtype = storage.type.dtype;
     if (!is_float(dtype) && !draw.integers) continue;
-    const std::optional<Range> range =
-        dtype == DType::Bool ? Range{0, 2} : (is_float(dtype) ? draw.floats : draw.integers);
+    std::optional<Range> range = is_float(dtype) ? draw.floats : draw.integers;
+    if (dtype == DType::Bool) range = {0, 2};
     storage.overlay.clear();
     for (Element& element : storage.elements) {
       double drawn = range ? static_cast<double>(random.integer(range->low, range->high)) : random.normal();
