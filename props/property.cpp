@@ -66,7 +66,7 @@ bool for_all_seeds(const std::function<void(uint64_t)>& property, double share) 
   };
   const rc::detail::TestResult result = rc::detail::checkTestable(one_case, rc::detail::TestMetadata{}, params);
   EXPECT_FALSE(result.is<rc::detail::GaveUpResult>()) << "Nearly every case was discarded.";
-  return result.is<rc::detail::SuccessResult>() && params.maxSuccess >= kUsualCases * share - 1;
+  return result.is<rc::detail::SuccessResult>() && params.maxSuccess >= (kUsualCases * share) - 1;
 }
 
 bool for_all_programs(const std::function<void(const Subject&)>& property, Sampling sampling) {

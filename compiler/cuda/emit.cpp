@@ -294,7 +294,7 @@ class KernelEmitter {
   void vector_transfer(const kernel::Transfer& s, size_t first, const std::string& element) {
     const std::string type = fmt::format("Vector<{}, {}>", type_of(s.buffer), s.vector_width);
     std::vector<std::string> parts;
-    for (size_t lane = 0; lane < static_cast<size_t>(s.vector_width); ++lane) {
+    for (int64_t lane = 0; lane < s.vector_width; ++lane) {
       parts.push_back(name(s.lanes[first + lane]) + (s.is_store ? "" : fmt::format(" = v.lane[{}];", lane)));
     }
     if (s.is_store) {

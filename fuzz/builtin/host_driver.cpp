@@ -13,6 +13,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "compiler/plan/call.h"
 #include "compiler/plan/kernel.h"
@@ -57,7 +58,9 @@ struct Allocation {
   std::span<uint8_t> bytes;
 
   bool margins_are_intact() const {
-    const auto intact = [](const uint8_t* first) { return std::count(first, first + kMargin, kMarginByte) == kMargin; };
+    const auto intact = [](const uint8_t* first) {
+      return std::cmp_equal(std::count(first, first + kMargin, kMarginByte), kMargin);
+    };
     return intact(bytes.data() - kMargin) && intact(bytes.data() + bytes.size());
   }
 };

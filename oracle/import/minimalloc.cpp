@@ -242,12 +242,13 @@ ImportedPlan plan_of(const Problem& problem, std::optional<int64_t> capacity) {
   for (const Buffer& buffer : problem.buffers) {
     if (!buffer.offset)
       bad_input({buffer.line, 1}, "buffer {} has no offset; 'fuseproof pack' solves such a file", buffer.id);
-    if (!imported.objection) imported.objection = objection_to(buffer, *buffer.offset, plan.spaces[arena].bytes);
+    const int64_t offset = *buffer.offset;
+    if (!imported.objection) imported.objection = objection_to(buffer, offset, plan.spaces[arena].bytes);
     for (const Use& use : buffer.uses) {
       const int number = ++names[buffer.id];
       const plan::ValueId value =
           plan.values.add({number == 1 ? buffer.id : fmt::format("{}#{}", buffer.id, number), buffer.line, arena,
-                           *buffer.offset + use.low, TensorType::contiguous(DType::U8, {use.high - use.low})});
+                           offset + use.low, TensorType::contiguous(DType::U8, {use.high - use.low})});
       events.insert(events.end(), {{use.begin, true, value}, {use.end - 1, false, value}});
     }
   }

@@ -60,10 +60,10 @@ TEST(CustomOps, BadDefinitionsAndCallsNameTheirCause) {
       {"op t::f(Tensor %x) -> () { select(%x, 0, 9) return }",
        "2:21: t::f: on line 1, select: index 9 is out of range"},
   };
-  for (const auto& [definition, message] : cases)
-    EXPECT_TRUE(contains(
-        error_of(ErrorKind::BadInput, [&] { program_of(definition + "\ngraph(%x: f32[4]) { t::f(%x) return }"); }),
-        message));
+  for (const auto& [definition, message] : cases) {
+    const std::string text = definition + "\ngraph(%x: f32[4]) { t::f(%x) return }";
+    EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&] { program_of(text); }), message));
+  }
 }
 
 TEST(CustomOps, NumbersReachTheBodyThroughOtherOperators) {

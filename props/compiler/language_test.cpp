@@ -49,8 +49,8 @@ TEST(Language, BadInputNamesItsPlaceAndCause) {
       {"%r = tensor(" + std::string(100, '[') + ")", "may nest at most 64 deep"},
   };
   for (const auto& [statement, message] : cases) {
-    EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&] { program_of(with_statement(statement)); }), message))
-        << statement;
+    const std::string text = with_statement(statement);
+    EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&] { program_of(text); }), message)) << statement;
   }
 }
 

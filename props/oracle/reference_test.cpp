@@ -161,7 +161,7 @@ TEST(Reference, ReportsTheErrorsOfTheLanguageAtTheirStatement) {
        "2:9: neg_: the destination overlaps itself"},
   };
   for (const auto& [statements, message] : cases)
-    EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&] { result_of(statements); }), message));
+    EXPECT_TRUE(contains(error_of(ErrorKind::BadInput, [&text = statements] { result_of(text); }), message));
 }
 
 }  // namespace

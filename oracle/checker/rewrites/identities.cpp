@@ -108,7 +108,7 @@ bool narrow_scatter_sum(Expansion& e) {
   if (!reference::adds_by_index(e.node) || !is_half(e.dtype())) return false;
   ArgumentList args;
   for (size_t i = 0; i < e.node.args.size(); ++i) {
-    const bool is_data = i == 0 || i == (e.node.op == Op::IndexPut ? 2 : 3);
+    const bool is_data = i == 0 || i == (e.node.op == Op::IndexPut ? 2U : 3U);
     args.push_back(is_data ? e(Op::To, {e[i], {DType::F32}}) : e[i]);
   }
   e(Op::To, {e(e.node.op, args), {e.dtype()}});
