@@ -25,7 +25,7 @@ std::vector<std::string_view> relaxations_of(const fuzz::Outcome& outcome) {
   return names;
 }
 
-void print_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
+void print_outcome_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
   const reference::Tally total = outcome.total();
   Json json = {{"verdict", name_of(outcome.verdict())},
                {"alarms", alarms_as_json(outcome.alarms)},
@@ -66,7 +66,7 @@ void print_what_was_compared(const fuzz::Outcome& outcome) {
   }
 }
 
-void print_as_text(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
+void print_outcome_as_text(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
   fmt::print("{}\n", name_of(outcome.verdict()));
   for (const fuzz::Alarm& alarm : outcome.alarms) fmt::print("  {}: {}\n", name_of(alarm.oracle), alarm.message);
   if (setup.target.is_external() && !outcome.alarms.empty() && !outcome.alarms[0].pass.empty())
@@ -88,7 +88,7 @@ Verdict check_command(const SourceFile& file, const CheckOptions& options) {
   require_possible_overrides(program, setup);
   fuzz::Harness harness({options.limits, runtime::default_cache_folder(), options.dump_folder});
   const fuzz::Outcome outcome = harness.check({program, reference::expected_results(program), setup});
-  (options.json ? print_as_json : print_as_text)(outcome, setup);
+  (options.json ? print_outcome_as_json : print_outcome_as_text)(outcome, setup);
   return outcome.verdict();
 }
 

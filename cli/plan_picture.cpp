@@ -30,9 +30,9 @@ oninput='document.body.style.setProperty("--zoom", this.value)'></label></p>
 <p class="note">Time runs to the right, and addresses upwards. Point at a value for its details.</p>
 )";
 
-constexpr double kWidth = 1240;
+constexpr double kFullWidth = 1240;
 constexpr double kLeft = 80;
-constexpr double kRight = kWidth - 20;
+constexpr double kRight = kFullWidth - 20;
 constexpr double kRow = 16;
 constexpr double kLetterWidth = 6.4;
 
@@ -68,7 +68,7 @@ class Panel {
     const auto peak_tick = static_cast<size_t>(peak - live_.begin());
     add(R"(<h2>{}</h2><p class="note">{} bytes{}. At most {} are live, at {}.</p>)", escaped(heading), bytes_,
         limit_ ? fmt::format(", and room for {}", *limit_) : "", *peak, escaped(timeline_.ticks[peak_tick]));
-    add(R"(<div class="panel"><svg viewBox="0 0 {} {}" role="img">)", kWidth, bottom_ + 24);
+    add(R"(<div class="panel"><svg viewBox="0 0 {} {}" role="img">)", kFullWidth, bottom_ + 24);
     draw_axes();
     for (const auto& [space, base] : bases_) {
       for (const Stay& stay : timeline_.stays[space]) draw(stay, space, base, false);
@@ -122,7 +122,7 @@ class Panel {
     for (size_t tick = 0; tick < live_.size(); ++tick) {
       const std::string& name = timeline_.ticks[tick];
       const double half = (kLetterWidth * static_cast<double>(name.size()) / 2) + 8;
-      if (x(tick, 0.5) - half < free_from || x(tick, 0.5) + half > kWidth) continue;
+      if (x(tick, 0.5) - half < free_from || x(tick, 0.5) + half > kFullWidth) continue;
       line("grid", x(tick, 0.5), top_, x(tick, 0.5), bottom_ + 4);
       text("middle", x(tick, 0.5), bottom_ + 16, name);
       free_from = x(tick, 0.5) + half;

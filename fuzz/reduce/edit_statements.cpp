@@ -47,7 +47,7 @@ void remove_with_readers(Candidate& candidate, const Site& site, size_t count) {
     std::erase_if(site.function.body.results, [&](ValueId value) { return gone.contains(value); });
 }
 
-void remove_unused(Block& block, Values& used) {
+void remove_unused_in(Block& block, Values& used) {
   used.insert(block.results.begin(), block.results.end());
   const auto is_needed = [&](ValueId value) { return used.contains(value); };
   for (size_t index = block.nodes.size(); index-- > 0;) {
@@ -57,7 +57,7 @@ void remove_unused(Block& block, Values& used) {
       continue;
     }
     for (ValueId operand : node.operands()) used.insert(operand);
-    for (Block& inner : node.blocks) remove_unused(inner, used);
+    for (Block& inner : node.blocks) remove_unused_in(inner, used);
   }
 }
 
@@ -104,7 +104,7 @@ bool remove_unused(Candidate& candidate) {
   for (Function* function : candidate.functions()) {
     if (!candidate.is_chosen()) continue;
     Values used;
-    remove_unused(function->body, used);
+    remove_unused_in(function->body, used);
     return true;
   }
   return false;
