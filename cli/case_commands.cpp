@@ -10,6 +10,7 @@
 #include "cli/text.h"
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/campaign/folder.h"
+#include "fuzz/cases/case_data.h"
 #include "fuzz/corpus/junit.h"
 
 namespace fuseproof::cli {
@@ -72,9 +73,11 @@ Verdict reduce_command(const SourceFile& file, const ReduceOptions& options) {
   const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
   require_other_file(options.output, file.path);
   if (setup.target.is_path()) require_other_file(options.output, setup.target.name);
+  const Program program = fuzz::read_case(file.text, file.path);
+  if (!options.output.empty()) fuzz::require_room_for_data(program, file.path, options.output);
   fuzz::Sandbox sandbox(options.limits);
   const fuzz::Judge judge = [&](const std::string& text, const fuzz::Setup& under) {
-    return sandbox.judge(text, under);
+    return sandbox.judge(text, under, file.path);
   };
   const fuzz::Judgement first = judge(file.text, setup);
   if (first.verdict == Verdict::Error) bad_input(first.loc, "{}", first.reason);
@@ -103,7 +106,12 @@ Verdict reduce_command(const SourceFile& file, const ReduceOptions& options) {
     fmt::print(stderr, "From {} to {} in {}{}.\n", counted(before, "operator"), failure.operators,
                counted(checks, "check"), ran_out_of_time ? ", and then --reduce-time was up" : "");
   }
-  if (!options.output.empty()) fuzz::write_file(options.output, text);
+  if (!options.output.empty()) {
+    fuzz::write_case(fuzz::moved_case(text, file.path, options.output));
+  } else if (const auto names = fuzz::data_files_of(fuzz::read_program(text)); !names.empty()) {
+    fmt::print(stderr, "It loads from {}, so save it in the folder of {}. With -o it gets its own file of data.\n",
+               fmt::join(names, " and "), file.path);
+  }
   return Verdict::Pass;
 }
 

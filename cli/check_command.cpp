@@ -7,6 +7,7 @@
 #include "cli/text.h"
 #include "compiler/pipeline.h"
 #include "compiler/runtime/image_cache.h"
+#include "fuzz/cases/case_data.h"
 
 namespace fuseproof::cli {
 namespace {
@@ -83,7 +84,7 @@ void print_as_text(const fuzz::Outcome& outcome, const fuzz::Setup& setup) {
 }  // namespace
 
 Verdict check_command(const SourceFile& file, const CheckOptions& options) {
-  const Program program = fuzz::read_program(file.text);
+  const Program program = fuzz::read_case(file.text, file.path);
   const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
   require_possible_overrides(program, setup);
   fuzz::Harness harness({options.limits, runtime::default_cache_folder(), options.dump_folder});

@@ -13,6 +13,7 @@
 #include "compiler/reports/statistics.h"
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/builtin/builtin_target.h"
+#include "fuzz/cases/case_data.h"
 #include "fuzz/outside/external_target.h"
 
 namespace fuseproof::cli {
@@ -67,7 +68,7 @@ std::string script_of(const fuzz::PackagedTarget& packaged, const Program& progr
 }  // namespace
 
 Verdict run_command(const SourceFile& file, const RunOptions& options) {
-  const Program program = fuzz::read_program(file.text);
+  const Program program = fuzz::read_case(file.text, file.path);
   const fuzz::Backend backend(options.backend, runtime::default_cache_folder());
   const CallData result = fuzz::run_first_call(program, fuzz::setup_of(file.text, options.flags).options, backend);
   fmt::print("{}", options.json ? result_as_json(result) : result_as_text(program.graph, result));
@@ -76,7 +77,7 @@ Verdict run_command(const SourceFile& file, const RunOptions& options) {
 
 Verdict compile_command(const SourceFile& file, const CompileOptions& options) {
   if (options.explain && options.emit != Emitted(Form::Graph)) bad_input({}, "--explain goes with --emit graph");
-  const Program program = fuzz::read_program(file.text);
+  const Program program = fuzz::read_case(file.text, file.path);
   const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
   if (const auto* form = std::get_if<Form>(&options.emit)) {
     const Signature signature = reference::signature_of(program, 0);

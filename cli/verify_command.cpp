@@ -11,6 +11,7 @@
 #include "cli/verify_report.h"
 #include "compiler/pipeline.h"
 #include "fuzz/builtin/builtin_target.h"
+#include "fuzz/cases/case_data.h"
 #include "fuzz/check/prove.h"
 #include "fuzz/system/files.h"
 #include "oracle/import/minimalloc.h"
@@ -127,7 +128,7 @@ class Verifier {
     } else if (done_.format == Format::Plan) {
       prove({fuzz::read_plan(file_.text)}, part);
     } else {
-      const Program program = fuzz::read_program(file_.text);
+      const Program program = fuzz::read_case(file_.text, file_.path);
       done_.calls = static_cast<int64_t>(reference::call_count(program));
       part.report = fuzz::prove_program(program, setup_.options, solver_);
       if (!options_.picture.empty())

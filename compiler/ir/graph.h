@@ -4,6 +4,7 @@
 // control flow. A value names a tensor, whose storage may still be written. Nothing here says what a statement means or
 // what type it has: the compiler and the oracle each work that out for themselves.
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,9 @@ namespace fuseproof {
 struct Block;
 struct CustomOp;
 
+/// Gives the bytes of a tensor, in row-major order.
+using DataReader = std::function<std::vector<uint8_t>()>;
+
 /// One statement.
 ///
 /// An `if` has two blocks, the second perhaps empty. A `for` has one, whose parameters are the counter and then the
@@ -35,6 +39,8 @@ struct Node {
 
   std::shared_ptr<const CustomOp> callee;  ///< Only a `Call` has one.
   SourceLoc inlined_at;  ///< A statement from a custom operator's body has the place of the call here.
+  /// Only a `Load` has one, and only once its file has been found. The parser opens no file.
+  std::shared_ptr<const DataReader> read_data = {};
 
   const OpInfo& info() const;
   /// The operator as it is spelled, with its underscore.

@@ -241,7 +241,7 @@ class Parser : TokenStream {
     const std::shared_ptr<const CustomOp> callee = find_op(word.text);
     const OpSpelling spelling = callee ? OpSpelling{Op::Call, false} : look_up_op(word.text, word.loc, is_lowered_);
 
-    if (in_graph_ && (spelling.op == Op::Randn || spelling.op == Op::Randint)) {
+    if (in_graph_ && (spelling.op == Op::Randn || spelling.op == Op::Randint || spelling.op == Op::Load)) {
       bad_input(word.loc, "{} may be used only in an inputs block", word.text);
     }
     ArgumentList positional;

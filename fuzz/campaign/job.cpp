@@ -75,7 +75,7 @@ void Job::start(std::deque<int64_t> numbers) {
 void Job::check_next() {
   std::string seeds;
   for (int64_t number : numbers_) seeds += fmt::format("{} ", case_seed(settings_.seed, number));
-  tester_.send(seeds, extra_time_for(settings_.setup.target, settings_.limits, numbers_.size()));
+  tester_.send(seeds, {extra_time_for(settings_.setup.target, settings_.limits, numbers_.size()), 0});
 }
 
 Finding Job::bare_finding() const {
@@ -89,7 +89,7 @@ void Job::ask_reducer(std::string note) {
   note_ = std::move(note);
   Inquiry inquiry{bare_finding(), report_.batch, precedents_.all()};
   for (Precedent& precedent : inquiry.precedents) precedent.takes_lookalikes &= !settings_.reduces_lookalikes;
-  reducer_.send(encode(inquiry), extra_time_for(settings_.setup.target, settings_.limits));
+  reducer_.send(encode(inquiry), {extra_time_for(settings_.setup.target, settings_.limits), 0});
 }
 
 CaseResult Job::finish(std::optional<Finding> finding) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fstream>
 
 #include "compiler/ir/text.h"
 #include "fuzz/campaign/folder.h"
+#include "fuzz/cases/case_data.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -32,6 +34,14 @@ void add_cases_under(const fs::path& folder, std::set<fs::path>& cases, std::set
 
 bool is_case_of_finding(const fs::path& file) {
   return file.filename() == "case.fuse" && is_finding(file.parent_path());
+}
+
+/// Whether the files already hold just this. The data may be too large for `read_file`.
+bool is_saved(const MovedCase& moved) {
+  if (read_file(moved.file) != moved.text) return false;
+  if (moved.data_file.empty()) return true;
+  std::ifstream stream(moved.data_file, std::ios::binary);
+  return std::equal(moved.data.begin(), moved.data.end(), std::istreambuf_iterator<char>(stream), {});
 }
 
 /// "checker: race, in fuse" gives "checker-race-in-fuse".
@@ -76,9 +86,10 @@ std::string recorded_cause_of(std::string_view text) {
 fs::path add_to_corpus(const Addition& addition) {
   const fs::path source = is_finding(addition.source) ? addition.source / "case.fuse" : addition.source;
   std::string text = read_file(source);
+  Program program;
   try {
     const std::vector<Expectation> marks = read_corpus_directives(text).expectations;
-    if (std::ranges::count(marks, Verdict::Error, &Expectation::verdict) == 0) read_program(text);
+    if (std::ranges::count(marks, Verdict::Error, &Expectation::verdict) == 0) program = read_case(text, source);
     for (const Expectation& mark : marks) {
       if (mark.verdict != Verdict::Fail && std::ranges::count(addition.fails_on, mark.target) > 0)
         bad_input({}, "it already expects '{}' on {}", name_of(mark.verdict), mark.target);
@@ -104,9 +115,11 @@ fs::path add_to_corpus(const Addition& addition) {
     bad_input({}, "a case's name has no '/' and does not start with '.', unlike '{}'", name);
   fs::path file = addition.corpus / (name.ends_with(".fuse") ? name : name + ".fuse");
   make_folder(addition.corpus);
-  if (fs::exists(file) && read_file(file) != text)
-    bad_input({}, "{} is another case; choose another --name", file.string());
-  write_file(file, text);
+  const MovedCase moved = data_files_of(program).empty() ? MovedCase{file, text} : moved_case(text, source, file);
+  if (fs::exists(file) && !is_saved(moved)) bad_input({}, "{} is another case; choose another --name", file.string());
+  if (fs::exists(file)) return file;
+  require_room_for_data(program, source, file);
+  write_case(moved);
   return file;
 }
 

@@ -87,7 +87,7 @@ class Lane {
           packaged != nullptr && std::ranges::any_of(directives.expectations, [&](const Expectation& mark) {
             return mark.verdict == Verdict::Fail && mark.target == packaged->baseline;
           });
-      sandbox_.start(text, setup);
+      sandbox_.start(text, setup, entry.file);
     });
   }
 

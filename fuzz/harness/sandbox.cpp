@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz/cases/alarm_json.h"
+#include "fuzz/cases/case_data.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -21,16 +22,28 @@ Judgement decode_judgement(const std::string& text) {
   return {json.at(0), json.at(1), json.at(2), {json.at(3), json.at(4)}, json.at(5), json.at(6)};
 }
 
-std::string request_of(const std::string& text, const Setup& setup) { return to_flags(setup) + '\0' + text; }
+std::string request_of(const std::string& text, const Setup& setup, const std::filesystem::path& file) {
+  return to_flags(setup) + '\0' + file.string() + '\0' + text;
+}
+
+/// What a case may take beyond the limits. The reference needs time and room for each weight of a model, and that is no
+/// fault of the compiler.
+Limits allowance_for(const std::string& text, const Setup& setup, const Limits& limits) {
+  constexpr int64_t kBytesForAnElement = 512;
+  constexpr Seconds kTimeForAnElement{2e-5};
+  const int64_t elements = loaded_elements(text);
+  return {extra_time_for(setup.target, limits) + (kTimeForAnElement * elements), (elements * kBytesForAnElement) >> 20};
+}
 
 Judgement judge_request(Harness& harness, const std::string& request) {
   const size_t flags_end = request.find('\0');
-  const std::string_view text = std::string_view(request).substr(flags_end + 1);
+  const size_t file_end = request.find('\0', flags_end + 1);
+  const std::string_view text = std::string_view(request).substr(file_end + 1);
   Setup setup = with_flags({}, request.substr(0, flags_end));
   Program program;
   std::vector<reference::Call> expected;
   try {
-    program = read_program(text);
+    program = read_case(text, request.substr(flags_end + 1, file_end - flags_end - 1));
     if (setup.target.is_external()) setup.batch = read_directives(text).batch;
     expected = reference::expected_results(program);
   } catch (const Error& error) {
@@ -57,12 +70,12 @@ Sandbox::Sandbox(Limits limits, const std::filesystem::path& cache_folder)
                    const std::string& request) { return encode(judge_request(*harness, request)); },
                limits) {}
 
-Judgement Sandbox::judge(const std::string& text, const Setup& setup) {
-  return judgement_of(process_.ask(request_of(text, setup), extra_time_for(setup.target, limits_)));
+Judgement Sandbox::judge(const std::string& text, const Setup& setup, const std::filesystem::path& file) {
+  return judgement_of(process_.ask(request_of(text, setup, file), allowance_for(text, setup, limits_)));
 }
 
-void Sandbox::start(const std::string& text, const Setup& setup) {
-  process_.send(request_of(text, setup), extra_time_for(setup.target, limits_));
+void Sandbox::start(const std::string& text, const Setup& setup, const std::filesystem::path& file) {
+  process_.send(request_of(text, setup, file), allowance_for(text, setup, limits_));
 }
 
 std::optional<Judgement> Sandbox::poll() {

@@ -22,10 +22,11 @@ class Sandbox {
  public:
   Sandbox(Limits limits, const std::filesystem::path& cache_folder = {});
 
-  Judgement judge(const std::string& text, const Setup& setup);
+  /// `file` is the case in whose folder a `load` looks.
+  Judgement judge(const std::string& text, const Setup& setup, const std::filesystem::path& file = {});
 
   /// The same in two halves, for a caller that keeps several sandboxes busy.
-  void start(const std::string& text, const Setup& setup);
+  void start(const std::string& text, const Setup& setup, const std::filesystem::path& file = {});
   std::optional<Judgement> poll();
   const Subprocess& process() const { return process_; }
 

@@ -57,7 +57,12 @@ void Connection::ensure_fit() {
 
 std::optional<Termination> Connection::ask(const std::string& request, Seconds time,
                                            const std::function<void(const std::string&)>& read) {
-  LineProcess::Reply reply = process_->ask(request, {time, limits_.memory_mib});
+  // A worker holds a model's weights several times over while it reads and answers, and that is no blow-up.
+  constexpr int64_t kCopiesOfARequest = 12;
+  constexpr Seconds kTimeForAMib{0.5};
+  const int64_t mib = std::ssize(request) >> 20;
+  LineProcess::Reply reply =
+      process_->ask(request, {time + (kTimeForAMib * mib), limits_.memory_mib + (kCopiesOfARequest * mib)});
   try {
     if (const auto* line = std::get_if<std::string>(&reply)) {
       read(*line);

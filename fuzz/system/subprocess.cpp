@@ -87,11 +87,14 @@ void Subprocess::stop() {
   child_.end(std::exchange(is_busy_, false) ? SIGKILL : SIGCONT);
 }
 
-void Subprocess::send(const std::string& request, Seconds extra_time) {
+void Subprocess::send(const std::string& request, Limits extra) {
   // A child that was killed while it had nothing to do says nothing about this request.
+  // One that was allowed to grow for an earlier request may still hold that memory.
+  if (extra.memory_mib < extra_.memory_mib && child_.is_alive() && child_.resident_mib() > limits_.memory_mib / 2)
+    stop();
   if (!child_.is_alive()) start();
   child_.begin_request();
-  extra_time_ = extra_time;
+  extra_ = extra;
   received_.clear();
   is_busy_ = true;
   send_message(socket_, kData, request);
@@ -114,14 +117,15 @@ std::optional<Subprocess::Reply> Subprocess::poll() {
     case Inbox::Closed: is_busy_ = false; return child_.end(SIGKILL);
     case Inbox::Incomplete: break;
   }
-  std::optional<Termination> ending = child_.broken_limit({limits_.time + extra_time_, limits_.memory_mib});
+  std::optional<Termination> ending =
+      child_.broken_limit({limits_.time + extra_.time, limits_.memory_mib + extra_.memory_mib});
   if (!ending) return std::nullopt;
   stop();
   return std::move(*ending);
 }
 
-Subprocess::Reply Subprocess::ask(const std::string& request, Seconds extra_time) {
-  send(request, extra_time);
+Subprocess::Reply Subprocess::ask(const std::string& request, Limits extra) {
+  send(request, extra);
   while (true) {
     wait_for_any({this});
     if (std::optional<Reply> reply = poll()) return std::move(*reply);

@@ -21,14 +21,15 @@ class Subprocess {
   Subprocess& operator=(const Subprocess&) = delete;
   ~Subprocess() { stop(); }
 
-  void send(const std::string& request, Seconds extra_time = {});
+  /// `extra` is added to the limits for this request.
+  void send(const std::string& request, Limits extra = {Seconds(0), 0});
   bool is_busy() const { return is_busy_; }
 
   /// Returns the reply, once there is one. Bad input and "unsupported" that the handler throws are thrown again here.
   std::optional<Reply> poll();
 
   /// Sends, and waits for the reply.
-  Reply ask(const std::string& request, Seconds extra_time = {});
+  Reply ask(const std::string& request, Limits extra = {Seconds(0), 0});
 
   /// Returns when one of the busy workers may have a reply, or it is time to look at their limits.
   static void wait_for_any(const std::vector<const Subprocess*>& workers);
@@ -42,7 +43,7 @@ class Subprocess {
 
   Handler handler_;
   Limits limits_;
-  Seconds extra_time_{0};
+  Limits extra_{Seconds(0), 0};
   Child child_;
   Descriptor socket_;
   bool is_busy_ = false;

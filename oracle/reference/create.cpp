@@ -98,4 +98,17 @@ Row integer_draws(const Node& node, DType dtype, int64_t count) {
   return elements;
 }
 
+Row loaded_elements(const Node& node, DType dtype, int64_t count) {
+  if (!node.read_data) bad_input({}, "load reads a file in the case's folder, and this program was not read from one");
+  const std::vector<uint8_t> bytes = (*node.read_data)();
+  if (std::ssize(bytes) != count * size_of(dtype)) internal_error("a load was changed after its file was checked");
+  Row elements;
+  elements.reserve(static_cast<size_t>(count));
+  for (size_t at = 0; at < bytes.size(); at += static_cast<size_t>(size_of(dtype))) {
+    const Scalar scalar = load(&bytes[at], dtype);
+    elements.push_back(is_float(dtype) ? Element::of_real(scalar.real) : Element::of_integer(scalar.integer));
+  }
+  return elements;
+}
+
 }  // namespace fuseproof::reference

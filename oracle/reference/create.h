@@ -19,6 +19,7 @@ Row data_elements(const Node& node, DType dtype, int64_t count);
 Row range_elements(const Node& node, DType dtype, int64_t count);
 Row normal_draws(const Node& node, DType dtype, int64_t count);
 Row integer_draws(const Node& node, DType dtype, int64_t count);
+Row loaded_elements(const Node& node, DType dtype, int64_t count);
 
 /// `empty` may hold anything. It is filled with a number that programs seldom make, to expose a graph that reads it.
 Row junk(const Node& node, DType dtype, int64_t count);

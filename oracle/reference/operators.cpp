@@ -72,6 +72,7 @@ Operator entry_of(Op op) {
     case Op::FullLike: return {of_self, Creation{own_shape, fill_values}};
     case Op::Randn: return {always<F32>, Creation{asked_size, normal_draws}};
     case Op::Randint: return {always<I64>, Creation{asked_size, integer_draws}};
+    case Op::Load: return {always<F32>, Creation{asked_size, loaded_elements}};
     case Op::Empty: return {always<F32>, Creation{asked_size, junk}};
 
     // Pointwise operators of one tensor.
