@@ -54,6 +54,7 @@ Json storages_as_json(const std::vector<reference::Storage>& storages) {
 }
 
 Json result_as_json(reference::Call call) {
+  for (size_t number = 0; number < call.storages.size(); ++number) call.storages[number] = call.storage(number);
   std::vector<TensorRef> printed;
   for (const auto& [shape, storage] : call.printed) {
     printed.push_back({call.storages.size(), 0, TensorType::contiguous(storage.type.dtype, shape)});

@@ -136,7 +136,7 @@ class Comparer {
   }
 
   void tensor(const std::string& name, Result result, const TensorRef& want, const TensorRef& got) {
-    tensor(name, result, expected_.storages[want.storage], want, actual_.storages.at(got.storage), got);
+    tensor(name, result, expected_.storage(want.storage), want, actual_.storages.at(got.storage), got);
   }
 
   void tensor(const std::string& name, Result result, const Storage& storage, const TensorRef& want, const Bytes& bytes,
@@ -195,9 +195,10 @@ Comparison compare(const Function& graph, const Call& expected, const CallData& 
 Bounds bounds_of(const Call& expected) {
   Bounds bounds;
   for (const TensorRef& output : expected.outputs)
-    bounds.outputs.push_back(bounds_of(expected.storages[output.storage], output));
-  for (const Storage& storage : std::span(expected.storages).first(expected.signature().storages.size()))
-    bounds.storages.push_back(bounds_of(storage, whole_of(storage)));
+    bounds.outputs.push_back(bounds_of(expected.storage(output.storage), output));
+  const size_t input_storages = expected.signature().storages.size();
+  for (size_t number = 0; number < input_storages; ++number)
+    bounds.storages.push_back(bounds_of(expected.storage(number), whole_of(expected.storage(number))));
   for (const auto& [shape, storage] : expected.printed) bounds.printed.push_back(bounds_of(storage, whole_of(storage)));
   return bounds;
 }

@@ -7,6 +7,19 @@ namespace {
 constexpr int kFirstSamples = 8;
 constexpr int kSamplesForAnAlarm = 32;
 
+/// Both calls must have had the same arguments.
+void borrow_large_inputs(Call& call, const Call& lender) {
+  constexpr int64_t kLeastBorrowed = int64_t{1} << 12;
+  const size_t input_storages = call.signature().storages.size();
+  for (size_t number = 0; number < input_storages; ++number) {
+    Storage& own = call.storages[number];
+    if (own.type.elements < kLeastBorrowed || !own.written.empty() || !lender.storages[number].written.empty())
+      continue;
+    own = {own.type, {}};
+    call.lender = &lender;
+  }
+}
+
 }  // namespace
 
 Call expected_result(const Program& program, size_t call, const Profile& profile) {
@@ -29,6 +42,7 @@ const Expectation::Run& Expectation::sampled(const Profile& profile, int samples
       run(program_.graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
         losses.see(program_.graph, node, tensors, memory);
       });
+  borrow_large_inputs(result, strict_);
   return runs_.emplace(key, Run{std::move(result), std::move(losses)}).first->second;
 }
 

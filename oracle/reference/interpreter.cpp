@@ -264,6 +264,11 @@ Call run_inputs(const Program& program, size_t number, Mode mode) {
 
 }  // namespace
 
+const Storage& Call::storage(size_t number) const {
+  const Storage& own = storages[number];
+  return lender != nullptr && std::ssize(own.elements) < own.type.elements ? lender->storages[number] : own;
+}
+
 Signature Call::signature() const {
   Signature signature{{}, inputs};
   for (const Tensor& input : inputs) {
@@ -274,7 +279,7 @@ Signature Call::signature() const {
 
 CallData Call::to_data() const {
   CallData data{{}, inputs, outputs};
-  for (const Storage& storage : storages) data.storages.push_back(storage.to_bytes());
+  for (size_t number = 0; number < storages.size(); ++number) data.storages.push_back(storage(number).to_bytes());
   for (const auto& [shape, storage] : printed)
     data.printed.push_back({storage.to_bytes(), 0, TensorType::contiguous(storage.type.dtype, shape)});
 

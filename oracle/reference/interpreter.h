@@ -48,7 +48,12 @@ struct Call {
   /// How many noisy runs narrow the bounds (sampling.h). With none, the bounds are sound intervals.
   int samples = 0;
   DType narrowest_float = DType::F64;  ///< This is the narrowest float dtype of any storage in the run.
+  /// If this is set, a large input that was only read is left empty here, and is that call's. A model's weights would
+  /// otherwise be held once for each profile and each number of noisy runs.
+  const Call* lender = nullptr;
 
+  /// The storage of that number, wherever it is held.
+  const Storage& storage(size_t number) const;
   Signature signature() const;
   /// The defined values, as they lie in memory.
   CallData to_data() const;

@@ -185,6 +185,24 @@ def test_a_case_that_cannot_be_written_leaves_no_data(fuseproof, needs_its_data)
     assert not Path("small.safetensors").exists()
 
 
+def test_a_write_to_large_data_is_found_under_a_relaxation_too(fuseproof, worker):
+    Path("w.safetensors").write_bytes(safetensors(w=("I64", [5000], struct.pack("<5000q", *range(5000)))))
+    Path("w.fuse").write_text(
+        'inputs { %w = load("w.safetensors", "w", [5000], dtype=i64) return %w } graph(%w) { %y = neg(%w) return %y }'
+    )
+    relaxed = """
+        if "protocol" in reply:
+            reply["stages"] = [{"name": "all", "relaxations": ["unsigned-zeros"]}]
+    """
+    overwrites = """
+        for call in (call for result in results for call in result["calls"]):
+            call["storages"][0] = "07" + call["storages"][0][2:]
+    """
+    assert fuseproof("check w.fuse", worker("right", after=relaxed))["verdict"] == "pass"
+    (alarm,) = fuseproof("check w.fuse", worker("wrong", after=relaxed + overwrites), status=1)["alarms"]
+    assert "the storage of input %w at [0] is 7, expected 0" in alarm["message"]
+
+
 def test_large_data_is_no_finding(fuseproof, workspace):
     count = 4_000_000
     Path("large.safetensors").write_bytes(safetensors(w=("U8", [count], b"\1" * count)))
