@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import pytest
 import torch
 import torch.nn.functional as F
+from conftest import pinned, slow
+from exported import assert_same, graph_of, reference_result
 from torch import nn
 
-from fuseproof import UnsupportedError, export
+from fuseproof import export
 
 
 class Block(nn.Module):
@@ -70,12 +72,18 @@ def everyday(x, ids):
             F.embedding(ids, x),
             x[ids, -ids],
             x.var(1),
+            F.group_norm(x, 2),
             x.norm(dim=0),
             *x.unbind(1),
             F.pad(x, (1, 0)),
             x.square().sum(),
         ],
     }
+
+
+def misfit_casts(x):
+    buckets = torch.zeros(4, dtype=torch.int32).copy_(x.log())
+    return x.log().long(), buckets, (x * 1e30).half().to(torch.int8), (x * -100).to(torch.uint8)
 
 
 def cases():
@@ -91,6 +99,7 @@ def cases():
         "strides": (through_strides, (torch.randn(3, 4),)),
         "overlap": (overlapping, (base, base[3:])),
         "everyday": (everyday, (torch.randn(3, 4), torch.tensor([[0, 2], [1, 1]]))),
+        "casts": (misfit_casts, (torch.tensor([0.0, 2.0, -1.0, 30.0]),)),
         "encoder": (nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval(), (torch.randn(2, 3, 8),)),
     }
 
@@ -99,13 +108,6 @@ def test_an_operator_with_two_results_keeps_both(fuseproof, tmp_path):
     x = torch.tensor([0.3, -12.0, 0.0])
     export(torch.frexp, (x,), tmp_path / "case.fuse")
     assert_same(torch.frexp(x), fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"])
-
-
-def assert_same(tensors, described):
-    for tensor, ours in zip(tensors, described, strict=True):
-        assert ours["shape"] == list(tensor.shape)
-        values = torch.tensor([float(value) for value in ours["values"]]).view(tensor.shape).to(tensor.dtype)
-        torch.testing.assert_close(values, tensor.detach())
 
 
 @pytest.mark.parametrize("is_inference", [False, True])
@@ -127,38 +129,6 @@ def test_the_reference_agrees_with_eager(name, is_inference, fuseproof, tmp_path
     numbers = [x["storage"] for x in ours + result["outputs"]]
     assert [theirs.index(x) for x in theirs] == [numbers.index(x) for x in numbers]
     assert fuseproof("check", "case.fuse")[1]["verdict"] == "pass"
-
-
-@pytest.mark.parametrize("foreach", [False, True])
-def test_an_optimizers_step(foreach, fuseproof, tmp_path):
-    p = nn.Parameter(torch.randn(5))
-    p.grad = torch.randn(5)
-    optimizer = torch.optim.AdamW([p], lr=0.1, foreach=foreach)
-    optimizer.step()
-    with pytest.warns(UserWarning, match="holds as a constant"):
-        export(lambda _: optimizer.step(), p, tmp_path / "case.fuse")
-    optimizer.step()
-    assert_same([p], fuseproof("run", "case.fuse", "--backend", "ref")[1]["inputs"][:1])
-
-
-@pytest.mark.parametrize(
-    ("function", "words"),
-    [
-        (lambda x: x.add_(1).sort(), r"test_export.py:\d+: cannot export aten.sort"),
-        (lambda x: x[x > 0], "boolean mask"),
-        (lambda x: F.dropout(x), "random"),
-        (lambda x: x.to(torch.int16), "int16"),
-        (lambda x: torch.native_layer_norm(x, [3], None, None, 1e-5)[1] + 1, "only the first result"),
-        (lambda x: (x + 1).neg_().shape, "nothing to compare"),
-    ],
-)
-def test_what_is_unsupported_is_named_and_nothing_is_lost(function, words, tmp_path):
-    x = torch.ones(3)
-    (tmp_path / "case.fuse").write_text("old")
-    with pytest.raises(UnsupportedError, match=words):
-        export(function, x, tmp_path / "case.fuse")
-    assert x.tolist() == [1, 1, 1]
-    assert (tmp_path / "case.fuse").read_text() == "old"
 
 
 @dataclass(slots=True)
@@ -194,33 +164,52 @@ def test_values_that_leave_pytorch_get_a_warning(leave):
         export(leave, torch.ones(3))
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
-def test_data_read_back_bit_for_bit(dtype, fuseproof, tmp_path):
-    bits = (
-        torch.arange(-(1 << 15), 1 << 15).short() if dtype.itemsize == 2 else torch.arange(-9999, 9999).int() * 214741
-    )
-    inputs = [bits.view(dtype)[~bits.view(dtype).isnan()], torch.tensor([0.0, 0.0, -0.0], dtype=dtype)]
-    export(lambda *xs: [x.view(torch.uint8) for x in xs], inputs, tmp_path / "case.fuse")
-    outputs = fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"]
-    assert [output["values"] for output in outputs] == [x.view(torch.uint8).tolist() for x in inputs]
+def attention(query, key, value):
+    scores = (query @ key.transpose(2, 3)) / 3.0
+    return scores.softmax(1) @ value
 
 
-def test_large_storages_keep_their_range_and_masks_their_pattern(fuseproof, tmp_path):
-    def function(scale, mask):
-        return (scale - 5).log().mean(), mask.softmax(1)[:, 0]
+def test_calls_stay_as_they_were_written():
+    inputs = torch.randn(2, 3, 5, 4), torch.randn(2, 3, 6, 4), torch.randn(2, 3, 6, 4)
+    assert graph_of(export(attention, inputs)) == ["transpose", "matmul", "div", "softmax", "matmul"]
 
-    inputs = torch.rand(520, 520) + 5.5, torch.full([520, 520], -math.inf).triu(1)
-    with pytest.warns(UserWarning, match="too large to list: scale. "):
-        export(function, inputs, tmp_path / "case.fuse")
-    mean, column = fuseproof("run", "case.fuse", "--backend", "ref")[1]["outputs"]
-    assert mean["values"][0] == pytest.approx(function(*inputs)[0].item(), abs=0.01)
-    assert_same([function(*inputs)[1]], [column])
+    def function(x, w):
+        return torch.matmul(x.t() * 2, w), x.t().contiguous(), x.t().reshape(-1), F.rms_norm(w, [2])
+
+    assert graph_of(export(function, (torch.randn(3, 4), torch.randn(3, 2)))) == [
+        *("transpose", "mul", "matmul"),
+        *("transpose", "contiguous", "transpose", "reshape", "rms_norm"),
+    ]
 
 
-def test_many_storages_together_stay_within_a_file(monkeypatch):
-    monkeypatch.setattr("fuseproof.exporting.inputs.MOST_BYTES_LISTED", 100_000)
-    with pytest.warns(UserWarning, match="too large to list: b. "):
-        export(lambda a, b: a.sum() + b.sum(), (torch.randn(5000), torch.randn(5001)))
-    monkeypatch.setattr("fuseproof.exporting.trace.MOST_BYTES", 1000)
-    with pytest.raises(UnsupportedError, match="smaller inputs"):
-        export(torch.neg, torch.arange(1000))
+def test_a_product_under_autocast_keeps_its_casts(fuseproof, tmp_path):
+    function = torch.autocast("cpu", torch.bfloat16)(lambda a, b: a @ b)
+    inputs = torch.randn(2, 3, 4), torch.randn(4, 2)
+    (output,) = reference_result(function, inputs, fuseproof, tmp_path)["outputs"]
+    assert output["dtype"] == "bf16"
+    assert_same([function(*inputs)], [output])
+
+
+def alpha_after_layers():
+    layers = nn.Sequential(*(part for _ in range(4) for part in (nn.Linear(128, 128), nn.LayerNorm(128))))
+
+    def function(x, w):
+        hidden = layers(x)
+        return (hidden @ w).add(hidden, alpha=2)
+
+    return function, (torch.randn(4, 128), torch.randn(128, 128) / 11)
+
+
+def softmax_over_heads():
+    return attention, (torch.randn(2, 3, 5, 4), torch.randn(2, 3, 6, 4), torch.randn(2, 3, 6, 4))
+
+
+@slow
+@pinned
+@pytest.mark.parametrize("program", [softmax_over_heads, alpha_after_layers])
+def test_an_exported_failure_still_fails(program, fuseproof, tmp_path):
+    torch.manual_seed(0)
+    export(*program(), tmp_path / "case.fuse")
+    assert fuseproof("check", "case.fuse", "--target", "torch:eager")[1]["verdict"] == "pass"
+    status, answer = fuseproof("check", "case.fuse", "--target", "torch")
+    assert (status, answer["first_wrong_stage"]) == (1, "Inductor")

@@ -23,15 +23,13 @@ def export(
 ) -> str:
     """Runs the code once on the inputs, and returns what it did as a `.fuse` case, which it also writes to `path`.
 
-    Parameters, buffers and captured tensors become further inputs. All tensors are left as they were. New tensors
-    that the code leaves in its result, its module or its arguments, such as a cache, become further outputs.
+    Parameters, buffers and captured tensors become further inputs. Data that is too large to list goes in a file beside
+    `path`, with the same stem and the suffix `.safetensors`. All tensors and their gradients are left as they were.
+    New tensors that the code leaves in its result, its module, its arguments, a `.grad` or an optimizer become further
+    outputs. What a case cannot say raises UnsupportedError, and then no file has changed.
     """
     # Imported here, because writing a script for a case must work without PyTorch.
-    from fuseproof.exporting.trace import trace
+    from fuseproof.exporting.files import export_to
 
     arguments = example_inputs if isinstance(example_inputs, tuple | list) else (example_inputs,)
-    text = trace(function_or_module, tuple(arguments), dict(kwargs or {}))
-    if path is not None:
-        with open(path, "w", encoding="utf-8") as file:
-            file.write(text)
-    return text
+    return export_to(path, function_or_module, tuple(arguments), dict(kwargs or {}))

@@ -1,47 +1,31 @@
 """The tensors that the code did not make itself, as they were before it ran."""
 
-import warnings
 from dataclasses import dataclass
 
 import torch
 
 from fuseproof import UnsupportedError
-from fuseproof.exporting.data import add_drawn, add_listed, is_like_a_mask, is_uniform
-from fuseproof.exporting.writer import BlockWriter, Name, dtype_name, is_row_major
+from fuseproof.exporting.data import MOST_LISTED, add_listed, numbers_to_list
+from fuseproof.exporting.memory import Snapshot, fills_its_storage, place_of, storage_id, whole_storage
+from fuseproof.exporting.statements import Line, Name, lines_of
+from fuseproof.exporting.writer import Writer
 
-# How many floats are listed for one storage, and for all of them, which keeps a case under the 32 MiB that are read.
-MOST_LISTED = 1 << 18
-MOST_BYTES_LISTED = 24 << 20
-BYTES_TO_LIST = {torch.float16: 12, torch.bfloat16: 11, torch.float32: 15, torch.float64: 24}
-
-
-def storage_id(tensor: torch.Tensor) -> int:
-    return int(tensor.untyped_storage()._cdata)
+# A number takes at most 26 bytes, so this many stay under the 32 MiB that a case may take.
+MOST_LISTED_WITHOUT_A_FILE = 1 << 20
+MOST_LISTED_BESIDE_A_FILE = 1 << 16
 
 
-def place_of(tensor: torch.Tensor) -> tuple[object, ...]:
-    return storage_id(tensor), tensor.dtype, tensor.shape, tensor.stride(), tensor.storage_offset()
-
-
-def whole_storage(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    return torch.empty(0, dtype=dtype, device=tensor.device).set_(tensor.untyped_storage())
-
-
-def fills_its_storage(tensor: torch.Tensor) -> bool:
-    return is_row_major(tensor) and tensor.nbytes == tensor.untyped_storage().nbytes()
-
-
-def add_window(block: BlockWriter, base: Name, dtype: torch.dtype, tensor: torch.Tensor, wish: str = "") -> Name:
+def add_window(writer: Writer, base: Name, dtype: torch.dtype, tensor: torch.Tensor, wish: str = "") -> Name:
     """The tensor, as a view of `base`, which has that dtype and the same storage."""
     if dtype != tensor.dtype:
         elements = tensor.untyped_storage().nbytes() // dtype.itemsize
-        base = block.add("view", block.add("as_strided", base, [elements], [1], 0), dtype=tensor.dtype)
-    return block.add("as_strided", base, list(tensor.shape), tensor.stride(), tensor.storage_offset(), wish=wish)
+        base = writer.add("view", writer.add("as_strided", base, [elements], [1], 0), dtype=tensor.dtype)
+    return writer.add("as_strided", base, list(tensor.shape), tensor.stride(), tensor.storage_offset(), wish=wish)
 
 
 @dataclass
 class Argument:
-    name: str
+    name: Name
     tensor: torch.Tensor
     # The code may give the tensor another shape or storage, and this view keeps the first.
     as_passed: torch.Tensor
@@ -49,72 +33,68 @@ class Argument:
 
 class Inputs:
     def __init__(self) -> None:
-        self._arguments: list[Argument] = []
+        self.arguments: list[Argument] = []
         self._first_in: dict[int, Argument] = {}
-        self._saved_bytes: dict[int, torch.Tensor] = {}
+        self.snapshot = Snapshot()
 
-    def add(self, tensor: torch.Tensor, name: str) -> None:
-        if tensor.layout != torch.strided or tensor.is_meta or tensor.is_neg() or type(tensor.data) is not torch.Tensor:
-            raise UnsupportedError(f"{name} is not a plain tensor with data")
-        dtype_name(tensor.dtype)
-        self._arguments.append(Argument(name, tensor, tensor.data))
-        if storage_id(tensor) not in self._first_in:
-            self._first_in[storage_id(tensor)] = self._arguments[-1]
-            self._saved_bytes[storage_id(tensor)] = whole_storage(tensor, torch.uint8).clone()
+    def add(self, tensor: torch.Tensor, name: Name) -> None:
+        self.arguments.append(Argument(name, tensor, tensor.data))
+        self._first_in.setdefault(storage_id(tensor), self.arguments[-1])
+        self.snapshot.keep(tensor)
 
-    def holds_storage_of(self, tensor: torch.Tensor) -> bool:
-        return storage_id(tensor) in self._first_in
+    def storages(self) -> set[int]:
+        return set(self._first_in)
 
     def moved(self) -> list[torch.Tensor]:
         """Those that the code gave another shape or storage."""
-        return [each.tensor for each in self._arguments if place_of(each.tensor) != place_of(each.as_passed)]
+        return [each.tensor for each in self.arguments if place_of(each.tensor) != place_of(each.as_passed)]
 
     def restore(self) -> None:
-        for each in reversed(self._arguments):
+        for each in reversed(self.arguments):
             if place_of(each.tensor) != place_of(each.as_passed):
                 each.tensor.data = each.as_passed
-        for storage, saved in self._saved_bytes.items():
-            live = whole_storage(self._first_in[storage].as_passed, torch.uint8)
-            if not torch.equal(live, saved):
-                live.copy_(saved)
+        self.snapshot.restore()
 
-    def _to_draw(self, data: dict[int, torch.Tensor]) -> list[int]:
-        """The storages that are too large to list. Integers, masks and what is read as two dtypes are always listed."""
-        views = [each.as_passed for each in self._arguments]
-        reinterpreted = {storage_id(view) for view in views if view.dtype != data[storage_id(view)].dtype}
-        floats = [key for key, x in data.items() if x.is_floating_point() and key not in reinterpreted]
-        drawn, room = [], MOST_BYTES_LISTED
-        for storage in sorted(floats, key=lambda key: data[key].numel()):
-            x = data[storage]
-            if not (is_uniform(x) or is_like_a_mask(x)):
-                room -= x.numel() * BYTES_TO_LIST[x.dtype]
-                drawn += [storage] * (x.numel() > MOST_LISTED or room < 0)
-        return drawn
+    def _to_load(self, data: dict[int, torch.Tensor], has_file: bool) -> set[int]:
+        """The storages that are too large to list."""
+        counts = {storage: numbers_to_list(values) for storage, values in data.items()}
+        if not has_file and sum(counts.values()) > MOST_LISTED_WITHOUT_A_FILE:
+            largest = self._first_in[max(counts, key=counts.__getitem__)].name[1:]
+            raise UnsupportedError(
+                f"the inputs have {sum(counts.values()):,} numbers, most of them in {largest}, and the text of a case "
+                f"can list {MOST_LISTED_WITHOUT_A_FILE:,}. Give export a path, and it writes them to a file beside it"
+            )
+        loaded, room = set(), MOST_LISTED_BESIDE_A_FILE
+        for storage in sorted(counts, key=counts.__getitem__):
+            room -= counts[storage]
+            if has_file and (counts[storage] > MOST_LISTED or room < 0):
+                loaded.add(storage)
+        return loaded
 
-    def text(self) -> str:
-        """The tensors must have been restored."""
+    def block(self, data_file: str | None) -> tuple[list[Line], dict[str, torch.Tensor]]:
+        """The `inputs` block, and the tensors that it loads from that file. The tensors must have been restored."""
         data = {
             storage: x if fills_its_storage(x := first.as_passed) else whole_storage(x, x.dtype)
             for storage, first in self._first_in.items()
         }
-        drawn = self._to_draw(data)
-        if drawn:
-            names = [self._first_in[storage].name for storage in drawn]
-            some = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-            warnings.warn(
-                f"too large to list: {some}. The case holds random numbers drawn from their values, "
-                "so it does not give the results that your code gave",
-                stacklevel=4,
-            )
-        block = BlockWriter()
+        to_load = self._to_load(data, data_file is not None)
+        writer = Writer()
         bases: dict[int, Name] = {}
-        results = []
-        for each in self._arguments:
+        loaded: dict[str, torch.Tensor] = {}
+        for each in self.arguments:
             storage = storage_id(each.as_passed)
+            values = data[storage]
             is_base = each is self._first_in[storage] and fills_its_storage(each.as_passed)
-            if storage not in bases:
-                add = add_drawn if storage in drawn else add_listed
-                bases[storage] = add(block, data[storage], each.name if is_base else f"{each.name}_storage")
+            wish = each.name[1:] + "_storage" * (not is_base)
+            writer.origin = f"cannot export the input {each.name[1:]}"
+            if storage not in bases and storage in to_load:
+                key = f"{wish}.{len(loaded)}" if wish in loaded else wish
+                loaded[key] = values
+                bases[storage] = writer.add("load", data_file, key, list(values.shape), dtype=values.dtype, wish=wish)
+            elif storage not in bases:
+                bases[storage] = add_listed(writer, values, wish)
             base = bases[storage]
-            results.append(base if is_base else add_window(block, base, data[storage].dtype, each.as_passed, each.name))
-        return block.text("inputs", results)
+            writer.block.results.append(
+                base if is_base else add_window(writer, base, values.dtype, each.as_passed, each.name)
+            )
+        return lines_of("inputs", writer.block), loaded

@@ -1,20 +1,23 @@
 """How the operators that PyTorch dispatches are said in the language."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from fuseproof import UnsupportedError
-from fuseproof.exporting.writer import BlockWriter, Name
+from fuseproof.exporting import rules
+from fuseproof.exporting.statements import Name
+from fuseproof.exporting.values import Values
 from fuseproof.operator_table import names_in
 
 # PyTorch decomposes these before we see them, or they draw other random numbers than ours.
-NOT_DISPATCHED = {"tensor", "randn", "randint", "to", "contiguous", "reshape"}
+NOT_DISPATCHED = {"tensor", "randn", "randint", "load", "to", "contiguous", "reshape"}
 # These have ATen's names and arguments. So do their in-place forms, where the language has one.
 SAME = names_in("Create", "Pointwise", "Reduce", "Scan", "View", "Move", "Indexed") - NOT_DISPATCHED
 ONLY_IN_PLACE = {f"{name}_" for name in names_in("Write")}
-RENAMED = {"mm": "matmul", "bmm": "matmul", "mv": "matmul", "dot": "matmul", "_unsafe_view": "view", "alias": "detach"}
+RENAMED = {"_unsafe_view": "view", "_unsafe_index_put": "index_put"}
 # These change the shape of their operand, which becomes another view.
 RESHAPING = {"squeeze_", "unsqueeze_", "transpose_", "t_", "as_strided_", "detach_"}
 # The result's own dtype and strides say all that these do.
@@ -25,10 +28,11 @@ class Operation:
     """One dispatched call, with its arguments by name and values in place of tensors."""
 
     def __init__(
-        self, graph: BlockWriter, tensors: dict[str, Any], args: dict[str, Any], results: list[torch.Tensor]
+        self, values: Values, tensors: dict[str, Any], args: dict[str, Any], results: list[torch.Tensor]
     ) -> None:
-        self.add = graph.add
-        self.graph = graph
+        self.add = values.writer.add
+        self.graph = values.writer
+        self.constant = values.constant
         self.tensors = tensors
         self.args = args
         self.results = results
@@ -42,9 +46,42 @@ class Operation:
     def plus_scaled(self, term: Name, factor: object) -> Name:
         return self.add("add", self.args["self"], term, alpha=1 if factor is None else factor)
 
+    def product(self, left: str, right: str) -> Name:
+        rules.require_few_products(self.tensors[left], self.results[0])
+        return self.add("matmul", self.args[left], self.args[right])
+
+
+def guarded_cast(o: Operation, operand: str) -> Name | None:
+    """Casts floats of which some do not fit the result's integers, as T5 does with log(0). Otherwise it gives None.
+
+    Such a cast is undefined, and an error in the language. So those elements are given what eager mode made of them.
+    """
+    x, dtype = o.tensors[operand], o.results[0].dtype
+    if not x.is_floating_point() or dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
+        return None
+    low, high = float(torch.iinfo(dtype).min), float(torch.iinfo(dtype).max + 1)
+    whole = x.double().trunc()
+    misfits = ~((whole >= low) & (whole < high))
+    if not misfits.any():
+        return None
+    # The bounds may be too large for 16 bits.
+    wide = o.args[operand] if x.element_size() > 2 else o.add("to", o.args[operand], torch.float32)
+    rounded = o.add("trunc", wide)
+    fits = o.add("logical_and", o.add("ge", rounded, low), o.add("lt", rounded, high))
+    cast = x.to(dtype)
+    made = cast[misfits].unique()
+    stand_in = made.item() if len(made) == 1 else o.constant(cast)
+    return o.add("where", fits, o.add("to", o.add("where", fits, wide, 0.0), dtype), stand_in)
+
 
 def convert(o: Operation) -> Name:
-    return o.add("to", o.args["self"], o.results[0].dtype, copy=True)
+    return guarded_cast(o, "self") or o.add("to", o.args["self"], o.results[0].dtype, copy=True)
+
+
+def detach(o: Operation) -> Name:
+    # Autograd detaches each result that it saves.
+    with o.graph.spare():
+        return o.add("detach", o.args["self"])
 
 
 def softmax(op: str) -> Callable[[Operation], Name]:
@@ -55,7 +92,7 @@ def softmax(op: str) -> Callable[[Operation], Name]:
 
 def add_product(left: str, right: str) -> Callable[[Operation], Name]:
     def translate(o: Operation) -> Name:
-        product = o.scaled(o.add("matmul", o.args[left], o.args[right]), o.args.get("alpha"))
+        product = o.scaled(o.product(left, right), o.args.get("alpha"))
         beta = o.args.get("beta")
         return product if beta == 0 else o.add("add", product, o.scaled(o.args["self"], beta))
 
@@ -96,9 +133,8 @@ def index(o: Operation) -> Name:
     rest = [axis for axis in range(x.dim()) if axis not in axes]
     at = axes[0] if axes == list(range(axes[0], axes[-1] + 1)) else 0
     sizes = [x.shape[axis] for axis in rest]
-    table = o.add(
-        "reshape", o.add("permute", o.args["self"], rest[:at] + axes + rest[at:]), [*sizes[:at], -1, *sizes[at:]]
-    )
+    sizes.insert(at, math.prod(x.shape[axis] for axis in axes))
+    table = o.add("reshape", o.add("permute", o.args["self"], rest[:at] + axes + rest[at:]), sizes)
     return rows_of(o, table, at, flat, rank)
 
 
@@ -109,36 +145,58 @@ def fill_where(op: str, o: Operation) -> list[Name]:
         raise UnsupportedError("indexing by a boolean mask is not supported")
     shape = [*mask.shape] + [1] * (o.tensors["self"].dim() - mask.dim())
     spread = o.add("reshape", o.args["indices"][0], shape)
-    name = op.replace("index_put", "masked_fill")
+    name = "masked_fill" + "_" * op.endswith("_")
     return o.graph.add_all(0 if op.endswith("_") else 1, name, o.args["self"], spread, o.args["values"])
 
 
-def extreme(values: str, positions: str, pairwise: str) -> Callable[[Operation], Name | list[Name]]:
+def extreme(values: str, positions: str) -> Callable[[Operation], Name | list[Name]]:
     def translate(o: Operation) -> Name | list[Name]:
-        if "other" in o.args:
-            return o.add(pairwise, o.args["self"], o.args["other"])
         if "dim" not in o.args:
             return o.add(values, o.args["self"])
-        return [o.add(op, o.args["self"], o.args["dim"], o.args.get("keepdim", False)) for op in (values, positions)]
+        x, axis = o.args["self"], (o.args["dim"], o.args.get("keepdim", False))
+        ranked = o.add("to", x, torch.uint8) if o.tensors["self"].dtype == torch.bool else x
+        return [o.add(values, x, *axis), o.add(positions, ranked, *axis)]
 
     return translate
 
 
 def layer_norm(o: Operation) -> list[Name]:
-    """Its other two results are for the backward pass."""
-    return [o.add("layer_norm", *(o.args[key] for key in ("input", "normalized_shape", "weight", "bias", "eps")))]
+    result = o.add("layer_norm", *(o.args[key] for key in ("input", "normalized_shape", "weight", "bias", "eps")))
+    # The other two results are for the backward pass.
+    with o.graph.spare():
+        x, axes = o.args["input"], list(range(-len(o.args["normalized_shape"]), 0))
+        x = x if o.tensors["input"].element_size() > 2 else o.add("to", x, torch.float32)
+        variance = o.add("var", x, axes, keepdim=True, correction=0)
+        statistics = o.add("mean", x, axes, keepdim=True), o.add("rsqrt", o.add("add", variance, o.args["eps"]))
+        is_narrow = o.results[1].element_size() <= 2
+        return [result, *(o.add("to", each, o.results[1].dtype) if is_narrow else each for each in statistics)]
+
+
+def variance_and_mean(o: Operation) -> list[Name]:
+    x, dim, keepdim = o.args["self"], o.args.get("dim"), o.args.get("keepdim", False)
+    variance = o.add("var", x, dim, keepdim=keepdim, correction=o.args.get("correction"))
+    return [variance, o.add("mean", x, dim, keepdim=keepdim)]
 
 
 def dropout(o: Operation) -> list[Name]:
     if o.args["train"] is not False and o.args["p"] != 0:
         raise UnsupportedError("dropout is random; call eval() on the module")
-    return [o.add("clone", o.args["input"])]
+    with o.graph.spare():
+        mask = o.add("ones", list(o.results[1].shape), dtype=torch.bool)
+    return [o.add("clone", o.args["input"]), mask]
 
 
 REWRITTEN: dict[str, Callable[[Operation], Name | list[Name]]] = {
     "t": lambda o: o.add("transpose", o.args["self"], 0, -1),
     "_reshape_alias": lambda o: o.add("view", o.args["self"], o.args["size"]),
+    "detach": detach,
+    "alias": detach,
     "_to_copy": convert,
+    "mm": lambda o: o.product("self", "mat2"),
+    "bmm": lambda o: o.product("self", "mat2"),
+    "mv": lambda o: o.product("self", "vec"),
+    "dot": lambda o: o.product("self", "tensor"),
+    "var_mean": variance_and_mean,
     "_softmax": softmax("softmax"),
     "_log_softmax": softmax("log_softmax"),
     "native_layer_norm": layer_norm,
@@ -153,14 +211,15 @@ REWRITTEN: dict[str, Callable[[Operation], Name | list[Name]]] = {
     "clamp_min": lambda o: o.add("clamp", o.args["self"], min=o.args["min"]),
     "clamp_max": lambda o: o.add("clamp", o.args["self"], max=o.args["max"]),
     "isnan": lambda o: o.add("ne", o.args["self"], o.args["self"]),
-    "max": extreme("amax", "argmax", "maximum"),
-    "min": extreme("amin", "argmin", "minimum"),
+    "max": extreme("amax", "argmax"),
+    "min": extreme("amin", "argmin"),
     "split": split,
     "unsafe_split": split,
     "split_with_sizes": split,
     "unbind": lambda o: [o.add("select", o.args["self"], o.args.get("dim", 0), i) for i in range(len(o.results))],
     "embedding": lambda o: rows_of(o, o.args["weight"], 0, o.args["indices"], o.tensors["indices"].dim()),
     "index": index,
+    "_unsafe_index": index,
     "scalar_tensor": lambda o: o.filled(o.args["s"]),
     "new_full": lambda o: o.filled(o.args["fill_value"]),
     "new_ones": lambda o: o.filled(1),
@@ -183,8 +242,10 @@ def translate(op: str, o: Operation) -> list[Name]:
     args = {key: arg for key, arg in o.args.items() if key not in DROPPED and not (key == "dtype" and arg is None)}
     if "reduce" in args:
         raise UnsupportedError("its argument reduce= is not supported")
-    if op.startswith("index_put") and any(x is not None and x.dtype == torch.bool for x in o.tensors["indices"]):
+    if "index_put" in op and any(x is not None and x.dtype == torch.bool for x in o.tensors["indices"]):
         return fill_where(op, o)
+    if op == "copy_":
+        args["src"] = guarded_cast(o, "src") or args["src"]
     if op in ("zeros", "ones", "full", "arange"):
         args["dtype"] = o.results[0].dtype
     is_keyword = {"alpha", "rounding_mode", "decimals", "approximate", "dtype", "correction", "keepdim", "step"}

@@ -1,18 +1,17 @@
-"""The text of a case."""
+"""Collects the statements of one function of a case."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from fuseproof import UnsupportedError
+from fuseproof.exporting.statements import Block, Name, Statement
 from fuseproof.program import TORCH_DTYPES
 
 OUR_DTYPES = {getattr(torch, theirs): ours for ours, theirs in TORCH_DTYPES.items()}
-
-
-class Name(str):
-    """A value, with its %."""
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -27,8 +26,10 @@ def argument_text(arg: object) -> str:
             return arg
         case None | bool():
             return str(arg).lower()
-        case int() | float():
-            return repr(arg)
+        case int():
+            return repr(int(arg))
+        case float():
+            return repr(float(arg))
         case str():
             return f'"{arg}"'
         case torch.dtype():
@@ -38,15 +39,14 @@ def argument_text(arg: object) -> str:
     raise UnsupportedError(f"the argument {arg!r} is not supported")
 
 
-def is_row_major(tensor: torch.Tensor) -> bool:
-    return bool(tensor.is_contiguous())
-
-
-class BlockWriter:
-    """The statements of the graph, or of the `inputs` block."""
+class Writer:
+    """For the graph, the body of a custom operator, or the `inputs` block."""
 
     def __init__(self) -> None:
-        self.lines: list[str] = []
+        self.block = Block()
+        # What the next statements are blamed on, if the case turns out to be invalid.
+        self.origin = ""
+        self._is_spare = False
         self._taken: set[str] = set()
         self._last_numbers: Counter[str] = Counter()
 
@@ -58,28 +58,41 @@ class BlockWriter:
         self._taken.add(name)
         return Name(f"%{name}")
 
+    def append(self, results: list[Name], text: str) -> Statement:
+        self.block.statements.append(Statement(results, text, self.origin, self._is_spare))
+        return self.block.statements[-1]
+
     def add_all(self, count: int, op: str, *args: object, wish: str = "", **keywords: object) -> list[Name]:
-        names = [self.new_name(wish or op) for _ in range(count)]
         words = [*map(argument_text, args), *(f"{key}={argument_text(arg)}" for key, arg in keywords.items())]
-        self.lines.append(f"{', '.join(names)}{' = ' * (count > 0)}{op}({', '.join(words)})")
-        return names
+        return self.append([self.new_name(wish or op) for _ in range(count)], f"{op}({', '.join(words)})").results
 
     def add(self, op: str, *args: object, wish: str = "", **keywords: object) -> Name:
         return self.add_all(1, op, *args, wish=wish, **keywords)[0]
 
-    def with_strides_of(self, fresh: Name, tensor: torch.Tensor) -> Name:
-        """Our fresh results are contiguous. A later view sees PyTorch's choice of strides, so that is copied."""
-        if is_row_major(tensor) and tensor.storage_offset() == 0:
-            return fresh
-        order = sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
-        if is_row_major(tensor.permute(order)) and tensor.storage_offset() == 0:
-            laid_out = self.add("clone", self.add("permute", fresh, order))
-            return self.add("permute", laid_out, [order.index(axis) for axis in range(tensor.dim())])
-        storage = self.add("zeros", [tensor.untyped_storage().nbytes() // tensor.element_size()], dtype=tensor.dtype)
-        spread = self.add("as_strided", storage, list(tensor.shape), tensor.stride(), tensor.storage_offset())
-        self.add_all(0, "copy_", spread, fresh)
-        return spread
+    @contextmanager
+    def spare(self) -> Iterator[None]:
+        """The user did not write the statements that are added meanwhile, so they stay only if they are used."""
+        before, self._is_spare = self._is_spare, True
+        try:
+            yield
+        finally:
+            self._is_spare = before
 
-    def text(self, heading: str, results: list[Name]) -> str:
-        lines = [*self.lines, f"return {', '.join(results)}".rstrip()]
-        return "\n".join([f"{heading} {{", *(f"  {line}" for line in lines), "}\n"])
+    @contextmanager
+    def self_contained(self) -> Iterator[None]:
+        """The same, for statements that write only to what they have made, so that their writes are spare too."""
+        first = len(self.block.statements)
+        with self.spare():
+            yield
+        made: list[Name] = []
+        for statement in self.block.statements[first:]:
+            made += statement.results
+            statement.may_change = None if statement.results else list(made)
+
+    @contextmanager
+    def inner_block(self) -> Iterator[Block]:
+        outer, self.block = self.block, Block()
+        try:
+            yield self.block
+        finally:
+            self.block = outer
