@@ -1,17 +1,47 @@
-"""The Python side of fuseproof: the way to its binary, a worker for `--target torch`, and `export`."""
+"""The Python side of fuseproof: `check` and `export` for your own PyTorch code, and the way to the binary."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 
+from fuseproof.checking.report import Report
+from fuseproof.checking.subject import Call, Subject, calls_of, uncompiled
 from fuseproof.launcher import binary_path, manual_path
 
-__all__ = ["UnsupportedError", "binary_path", "export", "manual_path"]
+__all__ = ["Call", "Report", "UnsupportedError", "assert_correct", "binary_path", "check", "export", "manual_path"]
 
 
 class UnsupportedError(Exception):
-    """The code does something that a `.fuse` case cannot say."""
+    """The code does something that a `.fuse` case, or a script that needs only torch, cannot say."""
+
+
+def check(
+    function: Callable[..., object], /, *calls: object, backward: bool = False, isolate: bool = True, **options: object
+) -> Report:
+    """Compiles the function or module with `torch.compile(function, **options)`, and judges it against eager mode.
+
+    Each call is a tuple of arguments, a dictionary of keyword arguments, or a `Call`. The calls run in order, and each
+    sees what the earlier ones wrote. With `backward`, the gradients are compared too. Afterwards all tensors, gradients
+    and random generators are as they were. The check runs in a child process where it can, unless `isolate` is false.
+    """
+    # Imported here, because the command and the pytest plugin must work without PyTorch.
+    from fuseproof.checking.stages import check_subject
+
+    if not callable(function):
+        raise TypeError(f"check takes a function or a module first, and not a {type(function).__name__}")
+    return check_subject(Subject(uncompiled(function), calls_of(calls), bool(backward), options), isolate)
+
+
+def assert_correct(
+    function: Callable[..., object], /, *calls: object, backward: bool = False, isolate: bool = True, **options: object
+) -> Report:
+    """Runs `check`, and raises an AssertionError that holds the report unless the verdict is `pass`."""
+    __tracebackhide__ = True
+    report = check(function, *calls, backward=backward, isolate=isolate, **options)
+    if not report:
+        raise AssertionError(str(report))
+    return report
 
 
 def export(

@@ -7,6 +7,8 @@ import os
 
 import torch
 
+DIVERSIONS = ("TORCHDYNAMO_DEBUG_FUNCTION", "TORCH_COMPILE_OVERRIDE_BACKENDS", "TORCH_BISECT_BACKEND")
+
 
 def start_afresh() -> None:
     from torch._dynamo import config, utils
@@ -23,7 +25,7 @@ def why_not_compiled(function: object) -> str | None:
 
     if isinstance(function, torch.jit.ScriptFunction):
         return None
-    for name in ("TORCHDYNAMO_DEBUG_FUNCTION", "TORCH_COMPILE_OVERRIDE_BACKENDS", "TORCH_BISECT_BACKEND"):
+    for name in DIVERSIONS:
         if os.environ.get(name):
             return f"{name} is set, which takes code away from the compiler"
     if not counters["frames"]["total"]:
