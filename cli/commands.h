@@ -116,6 +116,16 @@ struct AddOptions : fuzz::Addition {
 };
 Verdict add_command(const AddOptions& options);
 
+struct WatchOptions {
+  std::vector<std::string> program;  ///< A script or a module, and its arguments.
+  bool is_module = false;
+  int64_t calls = 4;
+  std::filesystem::path out;
+  std::filesystem::path repro_folder;
+};
+/// It returns only by throwing.
+Verdict watch_command(const WatchOptions& options);
+
 struct FaultsOptions {
   bool json = false;
 };

@@ -213,6 +213,17 @@ void declare(App& to, AddOptions& options) {
       ->allow_extra_args(false);
 }
 
+void declare(App& to, WatchOptions& options) {
+  add_count(to, "--calls", options.calls, "Check this many first calls of each function (default 4)", 1, 1'000'000);
+  to.add_option("--out", options.out, "Write the summary here as JSON")->type_name("FILE");
+  to.add_option("--reduce", options.repro_folder, "Reduce each failure to a script in this folder")->type_name("DIR");
+  to.add_flag("-m", options.is_module, "Run a module, as python -m does");
+  to.footer("The script follows these options, and all that follows it is passed on to it.");
+  // The words from the script on are the program's, whatever they look like.
+  to.prefix_command();
+  to.parse_complete_callback([&to, &options] { options.program = to.remaining(); });
+}
+
 void declare(App& /*to*/, FaultsOptions& /*options*/) {}
 
 class Grammar {
@@ -240,6 +251,8 @@ class Grammar {
     add<AddOptions>("add", "Add a finding or a case to a corpus", add_command);
     add_file(add<PackOptions>("pack", "Give offsets to the buffers of a MiniMalloc .csv", with_input(pack_command)),
              "The .csv");
+    add<WatchOptions>("watch", "Run a Python program, and check the functions that it gives to torch.compile",
+                      watch_command);
     add<FaultsOptions>("faults", "List the faults that --fault plants in the compiler", faults_command);
   }
 
@@ -275,7 +288,9 @@ class Grammar {
     App& added = *app_.add_subcommand(name, help);
     const auto options = std::make_shared<Options>();
     added.callback([this, command, options] { chosen_ = [command, options] { return command(*options); }; });
-    added.add_flag("--json", options->json, "Print the result as JSON");
+    // The standard output of `watch` is the program's.
+    if constexpr (!std::same_as<Options, WatchOptions>)
+      added.add_flag("--json", options->json, "Print the result as JSON");
     declare(added, *options);
     if constexpr (std::derived_from<Options, CaseOptions>)
       add_setup_flags(added, options->flags, {Group::Compiler, Group::Fault});

@@ -31,7 +31,9 @@ def main() -> int:
             report = fuseproof.check(work.function, *work.calls, backward=which == "backward", backend=given.backend)
         undecided = f"{report.undecided / max(report.elements, 1):.2%} of {report.elements:,} undecided"
         resolution = f", resolution {report.resolution:.1e}" if report.resolution else ""
-        print(f"{name} {dtype} {which}: {report.verdict}, {undecided}{resolution}, {report.noisy_runs} runs", flush=True)
+        print(
+            f"{name} {dtype} {which}: {report.verdict}, {undecided}{resolution}, {report.noisy_runs} runs", flush=True
+        )
         if report.verdict == "fail" or (report.verdict == "unknown" and dtype == "f32"):
             print(report, flush=True)
             status = 1

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from night import campaigns, coverage, faults, libfuzzer, report, wheel
+from night import campaigns, coverage, faults, libfuzzer, pytorch, report, wheel
 from night.context import CORES, ROOT, Night, StageError
 from night.results import Result
 
@@ -30,6 +30,8 @@ STAGES = {
     "shards": Stage(0, campaigns.of_shards),
     "corpus": Stage(0, partial(campaigns.replay, "release")),
     "wheel": Stage(0, wheel.run),
+    "torch": Stage(0, pytorch.pinned),
+    "newest-torch": Stage(0, pytorch.newest),
     "faults": Stage(20, faults.run),
     "cuda": Stage(15, partial(campaigns.on_target, "cuda")),
     "libfuzzer": Stage(20, libfuzzer.run),

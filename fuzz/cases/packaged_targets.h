@@ -28,4 +28,7 @@ std::span<const PackagedTarget> packaged_targets();
 /// The folder of the Python package that came with this program, if that is installed apart from any Python.
 std::string python_package_folder();
 
+/// The program and arguments that call `main` of a module in our Python package.
+std::vector<std::string> python_command(std::string_view module);
+
 }  // namespace fuseproof::fuzz

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "fuzz/system/files.h"
@@ -18,14 +17,7 @@ const PackagedTarget* TargetSpec::packaged() const {
 std::string TargetSpec::short_name() const { return is_path() ? std::filesystem::path(name).stem().string() : name; }
 
 std::vector<std::string> TargetSpec::command() const {
-  if (packaged() == nullptr) return {name};
-  const char* python = std::getenv("FUSEPROOF_PYTHON");
-  // The package that came with this binary goes first, so that an interpreter needs only the compiler under test. It
-  // takes the place of the current folder, where a user's file could hide that compiler's module.
-  return {python != nullptr && *python != '\0' ? python : "python3", "-c",
-          fmt::format("import sys; sys.path[:1] = [sys.argv[1], *filter(None, sys.path[:1])]; import {} as w; w.main()",
-                      packaged()->module),
-          python_package_folder()};
+  return packaged() == nullptr ? std::vector{name} : python_command(packaged()->module);
 }
 
 bool TargetSpec::is_on_a_gpu() const {

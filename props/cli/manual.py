@@ -1,7 +1,8 @@
 """Reads the examples of README.md and docs/, and makes the files that they name.
 
 Each line of an `sh` block is a command. In a `console` block a command follows "$ ", and the lines below it are some of
-what it prints. A `fuse` block is the first .fuse file that the page names after it.
+what it prints. A `fuse` block is the first .fuse file that the page names after it. A `python` block is the file that
+the paragraph before it says to save it as.
 """
 
 import re
@@ -34,7 +35,7 @@ class Example:
 
     @property
     def needs_pytorch(self):
-        return "--target torch" in self.command
+        return "--target torch" in self.command or self.command.startswith("fuseproof watch")
 
 
 def shortened(command):
@@ -88,3 +89,6 @@ def make_files_for(page, fuseproof):
     for block in BLOCK.finditer(text):
         if block[1] == "fuse" and (name := re.search(r"[\w-]+\.fuse", text[block.end() :])):
             write(name[0], block[2])
+        paragraph = text[: block.start()].strip().rpartition("\n\n")[2]
+        if block[1] == "python" and (name := re.search(r"Save this as `(\w+\.py)`", paragraph)):
+            write(name[1], block[2])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 from conftest import PYTHON_PACKAGE, TORCH_PYTHON, alarms, shell
@@ -49,7 +50,8 @@ def test_the_examples_of_a_page_run_on_pytorch(fuseproof, monkeypatch, page):
             example.shown = [
                 line.partition("(")[0] if line.startswith("  target: ") else line for line in example.shown
             ]
-            assert_shown_lines_were_printed(example, shell(example.command, status=(0, 1)).stdout)
+            done = shell(example.command, status=(0, 1), stderr=subprocess.STDOUT)
+            assert_shown_lines_were_printed(example, done.stdout)
         elif example.command.startswith("fuseproof check"):
             run_check(example.command)
         elif example.command.startswith("fuseproof fuzz"):

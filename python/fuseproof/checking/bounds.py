@@ -9,7 +9,7 @@ from fuseproof.checking.tensors import is_float
 
 # A bound reaches this many times as far as the farthest noisy run.
 REACH = 6
-# A few runs may all happen to fall close, so the spread of its row and column can widen an element's, this much at most.
+# A few runs may all happen to fall close, so the spread of its row and column can widen an element's up to this.
 MOST_WIDENING = 8
 # An element whose bound reaches farther than this, relative to its size, is undecided.
 WIDEST = 1 / 8

@@ -1,5 +1,6 @@
 """Holds one call of the compiled function to what eager mode did in that call."""
 
+import math
 import statistics
 from dataclasses import dataclass, field
 
@@ -32,7 +33,11 @@ def _described(value: Value) -> str:
 def _number_text(tensor: torch.Tensor) -> str:
     """It has as many digits as tell the dtype's numbers apart."""
     number = tensor.item()
-    return f"{number:.{ {1: 3, 2: 5, 4: 9}.get(tensor.element_size(), 17) }g}" if isinstance(number, float) else str(number)
+    return (
+        f"{number:.{ {1: 3, 2: 5, 4: 9}.get(tensor.element_size(), 17) }g}"
+        if isinstance(number, float)
+        else str(number)
+    )
 
 
 @dataclass
@@ -87,7 +92,9 @@ class Expectation:
         else:
             self._judge_values(actual, tally)
             self._judge_sharing(actual, tally)
-        tally.doubts += [f"{_spoken(path)} is a kind of tensor that cannot be compared" for path in self.expected.opaque]
+        tally.doubts += [
+            f"{_spoken(path)} is a kind of tensor that cannot be compared" for path in self.expected.opaque
+        ]
         if self._is_unstable and len(tally.differences) > found:
             del tally.differences[found:]
             tally.doubts.append("the results differ, but rounding alone can send the code down another path")
@@ -108,7 +115,7 @@ class Expectation:
                 self._differ(tally, "missing error", "", message, where_raised(ours))
         elif theirs and not ours:
             message = f"the compiled code raises an error, and eager mode does not: {summary_of(theirs)}"
-            self._differ(tally, "error", "", message, where_raised(theirs))
+            self._differ(tally, "error", "", message, where_raised(theirs)).details = {"error": type(theirs).__name__}
         elif ours and self.expected.is_error_in_backward:
             tally.doubts.append(f"the backward pass raises an error in eager mode too: {summary_of(ours)}")
 
@@ -172,7 +179,9 @@ class Expectation:
         message = f"{_spoken(path)}{f' at {list(at)}' if at else ''} is {got}, expected {want}"
         message += f" ± {judgement.worst_bound:.1g}" if judgement.worst_bound else ""
         message += f"; wrong in {judgement.wrong:,} of {expected.numel():,} elements" if at else ""
-        difference = self._differ(tally, "gradient" if ours.role == Role.GRADIENT else "value", path, message, ours.lines)
+        difference = self._differ(
+            tally, "gradient" if ours.role == Role.GRADIENT else "value", path, message, ours.lines
+        )
         difference.details = {
             "index": list(at),
             "actual": got,
@@ -181,6 +190,8 @@ class Expectation:
             "wrong_elements": judgement.wrong,
             "elements": expected.numel(),
         }
+        if math.isfinite(judgement.largest_error):
+            difference.details["error_size"] = judgement.largest_error
         if judgement.largest_error > judgement.widest_bound:
             difference.details["widest_bound"] = judgement.widest_bound
 

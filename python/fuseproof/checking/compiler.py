@@ -41,7 +41,7 @@ def _announcing(compile_graph: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextlib.contextmanager
 def announcing_graphs() -> Iterator[None]:
-    """Graphs that are compiled meanwhile tell the listeners when they run. Every back end goes through these classes."""
+    """Graphs that are compiled meanwhile tell the listeners when they run. All back ends use these classes."""
     with contextlib.ExitStack() as stack:
         for wrapper in (torch._TorchCompileInductorWrapper, torch._TorchCompileWrapper):
             if not hasattr(wrapper.__call__, "__wrapped__"):
@@ -82,7 +82,9 @@ def is_refusal(error: BaseException) -> bool:
 
 
 def diversion() -> str | None:
-    return next((f"{name} is set, which takes code away from the compiler" for name in DIVERSIONS if os.getenv(name)), None)
+    return next(
+        (f"{name} is set, which takes code away from the compiler" for name in DIVERSIONS if os.getenv(name)), None
+    )
 
 
 def graph_breaks() -> list[str]:

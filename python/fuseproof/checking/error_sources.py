@@ -5,7 +5,11 @@ changes what the operator means, and a wrong decomposition cannot excuse a wrong
 """
 
 import math
+import os
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
@@ -31,7 +35,9 @@ def _computes(operation: Operation) -> bool:
     return bool(is_accumulating) or not operation.operator.matches(MOVES, SELECTIONS)
 
 
-def _floats_in_pairs(results: list[torch.Tensor], others: list[torch.Tensor]) -> list[tuple[torch.Tensor, torch.Tensor]]:
+def _floats_in_pairs(
+    results: list[torch.Tensor], others: list[torch.Tensor]
+) -> list[tuple[torch.Tensor, torch.Tensor]]:
     pairs = zip(results, others, strict=True) if len(results) == len(others) else ()
     return [(ours, other) for ours, other in pairs if is_float(ours) and is_float(other) and ours.shape == other.shape]
 
@@ -124,6 +130,17 @@ def from_decomposition(operation: Operation, shaker: Shaker) -> AddError | None:
             _add_finite(ours, error)
 
     return add_error
+
+
+def optimizers_as_compiled() -> AbstractContextManager[object]:
+    """In eager mode Adam computes `1 - beta ** step` in Python's doubles, and when it is compiled in the f32 of `step`.
+
+    That subtraction loses three digits. Told that it is being compiled, an optimizer makes the same errors eagerly.
+    """
+    is_compiling, folder = torch.compiler.is_compiling, os.path.dirname(torch.optim.__file__)
+    return mock.patch.object(
+        torch.compiler, "is_compiling", lambda: sys._getframe(1).f_code.co_filename.startswith(folder) or is_compiling()
+    )
 
 
 ERROR_SOURCES: tuple[ErrorSource, ...] = (from_shaken_operands, from_wider_floats, from_decomposition)

@@ -28,11 +28,13 @@ PR_SET_PDEATHSIG = 1
 OMP_PAUSE_SOFT = 1
 # A child that does nothing for this long is taken to wait for one of its parent's threads, which it does not have.
 MOST_IDLE_SECONDS = 60
+# In a child this holds the parent's shared memory, which the child must not release.
+_shared_memory: list[torch.UntypedStorage] | None = None
 
 
 class Status(Protocol):
     def __call__(self, phase: str | None, compiled_call: int | None = None) -> None:
-        """Says what the work is doing, or with None that it still is, and in which call compiled code is about to run."""
+        """Says what the work is doing, or with None that it still is, and which compiled call is about to run."""
 
 
 @dataclass
@@ -44,6 +46,13 @@ class Death:
     is_crash: bool
     # The last call in which compiled code had begun to run.
     compiled_call: int | None
+
+
+def make_private(storage: torch.UntypedStorage) -> None:
+    """A fork does not copy shared memory, in which a `DataLoader` hands over its batches."""
+    if _shared_memory is not None and storage.device.type == "cpu" and storage.is_shared():
+        _shared_memory.append(copy := storage.clone())
+        storage._swap_data_ptr_(copy)
 
 
 def why_not_isolated() -> str | None:
@@ -65,6 +74,8 @@ def _stop_openmp_threads() -> bool:
 
 
 def _be_child(work: Callable[[Status], object], pipe: Connection, log: int, has_threads: bool) -> NoReturn:
+    global _shared_memory
+    _shared_memory = _shared_memory or []
     try:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         # The program's own handlers might save a checkpoint.

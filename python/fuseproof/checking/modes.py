@@ -10,7 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from fuseproof.checking.operators import Operation
 from fuseproof.checking.source_lines import users_line
 from fuseproof.checking.state import State
-from fuseproof.checking.tensors import is_plain, storage_id, tensors_in
+from fuseproof.checking.tensors import is_plain, tensors_in
+from fuseproof.storages import storage_id
 
 # These call the functions that they are given on ordinary tensors. Any other higher-order operator is taken as a whole.
 CONTROL_FLOW = ("cond", "while_loop")
@@ -53,7 +54,7 @@ class EagerMode(TorchDispatchMode):
     def __torch_dispatch__(
         self,
         func: Any,  # noqa: ANN401
-        types: tuple[type, ...],
+        types: tuple[type[torch.Tensor], ...],
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> object:

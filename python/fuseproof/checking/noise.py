@@ -154,13 +154,17 @@ class Noise(EagerMode):
 
     def _draws(self, operation: Operation) -> bool:
         named = operation.named
-        return not any(name in operation.operator.parameters and not named.get(name) for name in ("dropout_p", "dropout"))
+        return not any(
+            name in operation.operator.parameters and not named.get(name) for name in ("dropout_p", "dropout")
+        )
 
     def _with_garbage(self, returned: object) -> object:
         """Memory that nothing has written may hold anything, so what is made of it must not count as exact."""
         for tensor in tensors_in(returned):
             if tensor.layout == torch.strided and not tensor.is_meta:
-                tensor.untyped_storage().fill_(self._shaker.random.choice((0x00, 0x01) if tensor.dtype == torch.bool else (0x3F, 0xFF)))
+                tensor.untyped_storage().fill_(
+                    self._shaker.random.choice((0x00, 0x01) if tensor.dtype == torch.bool else (0x3F, 0xFF))
+                )
         return returned
 
     def _decide(self, operation: Operation, decision: Decision) -> object:

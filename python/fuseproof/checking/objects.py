@@ -171,10 +171,12 @@ def holders_of(thing: object) -> Iterator[Holder]:
     if isinstance(thing, type | types.ModuleType) or (is_of_python and kind is not types.SimpleNamespace):
         return
     if isinstance(thing, torch.nn.Module):
-        yield from (_of_dict(table, "{owner}.{key}") for table in map(vars(thing).get, MODULE_TABLES) if table is not None)
+        yield from (
+            _of_dict(table, "{owner}.{key}") for table in map(vars(thing).get, MODULE_TABLES) if table is not None
+        )
     if isinstance(attributes := getattr(thing, "__dict__", None) if kind.__dictoffset__ else None, dict):
         yield _of_dict(attributes, "{owner}.{key}")
-    if slots := _slots_of(kind):
+    if slots := _slots_of(kind):  # type: ignore[arg-type]
         yield _of_attributes(thing, slots, "{owner}.{key}")
     if is_users(sys.modules.get(kind.__module__)):
         yield _fixed({kind.__name__: kind}, "{key}")

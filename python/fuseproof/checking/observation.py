@@ -10,7 +10,8 @@ import torch
 from fuseproof.checking.objects import SCALARS, as_tensor, holders_of, path_to
 from fuseproof.checking.report import SourceLine
 from fuseproof.checking.state import KeptStorage, State, is_same
-from fuseproof.checking.tensors import address_range, is_plain, whole_storage
+from fuseproof.checking.tensors import address_range, is_plain
+from fuseproof.storages import whole_storage
 
 RESULT = "result"
 
@@ -84,7 +85,9 @@ class Observer:
         self._earlier: dict[str, torch.Tensor] = {}
         self._calls = 0
 
-    def _add(self, seen: Observation, path: str, thing: object, role: Role, is_plain_data: bool, inside: set[int]) -> None:
+    def _add(
+        self, seen: Observation, path: str, thing: object, role: Role, is_plain_data: bool, inside: set[int]
+    ) -> None:
         """Inside objects only numbers and tensors count, since libraries set flags there that tell if they compile."""
         if (tensor := as_tensor(thing)) is not None:
             if (dense := _dense(tensor)) is not None:

@@ -114,7 +114,9 @@ class Operation:
             sources = [x for x in self.operands if is_float(x) or self.operator.matches(ARITHMETIC)]
             is_narrowing = any(x.element_size() > floats[0].element_size() for x in sources)
             numbers = [x for x in self.named.values() if isinstance(x, float)] if is_narrow(floats[0]) else []
-            has_rounded_constant = any(torch.tensor(x, dtype=torch.float64).to(floats[0].dtype).item() != x for x in numbers)
+            has_rounded_constant = any(
+                torch.tensor(x, dtype=torch.float64).to(floats[0].dtype).item() != x for x in numbers
+            )
             if not (is_narrowing and not self.operator.matches(CREATIONS)) and not has_rounded_constant:
                 return False
         if not self.operator.matches(ARITHMETIC):

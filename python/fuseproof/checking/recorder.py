@@ -11,7 +11,8 @@ from fuseproof.checking.operators import CREATIONS, KINKS, UNINITIALISED, Operat
 from fuseproof.checking.report import SourceLine
 from fuseproof.checking.source_lines import users_line
 from fuseproof.checking.state import State
-from fuseproof.checking.tensors import is_float, is_narrow, is_plain, storage_id
+from fuseproof.checking.tensors import is_float, is_narrow, is_plain
+from fuseproof.storages import storage_id
 
 LINES_SHOWN = 3
 

@@ -84,10 +84,14 @@ class Report(Outcome):
         return self.verdict == "pass"
 
     def __repr__(self) -> str:
-        heading = {"pass": "agrees with", "fail": "differs from", "unknown": "could not be judged against"}[self.verdict]
+        heading = {"pass": "agrees with", "fail": "differs from", "unknown": "could not be judged against"}[
+            self.verdict
+        ]
+        return "\n  ".join([f"{self.verdict}: the compiled {self.function} {heading} eager mode", *self.details()])
+
+    def details(self) -> list[str]:
         options = "".join(f", {name}={value}" for name, value in self.options.items())
-        lines = [*self._findings(), *self._coverage(), f"torch {self.torch_version}, back end {self.backend}{options}"]
-        return "\n  ".join([f"{self.verdict}: the compiled {self.function} {heading} eager mode", *lines])
+        return [*self._findings(), *self._coverage(), f"torch {self.torch_version}, back end {self.backend}{options}"]
 
     def _findings(self) -> list[str]:
         lines = [self.reason] if self.reason else []

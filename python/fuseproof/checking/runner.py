@@ -84,7 +84,9 @@ class Runner:
 
         return [_map_arguments(call, fresh) for call in self._calls]
 
-    def run(self, function: Callable[..., object], mode: object = None, is_thorough: bool = True) -> Iterator[Observation]:
+    def run(
+        self, function: Callable[..., object], mode: object = None, is_thorough: bool = True
+    ) -> Iterator[Observation]:
         """Yields what each call did. An observation holds only until the next, unless it is frozen."""
         within: Any = mode or contextlib.nullcontext()
         observer = Observer(self.state)

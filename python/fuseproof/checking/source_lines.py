@@ -20,7 +20,7 @@ def line_at(file: str, number: int) -> SourceLine:
 
 
 def users_line() -> SourceLine | None:
-    """Returns the innermost line that is running outside PyTorch. In a model made of PyTorch's modules there is none."""
+    """Returns the innermost line that is running outside PyTorch. A model made of PyTorch's modules has none."""
     frame: types.FrameType | None = sys._getframe()
     while frame and frame.f_code.co_filename != CALLER:
         if not frame.f_code.co_filename.startswith(NOT_THE_USERS):

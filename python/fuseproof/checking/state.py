@@ -11,16 +11,10 @@ from dataclasses import dataclass
 import torch
 
 from fuseproof.checking import generators
+from fuseproof.checking.isolation import make_private
 from fuseproof.checking.objects import SCALARS, Contents, Holder, as_tensor, holders_of, path_to
-from fuseproof.checking.tensors import (
-    fills_its_storage,
-    is_float,
-    is_plain,
-    place_of,
-    same_bytes,
-    storage_id,
-    whole_storage,
-)
+from fuseproof.checking.tensors import fills_its_storage, is_float, is_plain, same_bytes
+from fuseproof.storages import place_of, storage_id, whole_storage
 
 # A larger storage that is neither an argument nor a parameter, such as a data set, is copied only once it is used.
 MOST_BYTES_COPIED_UNUSED = 16 << 20
@@ -78,6 +72,7 @@ class KeptTensor:
 
 class KeptStorage:
     def __init__(self, name: str, tensor: torch.Tensor) -> None:
+        make_private(tensor.untyped_storage())
         self.name = name
         self.tensor = tensor.detach()
         self.saved: torch.Tensor | None = None

@@ -3,7 +3,10 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fuseproof.checking.ambient import Ambient
 
 
 class Call:
@@ -36,9 +39,19 @@ def uncompiled(function: Any) -> Any:  # noqa: ANN401
         return function if inner is function.__func__ else inner.__get__(function.__self__)
     if type(function).__name__ == "OptimizedModule":
         return function._orig_mod
+    if getattr(function, "fuseproof_compiled", None) is getattr(function, "__wrapped__", function):
+        return uncompiled(function.__wrapped__)
     # A decorator copies the attributes of what it wraps, and must not be stripped along with it.
     inner = getattr(function, "_torchdynamo_orig_callable", None)
+    if getattr(function, "_torchdynamo_disable", False):
+        return function
     return inner if inner is not None and inner is getattr(function, "__wrapped__", None) else function
+
+
+def _ambient_now() -> "Ambient":
+    from fuseproof.checking.ambient import Ambient
+
+    return Ambient.now()
 
 
 @dataclass
@@ -50,6 +63,8 @@ class Subject:
     options: dict[str, Any] = field(default_factory=dict)
     # `watch` sets this to the program's own compiled function, which has the history of its earlier calls.
     compiled: Callable[..., object] | None = None
+    # A reduction may be asked for after the `with` block of the check has ended.
+    ambient: "Ambient" = field(default_factory=_ambient_now)
 
     @property
     def name(self) -> str:

@@ -25,18 +25,6 @@ def is_narrow(tensor: torch.Tensor) -> bool:
     return tensor.dtype in (torch.float16, torch.bfloat16)
 
 
-def storage_id(tensor: torch.Tensor) -> int:
-    return int(tensor.untyped_storage()._cdata)
-
-
-def place_of(tensor: torch.Tensor) -> tuple[object, ...]:
-    return storage_id(tensor), tensor.dtype, tensor.shape, tensor.stride(), tensor.storage_offset()
-
-
-def whole_storage(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    return torch.empty(0, dtype=dtype, device=tensor.device).set_(tensor.untyped_storage())
-
-
 def fills_its_storage(tensor: torch.Tensor) -> bool:
     in_memory_order = tensor.permute(sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis)))
     return bool(in_memory_order.is_contiguous() and tensor.nbytes == tensor.untyped_storage().nbytes())

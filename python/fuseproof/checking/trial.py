@@ -23,7 +23,7 @@ import torch
 from fuseproof.checking import compiler
 from fuseproof.checking.comparison import Expectation, Tally, summary_of
 from fuseproof.checking.draws import CompiledDraws
-from fuseproof.checking.error_sources import ERROR_SOURCES
+from fuseproof.checking.error_sources import ERROR_SOURCES, optimizers_as_compiled
 from fuseproof.checking.isolation import Status
 from fuseproof.checking.noise import Noise
 from fuseproof.checking.observation import Observation, Role
@@ -44,7 +44,7 @@ class NotCompiledError(Exception):
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """The function runs many times, and what it prints is of no use."""
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -108,7 +108,7 @@ class Trial:
             gain = GAINS[self._runs % len(GAINS)] if is_careful else 0
             source = ERROR_SOURCES[self._runs % len(ERROR_SOURCES)] if is_careful else None
             noise = Noise(self._runner.state, self._recorder.decisions, self._runs, gain, source)
-            with _eagerly():
+            with _eagerly(), optimizers_as_compiled() if is_careful else contextlib.nullcontext():
                 samples = self._runner.run(self._subject.function, noise, is_thorough=False)
                 for sample, expectation in zip(samples, self._expectations, strict=True):
                     expectation.add(sample, may_diverge=is_careful)
@@ -127,7 +127,9 @@ class Trial:
                     self._doubts.append(f"nothing was compiled{self._in(expectation)}: {compiler.why_no_graph_ran()}")
                 self._graphs.update(graphs)
                 graphs.clear()
-                self._status("compiling and running", compiled_call=min(expectation.number + 1, len(self._expectations)))
+                self._status(
+                    "compiling and running", compiled_call=min(expectation.number + 1, len(self._expectations))
+                )
         self._status("comparing")
         return observations
 
@@ -190,5 +192,5 @@ class Trial:
 
 
 def run_trial(subject: Subject, status: Status) -> Outcome:
-    with _quietly():
+    with quietly():
         return Trial(subject, status).run()

@@ -7,10 +7,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from fuseproof import UnsupportedError
-from fuseproof.exporting.memory import fills_its_storage, storage_id
+from fuseproof.exporting.memory import fills_its_storage
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.exporting.statements import Block, Name
 from fuseproof.exporting.tracer import Tracer
+from fuseproof.storages import storage_id
 
 COND = "torch.cond"
 

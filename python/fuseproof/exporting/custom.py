@@ -9,12 +9,13 @@ from torch.utils import _pytree as pytree
 
 from fuseproof import UnsupportedError
 from fuseproof.exporting.lowering import run_kernel
-from fuseproof.exporting.memory import Snapshot, is_plain, storage_id
+from fuseproof.exporting.memory import Snapshot, is_plain
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.exporting.statements import Line, lines_of, tidy
 from fuseproof.exporting.tracer import CustomCall, Tracer, named_arguments
 from fuseproof.exporting.training import TrainingState
 from fuseproof.exporting.written import CallWatcher
+from fuseproof.storages import storage_id
 
 RESERVED_NAMESPACES = {"prim", "onnx"}
 

@@ -6,9 +6,10 @@ import torch
 
 from fuseproof import UnsupportedError
 from fuseproof.exporting.data import MOST_LISTED, add_listed, numbers_to_list
-from fuseproof.exporting.memory import Snapshot, fills_its_storage, place_of, storage_id, whole_storage
+from fuseproof.exporting.memory import Snapshot, fills_its_storage
 from fuseproof.exporting.statements import Line, Name, lines_of
 from fuseproof.exporting.writer import Writer
+from fuseproof.storages import place_of, storage_id, whole_storage
 
 # A number takes at most 26 bytes, so this many stay under the 32 MiB that a case may take.
 MOST_LISTED_WITHOUT_A_FILE = 1 << 20

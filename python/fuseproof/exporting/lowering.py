@@ -9,9 +9,10 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fuseproof import UnsupportedError
-from fuseproof.exporting.memory import fills_its_storage, storage_id
+from fuseproof.exporting.memory import fills_its_storage
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.exporting.values import Values, require_expressible
+from fuseproof.storages import storage_id
 
 NO_SUCH_OPERATOR = "the language has no such operator"
 # These write to their arguments, although their schemas do not say so.

@@ -1,6 +1,8 @@
-"""Where a tensor lies, and how to put its bytes back."""
+"""How a tensor is laid out, and how to put its bytes back."""
 
 import torch
+
+from fuseproof.storages import storage_id, whole_storage
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
@@ -9,18 +11,6 @@ def is_plain(tensor: torch.Tensor) -> bool:
     has_own_dispatch = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
     is_lazy = torch.nn.parameter.is_lazy(tensor)
     return tensor.layout == torch.strided and not (is_special or has_own_dispatch or is_lazy)
-
-
-def storage_id(tensor: torch.Tensor) -> int:
-    return int(tensor.untyped_storage()._cdata)
-
-
-def place_of(tensor: torch.Tensor) -> tuple[object, ...]:
-    return storage_id(tensor), tensor.dtype, tensor.shape, tensor.stride(), tensor.storage_offset()
-
-
-def whole_storage(tensor: torch.Tensor, dtype: torch.dtype = torch.uint8) -> torch.Tensor:
-    return torch.empty(0, dtype=dtype, device=tensor.device).set_(tensor.untyped_storage())
 
 
 def is_laid_out_as_fresh(tensor: torch.Tensor) -> bool:

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 
 from fuseproof import UnsupportedError
-from fuseproof.exporting.memory import place_of, storage_id
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.operator_table import names_in
+from fuseproof.storages import place_of, storage_id
 
 SCATTERS = names_in("Indexed")
 MOST_PRODUCTS = 1 << 33

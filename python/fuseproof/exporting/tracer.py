@@ -11,10 +11,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from fuseproof import UnsupportedError
 from fuseproof.exporting import blame, lowering, operators, rules
-from fuseproof.exporting.memory import is_plain, storage_id
+from fuseproof.exporting.memory import is_plain
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.exporting.values import Values
 from fuseproof.exporting.writer import Writer
+from fuseproof.storages import storage_id
 
 # These give Python a number, which the case then holds as a constant.
 READS_DATA = {"_local_scalar_dense", "equal", "is_nonzero", "allclose"}

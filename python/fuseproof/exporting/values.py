@@ -10,9 +10,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 from fuseproof import UnsupportedError
 from fuseproof.exporting.data import MOST_LISTED, add_listed, numbers_to_list
 from fuseproof.exporting.inputs import Inputs, add_window
-from fuseproof.exporting.memory import Snapshot, is_laid_out_as_fresh, is_plain, place_of, storage_id
+from fuseproof.exporting.memory import Snapshot, is_laid_out_as_fresh, is_plain
 from fuseproof.exporting.statements import Name, Statement
 from fuseproof.exporting.writer import Writer, dtype_name
+from fuseproof.storages import place_of, storage_id
 
 MOST_AXES = 32
 MOST_ELEMENTS = 1 << 27

@@ -10,12 +10,12 @@ from torch.utils._python_dispatch import _disable_current_modes
 from fuseproof import UnsupportedError
 from fuseproof.exporting import blame, rules
 from fuseproof.exporting.branches import trace_cond
-from fuseproof.exporting.memory import storage_id
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.exporting.statements import Name
 from fuseproof.exporting.tracer import Tracer
 from fuseproof.exporting.training import TrainingState
 from fuseproof.exporting.values import Values
+from fuseproof.storages import storage_id
 
 # These hand a tensor's values to code outside PyTorch, and are not dispatched.
 LEAVES_PYTORCH = {"tolist", "numpy", "__array__", "__dlpack__"}

@@ -1,0 +1,195 @@
+"""Stands in for `torch.compile`, and checks a call just before the program makes it.
+
+The check runs the program's own compiled function, so it meets whatever the earlier calls left in Dynamo's caches. It
+does so in a child process, or else puts everything back, and the program's call then goes ahead as if unwatched.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from fuseproof import UnsupportedError
+from fuseproof.checking.report import Outcome, Report
+from fuseproof.checking.subject import Call, Subject, uncompiled
+from fuseproof.watching.summary import Entry, Settings, Summary
+
+# PyTorch compiles for its own ends, as in `cond`. Only `Module.compile` does so for the user.
+PYTORCH = os.path.dirname(torch.__file__) + os.sep
+FOR_THE_USER = torch.nn.Module.compile.__code__
+
+
+def _form_of(function: object, call: Call) -> tuple[object, ...]:
+    """A call of a new form is likely to run a new graph."""
+    owner = getattr(function, "__self__", function)
+    things = [owner, *call.args, *call.kwargs.values()]
+    return (
+        torch.is_grad_enabled(),
+        *call.kwargs,
+        *(x.training for x in things if isinstance(x, torch.nn.Module)),
+        *((x.dtype, x.is_nested or x.shape, x.requires_grad) for x in things if isinstance(x, torch.Tensor)),
+        *(x for x in things if x is None or isinstance(x, bool)),
+    )
+
+
+def _kept(call: Call) -> Call:
+    """An earlier call is needed only to be made again, and must not keep the program's autograd graph alive."""
+
+    def cut(thing: object) -> object:
+        has_history = isinstance(thing, torch.Tensor) and not thing.is_leaf
+        return thing.detach().requires_grad_() if has_history else thing  # type: ignore[attr-defined]
+
+    is_leaf = lambda thing: type(thing) not in (tuple, list, dict)  # noqa: E731
+    args, kwargs = pytree.tree_map(cut, (call.args, call.kwargs), is_leaf=is_leaf)
+    return Call(*args, **kwargs)
+
+
+class Watched:
+    """One result of `torch.compile`."""
+
+    def __init__(
+        self, watcher: "Watcher", function: object, compiled: Callable[..., object], options: dict[str, Any]
+    ) -> None:
+        from fuseproof.checking.source_lines import definition_of
+
+        self._watcher = watcher
+        self._subject = Subject(uncompiled(function), [], None, options, compiled)
+        self.entry = Entry(self._subject.name, "".join(line.place for line in definition_of(self._subject.code)))
+        self._earlier: list[Call] = []
+        self._forms: set[tuple[object, ...]] = set()
+
+    def before(self, call: Call) -> None:
+        self.entry.calls += 1
+        most = self._watcher.settings.calls
+        if len(self.entry.checks) >= 2 * most or self.entry.verdict == "fail":
+            return
+        form = _form_of(self._subject.function, call)
+        if self.entry.calls <= most or form not in self._forms:
+            self._forms.add(form)
+            subject = Subject(self._subject.function, [call], None, self._subject.options, self._subject.compiled)
+            report, text = self._check(subject)
+            self.entry.checks.append(
+                report.to_dict() | {"call": self.entry.calls, "test": self._watcher.test, "text": text}
+            )
+        self._earlier = [*self._earlier, _kept(call)] if self.entry.calls < most else []
+
+    def _check(self, subject: Subject) -> tuple[Report, str]:
+        from fuseproof.checking import stages
+        from fuseproof.checking.isolation import why_not_isolated
+        from fuseproof.checking.progress import Progress
+
+        isolate = not why_not_isolated()
+        with Progress(f"checking call {self.entry.calls} of {subject.name}") as progress:
+            try:
+                if (
+                    torch.distributed.is_available()
+                    and torch.distributed.is_initialized()
+                    and torch.distributed.get_world_size() > 1
+                ):
+                    outcome = Outcome("unknown", reason="extra runs on one rank would leave the others waiting")
+                else:
+                    outcome = stages.judge(subject, isolate, progress)
+            except Exception as error:
+                # The program must go on whatever happens to its check.
+                outcome = Outcome("unknown", reason=f"the check raised {type(error).__name__}: {error}")
+            report = stages.report_of(subject, outcome, isolate)
+            if report.verdict == "fail":
+                for calls in [subject.calls, *([[*self._earlier, *subject.calls]] if self._earlier else [])]:
+                    afresh = dataclasses.replace(subject, calls=calls, compiled=None)
+                    if (again := stages.judge(afresh, isolate, progress)).verdict == "fail":
+                        report.first_wrong_stage, report.stages = stages.first_wrong_stage(afresh, isolate, progress)
+                        replay = stages.report_of(afresh, again, isolate)
+                        replay.first_wrong_stage = report.first_wrong_stage
+                        return report, "\n".join([*report.details(), *self._reduce(replay)])
+                return report, "\n".join(
+                    [*report.details(), "a fresh compilation is right, so earlier calls have a part in it"]
+                )
+        return report, "\n".join(report.details())
+
+    def _reduce(self, report: Report) -> list[str]:
+        if not (folder := self._watcher.settings.repro_folder):
+            return []
+        folder.mkdir(parents=True, exist_ok=True)
+        # Several processes may write to the folder, and none may take the file of another, or of an earlier run.
+        descriptor, name = tempfile.mkstemp(".py", re.sub(r"\W", "", report.function) + "_", folder)
+        os.close(descriptor)
+        try:
+            return repr(report.reduce(name)).splitlines()
+        except (UnsupportedError, OSError) as error:
+            Path(name).unlink()
+            return [f"it could not be reduced: {error}"]
+
+
+class Watcher:
+    def __init__(self, settings: Settings, summary: Summary, current_test: Callable[[], str | None]) -> None:
+        self.settings = settings
+        self._summary = summary
+        self._current_test = current_test
+        self._compile = torch.compile
+        self._process = os.getpid()
+        # A compiled function that another calls is checked as a part of that one.
+        self._thread = threading.local()
+        self._lock = threading.Lock()
+        self._announcing = contextlib.ExitStack()
+
+    @property
+    def test(self) -> str | None:
+        return self._current_test()
+
+    def install(self) -> None:
+        @functools.wraps(self._compile)
+        def compile_and_watch(model: object = None, **options: object) -> object:
+            if torch.compiler.is_compiling() or self._is_inside():
+                return self._compile(model, **options)
+            caller = sys._getframe(1).f_code
+            if (caller.co_filename.startswith(PYTORCH) and caller is not FOR_THE_USER) or options.get("disable"):
+                return self._compile(model, **options)
+            return functools.partial(compile_and_watch, **options) if model is None else self._watch(model, options)
+
+        torch.compile = compile_and_watch
+
+    def _is_inside(self) -> bool:
+        return getattr(self._thread, "is_inside", False) or os.getpid() != self._process
+
+    def _watch(self, function: object, options: dict[str, Any]) -> object:
+        from fuseproof.checking.compiler import announcing_graphs
+
+        self._announcing.enter_context(announcing_graphs())
+        kept = {name: dict(value) if isinstance(value, dict) else value for name, value in options.items()}
+        compiled = self._compile(function, **options)
+        if isinstance(compiled, type):
+            return compiled
+        # Where the compiler is switched off, a module comes back as it is, and must not be changed.
+        is_module = isinstance(compiled, torch.nn.Module)
+        if is_module and compiled is function:
+            return compiled
+        inner = compiled.forward if is_module else compiled
+        watched = Watched(self, function, inner, kept)
+        self._summary.entries.append(watched.entry)
+
+        @functools.wraps(inner)
+        def call(*args: object, **kwargs: object) -> object:
+            if torch.compiler.is_compiling() or self._is_inside():
+                return inner(*args, **kwargs)
+            self._thread.is_inside = True
+            try:
+                with self._lock:
+                    watched.before(Call(*args, **kwargs))
+                return inner(*args, **kwargs)
+            finally:
+                self._thread.is_inside = False
+
+        call.fuseproof_compiled = inner  # type: ignore[attr-defined]
+        if is_module:
+            compiled.forward = call
+        return compiled if is_module else call
