@@ -70,16 +70,17 @@ bool is_ours(const fs::path& data_file) {
 /// Puts these in the places of the `load(...)` calls, and keeps the rest of the text with its comments.
 std::string with_loads(std::string_view text, const std::vector<std::string>& calls) {
   std::string result;
-  const char* copied = text.data();
+  size_t copied = 0;
+  const auto offset_of = [text](const Token& token) { return static_cast<size_t>(token.text.data() - text.data()); };
   Lexer lexer(text);
   auto call = calls.begin();
   for (Token token = lexer.next(); token.kind != TokenKind::End && call != calls.end(); token = lexer.next()) {
     if (token.kind != TokenKind::Word || (token.text != "load" && token.text != "aten::load")) continue;
-    result.append(copied, token.text.data()).append(*call++);
+    result.append(text, copied, offset_of(token) - copied).append(*call++);
     while (token.kind != TokenKind::Punctuation || token.text != ")") token = lexer.next();
-    copied = token.text.data() + 1;
+    copied = offset_of(token) + 1;
   }
-  return result.append(copied, text.data() + text.size());
+  return result.append(text, copied);
 }
 
 }  // namespace

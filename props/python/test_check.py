@@ -131,6 +131,11 @@ def test_a_crash_is_a_finding():
     assert kinds(report) == [("crash", "")] and "SIGSEGV" in report.differences[0].message
 
 
+@torch.compiler.disable
+def left_to_eager_mode(x):
+    return x + 1
+
+
 def refusing(graph, _):
     raise NotImplementedError("not today")
 
@@ -138,7 +143,7 @@ def refusing(graph, _):
 @pytest.mark.parametrize(
     ("function", "options", "reason"),
     [
-        (torch.compiler.disable(lambda x: x + 1), {}, "nothing was compiled"),
+        (lambda x: left_to_eager_mode(x), {}, "nothing was compiled"),
         (lambda x: x + 1, {"disable": True}, "nothing was compiled"),
         (lambda x: x + 1, {"backend": refusing}, "torch.compile gave up"),
         (lambda x: (x + 1)[:0], {}, "nothing was compared"),
@@ -183,6 +188,11 @@ def test_the_f32_bias_correction_of_a_compiled_adam_is_no_alarm(foreach):
     assert check(lambda: optimizer.step(), backend="eager").verdict == "pass"
     too_far = wrapping(lambda results, _: (weight.data.mul_(1.01), results)[1])
     assert check(lambda: optimizer.step(), backend=too_far).verdict == "fail"
+
+
+def test_what_compiling_does_to_pytorchs_own_objects_is_no_alarm():
+    operator = torch.ops.aten._safe_softmax.default
+    assert check(lambda x: operator(x, 0), (torch.randn(4),), backend="aot_eager").verdict == "pass"
 
 
 def test_a_coarse_check_says_how_to_run_it_in_f32():

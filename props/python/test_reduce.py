@@ -59,7 +59,7 @@ def test_aliasing_that_the_failure_needs_is_kept(tmp_path):
     report = check(f, (x[:8], x[4:], torch.randn(8)), backend=backends.no_clone)
     reduction = report.reduce(tmp_path / "repro.py")
     assert reduction.is_confirmed and reduction.text.count("_base.as_strided") == 2
-    assert "exp" not in reduction.text.partition("def calls")[0].partition("def fn")[2]
+    assert reduction.operators == 2
 
 
 @slow
@@ -111,4 +111,6 @@ def test_a_bug_of_inductor_is_found_and_reduced(tmp_path, path):
     assert (report.verdict, report.first_wrong_stage) == ("fail", "Inductor")
     reduction = report.reduce(tmp_path / "repro.py")
     assert reduction.operators <= 8 and reduction.is_confirmed
-    assert subprocess.run([sys.executable, "-I", reduction.path]).returncode == 1
+    # One of these bugs is in the cache, which this process has filled.
+    elsewhere = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    assert subprocess.run([sys.executable, "-I", reduction.path], env=elsewhere).returncode == 1

@@ -170,6 +170,9 @@ def holders_of(thing: object) -> Iterator[Holder]:
     is_of_python = kind.__module__.partition(".")[0] in sys.stdlib_module_names
     if isinstance(thing, type | types.ModuleType) or (is_of_python and kind is not types.SimpleNamespace):
         return
+    # Compiling changes PyTorch's private objects, such as the caches of an operator.
+    if kind.__module__.startswith("torch._") and not isinstance(thing, torch.nn.Module):
+        return
     if isinstance(thing, torch.nn.Module):
         yield from (
             _of_dict(table, "{owner}.{key}") for table in map(vars(thing).get, MODULE_TABLES) if table is not None

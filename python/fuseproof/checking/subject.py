@@ -43,8 +43,6 @@ def uncompiled(function: Any) -> Any:  # noqa: ANN401
         return uncompiled(function.__wrapped__)
     # A decorator copies the attributes of what it wraps, and must not be stripped along with it.
     inner = getattr(function, "_torchdynamo_orig_callable", None)
-    if getattr(function, "_torchdynamo_disable", False):
-        return function
     return inner if inner is not None and inner is getattr(function, "__wrapped__", None) else function
 
 

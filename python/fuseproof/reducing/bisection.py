@@ -4,7 +4,7 @@ from torch._inductor.compiler_bisector import CompilerBisector
 
 from fuseproof.checking.isolation import Status
 from fuseproof.checking.trial import quietly, run_trial
-from fuseproof.reducing.search import Failing, is_alike
+from fuseproof.reducing.search import Failing, empty_caches, is_alike
 
 # What the bisector's subsystems are called in a sentence. Any other is a setting that makes the failure go away.
 SUBSYSTEMS = {
@@ -26,7 +26,7 @@ def guilty_pass(failing: Failing, status: Status) -> str | None:
         return not any(is_alike(found, failing.difference) for found in outcome.differences)
 
     try:
-        with failing.program.ambient.entered(), quietly():
+        with failing.program.ambient.entered(), quietly(), empty_caches():
             found = CompilerBisector.do_bisect(works)
     except RuntimeError:
         # It gives up if the failure comes and goes.

@@ -25,7 +25,7 @@ def without_tail(program: Program, count: int) -> Program:
     """The program returns what its last statements would have read."""
     keep = len(program.body) - count
     names = _live(program, statements.writes(program.body[:keep]), keep)
-    return program.replace(body=program.body[:keep], result=f"({', '.join(names)})" if names else "None")
+    return program.replace(body=program.body[:keep], result=", ".join(names) or "None")
 
 
 def without_statements(program: Program, start: int, stop: int) -> Program:
@@ -59,7 +59,7 @@ def with_fewer_results(program: Program, wrong: int | None) -> Iterator[Program]
         yield program.replace(result=parts[wrong])
     if len(parts) > 1:
         for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :]):
-            yield program.replace(result=f"({', '.join(half)})")
+            yield program.replace(result=", ".join(half))
     if wrong is None and not program.backward and program.result != "None":
         yield program.replace(result="None")
 

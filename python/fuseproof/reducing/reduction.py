@@ -32,7 +32,7 @@ from fuseproof.reducing.from_graph import programs_from_graphs
 from fuseproof.reducing.from_source import program_from_source
 from fuseproof.reducing.program import Program
 from fuseproof.reducing.script import DATA_SUFFIX, Script, script_of
-from fuseproof.reducing.search import Failing, Search, failure_of
+from fuseproof.reducing.search import Failing, Search, empty_caches, failure_of
 
 SECONDS_FOR_THE_BISECTOR = 300
 SECONDS_FOR_A_SCRIPT = 1200
@@ -83,11 +83,13 @@ def _starting_points(report: Report, subject: Subject) -> Iterator[Program]:
             yield from capture()
         except UnsupportedError as error:
             refusals.append(f"; {error}")
-    raise UnsupportedError(f"neither a graph of {subject.name} nor its source fails by itself{''.join(refusals)}")
+    raise UnsupportedError(
+        f"neither a graph of {subject.name} nor its source fails by itself, with empty caches{''.join(refusals)}"
+    )
 
 
 def _fails_as_it_should(script: Script) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, empty_caches():
         path = Path(folder, "repro.py")
         path.write_text(script.text, encoding="utf-8")
         torch.save(script.data, path.with_suffix(DATA_SUFFIX))
@@ -148,8 +150,10 @@ def _reduce(
             else guilty_pass(failing, status)
         )
         blamed = None if isinstance(found, Death) else found
+    calls = len(failing.program.calls)
+    message = f"call {calls}: " * (calls > 1) + failing.difference.message
     notes = [
-        f"With torch.compile, {failing.difference.message}.",
+        f"With torch.compile: {message}.",
         f"Seen with torch {report.torch_version}. The first wrong stage is {report.first_wrong_stage}."
         + f" Inductor's bisector blames {blamed}." * bool(blamed),
     ]
@@ -158,7 +162,7 @@ def _reduce(
     reduction = Reduction(
         path=path,
         text=script.text,
-        message=failing.difference.message,
+        message=message,
         operators=failing.program.operators,
         operators_before=start.program.operators,
         guilty_pass=blamed,

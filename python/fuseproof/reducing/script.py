@@ -150,7 +150,7 @@ def script_of(failing: Failing, may_crash: bool, notes: list[str], settings: lis
         ]
     printable = ("".join(each if each.isprintable() else " " for each in note) for note in notes)
     comment = [
-        line for note in printable for line in textwrap.wrap(note, 110, initial_indent="# ", subsequent_indent="#   ")
+        line for note in printable for line in textwrap.wrap(note, 120, initial_indent="# ", subsequent_indent="#   ")
     ]
     parts = ["\n".join([*comment, *head]), program.functions_text(setup), _run_text(failing), "\n".join(main)]
     return Script("\n\n\n".join(parts) + "\n", setup.data, symptom)

@@ -4,11 +4,15 @@ Most candidates cost a compilation. So a long graph is first cut from both ends 
 statements round the bug, and only those are tried one by one.
 """
 
+import contextlib
+import os
 import re
+import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from unittest import mock
 
 from fuseproof.checking.isolation import Status, isolated
 from fuseproof.checking.report import Difference, Outcome, counted
@@ -34,6 +38,16 @@ def is_alike(found: Difference, wanted: Difference) -> bool:
     return found.kind in kinds and found.details.get("error") == wanted.details.get("error")
 
 
+@contextlib.contextmanager
+def empty_caches() -> Iterator[None]:
+    """A stale entry in the cache on disk can be the bug, and whoever runs the script will not have that entry."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=folder),
+    ):
+        yield
+
+
 def _runs_eagerly(program: Program) -> bool:
     try:
         subject = program.load()
@@ -50,7 +64,7 @@ def failure_of(program: Program, wanted: list[Difference], isolate: bool, second
     def silent(phase: str | None, compiled_call: int | None = None) -> None:
         pass
 
-    with program.ambient.entered():
+    with program.ambient.entered(), empty_caches():
         # This saves a compilation for most edits that give nonsense.
         if wanted[0].kind != "missing error":
             runs = isolated(lambda _: _runs_eagerly(program), silent, seconds) if isolate else _runs_eagerly(program)
