@@ -58,8 +58,6 @@ def _t5(dtype: torch.dtype) -> Workload:
 
 def _mixtral(dtype: torch.dtype) -> Workload:
     config = transformers.MixtralConfig(**SIZES, num_key_value_heads=2, num_local_experts=4)
-    # The grouped product, which is the default, compiles only in bf16.
-    config._experts_implementation = "batched_mm"
     return Workload(transformers.MixtralForCausalLM(config).to(dtype).eval(), [(_tokens(),)])
 
 

@@ -10,7 +10,7 @@ from fuseproof.checking.bounds import Bounds, Judgement, distance, size_of
 from fuseproof.checking.observation import RESULT, Observation, Role, Value
 from fuseproof.checking.report import Difference, SourceLine
 from fuseproof.checking.source_lines import where_raised
-from fuseproof.checking.tensors import dtype_name
+from fuseproof.checking.tensors import dtype_name, is_float
 
 
 def summary_of(error: BaseException) -> str:
@@ -84,6 +84,15 @@ class Expectation:
                     self._bounds_of(path, ours.data).add(value.data)
             elif may_diverge and not (ours and isinstance(ours.data, str) and ours.data == value.data):
                 self._unstable_paths.add(path)
+
+    def repeats(self, path: str, again: Observation) -> bool:
+        """Says whether a second plain run gave the same value. Threads may add a tensor's terms in another order."""
+        ours, theirs = self.expected.values.get(path), again.values.get(path)
+        if not (ours and theirs and isinstance(ours.data, torch.Tensor) and isinstance(theirs.data, torch.Tensor)):
+            return True
+        is_exact = ours.source is None or not is_float(ours.data)
+        slack = 0 if is_exact else math.sqrt(torch.finfo(ours.data.dtype).eps) * size_of(ours.data)
+        return ours.data.shape == theirs.data.shape and bool((distance(ours.data, theirs.data) <= slack).all())
 
     def judge(self, actual: Observation, tally: Tally) -> None:
         found = len(tally.differences)
@@ -168,7 +177,11 @@ class Expectation:
         tally.gradients += elements if ours.role == Role.GRADIENT or (ours.storage and ours.storage.is_trained) else 0
         tally.resolution = max(tally.resolution, judgement.resolution)
         if 2 * undecided > elements:
-            cause = "are NaN in eager mode" if expected.isnan().sum() >= undecided else "depend too much on rounding"
+            cause = (
+                "are NaN in eager mode"
+                if expected.isnan().sum() >= undecided
+                else "depend too much on rounding, or change from run to run"
+            )
             tally.doubts.append(f"{undecided:,} of the {elements:,} elements of {name} {cause}")
 
     def _report_values(

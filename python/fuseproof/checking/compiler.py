@@ -6,6 +6,7 @@ PyTorch runs eagerly, and without a word, whatever it does not compile. The resu
 import contextlib
 import functools
 import os
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
@@ -15,18 +16,20 @@ import torch._dynamo
 import torch._inductor.config
 from torch._dynamo.utils import counters
 
-from fuseproof.checking.subject import Subject
+from fuseproof.checking.subject import Subject, uncompiled
 from fuseproof.fallback import DIVERSIONS
 
 # Each is told of every run of a compiled graph, with its inputs.
 Listener = Callable[[torch.fx.GraphModule, tuple[object, ...]], None]
 _listeners: list[Listener] = []
+_backends: weakref.WeakKeyDictionary[torch.fx.GraphModule, Any] = weakref.WeakKeyDictionary()
 
 
 def _announcing(compile_graph: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(compile_graph)
     def compile_and_wrap(backend: object, graph: torch.fx.GraphModule, *args: object, **kwargs: object) -> object:
         compiled = compile_graph(backend, graph, *args, **kwargs)
+        _backends[graph] = backend
 
         @functools.wraps(compiled)
         def run(*inputs: object) -> object:
@@ -58,11 +61,49 @@ def listening(listener: Listener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+def is_compiled_as_asked(graph: torch.fx.GraphModule, subject: Subject) -> bool:
+    """A part of the function may have its own `torch.compile`, with another back end."""
+    asked, wrapper = subject.options.get("backend") or "inductor", _backends[graph]
+    return bool(getattr(wrapper, "compiler_fn", None) is asked or wrapper.compiler_name == asked)
+
+
+def uses_numpy(graph: torch.fx.GraphModule) -> bool:
+    targets = (type(node.target).__name__.lower() for node in graph.graph.nodes)
+    return any(name.startswith("numpy") for name in targets)
+
+
+@contextlib.contextmanager
+def modules_uncompiled(function: object) -> Iterator[None]:
+    """After `model.compile()` or `model.forward = torch.compile(model.forward)`, that back end would hide any other."""
+    owner = getattr(function, "__self__", function)
+    with contextlib.ExitStack() as stack:
+        for module in owner.modules() if isinstance(owner, torch.nn.Module) else ():
+            if module._compiled_call_impl is not None:
+                stack.enter_context(mock.patch.object(module, "_compiled_call_impl", None))
+            if (forward := vars(module).get("forward")) and (original := uncompiled(forward)) is not forward:
+                stack.enter_context(mock.patch.object(module, "forward", original))
+        yield
+
+
+def compile_function(subject: Subject) -> Callable[..., object]:
+    function = subject.function
+
+    def decorated(*args: object, **kwargs: object) -> object:
+        return subject.function(*args, **kwargs)
+
+    # PyTorch refuses a decorator that has copied the attributes of a compiled function.
+    if not isinstance(function, torch.nn.Module) and hasattr(function, "get_compiler_config"):
+        function = decorated
+    # It also removes entries from `options`.
+    options = {name: dict(value) if name == "options" and value else value for name, value in subject.options.items()}
+    compiled: Callable[..., object] = torch.compile(function, **options)
+    return compiled
+
+
 @contextlib.contextmanager
 def compiled_afresh(subject: Subject, draws: bool) -> Iterator[Callable[..., object]]:
     """With `draws`, Inductor leaves random operators to PyTorch, so that they draw what they do in eager mode."""
     limit = torch._dynamo.config.accumulated_cache_size_limit
-    options = {name: dict(value) if name == "options" and value else value for name, value in subject.options.items()}
     torch.compiler.reset()
     counters.clear()
     try:
@@ -71,7 +112,7 @@ def compiled_afresh(subject: Subject, draws: bool) -> Iterator[Callable[..., obj
             torch._dynamo.config.patch(suppress_errors=False, cache_size_limit=limit),
             torch._inductor.config.patch({"fallback_random": True} if draws else {}),
         ):
-            yield torch.compile(subject.function, **options)
+            yield compile_function(subject)
     finally:
         torch.compiler.reset()
 
@@ -97,6 +138,8 @@ def why_no_graph_ran() -> str:
     switches = [name for name in ("TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE") if os.getenv(name)]
     if switches:
         return f"{switches[0]} is set"
+    if any("RNN" in reason for reason in graph_breaks()):
+        return "Dynamo leaves code with an RNN, GRU or LSTM to eager mode, unless torch._dynamo.config.allow_rnn is set"
     if reasons := graph_breaks():
         return f"Dynamo leaves the code to eager mode: {reasons[0]}"
     return "Dynamo found no tensor operation, or is switched off for this function"

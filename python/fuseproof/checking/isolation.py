@@ -23,13 +23,13 @@ from typing import IO, Any, NoReturn, Protocol, TypeVar
 
 import torch
 
+from fuseproof.checking.unsharing import unshare
+
 Result = TypeVar("Result")
 PR_SET_PDEATHSIG = 1
 OMP_PAUSE_SOFT = 1
 # A child that does nothing for this long is taken to wait for one of its parent's threads, which it does not have.
 MOST_IDLE_SECONDS = 60
-# In a child this holds the parent's shared memory, which the child must not release.
-_shared_memory: list[torch.UntypedStorage] | None = None
 
 
 class Status(Protocol):
@@ -46,13 +46,6 @@ class Death:
     is_crash: bool
     # The last call in which compiled code had begun to run.
     compiled_call: int | None
-
-
-def make_private(storage: torch.UntypedStorage) -> None:
-    """A fork does not copy shared memory, in which a `DataLoader` hands over its batches."""
-    if _shared_memory is not None and storage.device.type == "cpu" and storage.is_shared():
-        _shared_memory.append(copy := storage.clone())
-        storage._swap_data_ptr_(copy)
 
 
 def why_not_isolated() -> str | None:
@@ -74,8 +67,6 @@ def _stop_openmp_threads() -> bool:
 
 
 def _be_child(work: Callable[[Status], object], pipe: Connection, log: int, has_threads: bool) -> NoReturn:
-    global _shared_memory
-    _shared_memory = _shared_memory or []
     try:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         # The program's own handlers might save a checkpoint.
@@ -84,6 +75,7 @@ def _be_child(work: Callable[[Status], object], pipe: Connection, log: int, has_
                 with contextlib.suppress(ValueError):
                     signal.signal(number, signal.SIG_DFL)
         faulthandler.disable()
+        unshare(but=log)
         for stream in (1, 2):
             os.dup2(log, stream)
         sys.stdout = sys.stderr = os.fdopen(log, "w", buffering=1, errors="replace", closefd=False)

@@ -15,7 +15,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fuseproof.checking.modes import EagerMode, Turn
-from fuseproof.checking.operators import SELECTIONS, UNINITIALISED, Operation
+from fuseproof.checking.operators import KINKS, SELECTIONS, UNINITIALISED, Operation
 from fuseproof.checking.recorder import Decision, deciding_operands
 from fuseproof.checking.state import State
 from fuseproof.checking.tensors import is_float, tensors_in
@@ -172,10 +172,15 @@ class Noise(EagerMode):
         if [(x.shape, x.dtype) for x in operands] != [(x.shape, x.dtype) for x in decision.operands]:
             return operation.run()
         gain = 0 if decision.is_constant else self._gain
+        if operation.is_gate:
+            may_open = decision.operands[0] + max(gain, 0) * (operands[0] - decision.operands[0]).abs() > 0
+            result: torch.Tensor = operation.run()
+            return result.clamp_(min=may_open.to(result.dtype) * torch.finfo(result.dtype).tiny)
         steered = {}
         for ours, reference in zip(operands, decision.operands, strict=True):
             distance = (ours - reference).nan_to_num(0, 0, 0) if gain else 0
-            steered[id(ours)] = reference + gain * distance
+            # A kink has one threshold, so one run can push all the elements that are near it over from one side.
+            steered[id(ours)] = reference + gain * (abs(distance) if operation.operator.matches(KINKS) else distance)
         for tensor in operation.written:
             if id(tensor) in steered:
                 tensor.copy_(steered.pop(id(tensor)))
@@ -185,6 +190,6 @@ class Noise(EagerMode):
             for chosen, unsteered in zip(tensors_in(returned), tensors_in(operation.run()), strict=True):
                 if is_float(chosen):
                     chosen.copy_(unsteered)
-        elif operation.rounds(results := operation.results(returned)) and not operation.is_step:
+        elif operation.rounds(results := operation.results(returned)) and "rounding_mode" not in operation.kwargs:
             self._shaker.shake_results(operation, results, [])
         return returned

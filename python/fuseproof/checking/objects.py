@@ -1,5 +1,6 @@
 """Python objects as holders of other objects, which can be read, and written back."""
 
+import argparse
 import dis
 import enum
 import functools
@@ -7,7 +8,7 @@ import os
 import sys
 import sysconfig
 import types
-from collections import OrderedDict, deque
+from collections import ChainMap, OrderedDict, UserDict, UserList, deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,9 @@ INSTALLED = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "pur
 OURS_AND_PYTORCHS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(torch.__file__) + os.sep)
 # A module's parameters, buffers and children are reached as its attributes.
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+
+# These classes of Python's library hold nothing but the user's data.
+PLAIN_RECORDS = (types.SimpleNamespace, argparse.Namespace, UserDict, UserList, ChainMap)
 
 Contents = dict[Hashable, object]
 
@@ -127,6 +131,12 @@ def is_users(module: object) -> bool:
     return not file.startswith(INSTALLED + OURS_AND_PYTORCHS)
 
 
+def is_users_object(thing: object) -> bool:
+    if isinstance(thing, types.FunctionType):
+        return not thing.__code__.co_filename.startswith(INSTALLED + OURS_AND_PYTORCHS)
+    return type(thing) in PLAIN_RECORDS or is_users(sys.modules.get(type(thing).__module__))
+
+
 @functools.lru_cache(maxsize=4096)
 def _slots_of(kind: type) -> list[str]:
     declaring = [base for base in kind.__mro__ if "__slots__" in vars(base)]
@@ -168,14 +178,14 @@ def holders_of(thing: object) -> Iterator[Holder]:
 
     # Loggers, files, locks and the like must not be turned back.
     is_of_python = kind.__module__.partition(".")[0] in sys.stdlib_module_names
-    if isinstance(thing, type | types.ModuleType) or (is_of_python and kind is not types.SimpleNamespace):
+    if isinstance(thing, type | types.ModuleType) or (is_of_python and kind not in PLAIN_RECORDS):
         return
     # Compiling changes PyTorch's private objects, such as the caches of an operator.
     if kind.__module__.startswith("torch._") and not isinstance(thing, torch.nn.Module):
         return
     if isinstance(thing, torch.nn.Module):
         yield from (
-            _of_dict(table, "{owner}.{key}") for table in map(vars(thing).get, MODULE_TABLES) if table is not None
+            _of_dict(table, "{owner}.{key}") for table in map(vars(thing).get, MODULE_TABLES) if isinstance(table, dict)
         )
     if isinstance(attributes := getattr(thing, "__dict__", None) if kind.__dictoffset__ else None, dict):
         yield _of_dict(attributes, "{owner}.{key}")

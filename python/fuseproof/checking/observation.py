@@ -1,15 +1,18 @@
 """All that the caller can see after a call: its result, what it changed, and which tensors share memory."""
 
+import dataclasses
 import enum
+import functools
+import inspect
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import torch
 
-from fuseproof.checking.objects import SCALARS, as_tensor, holders_of, path_to
+from fuseproof.checking.objects import SCALARS, as_tensor, holders_of, is_users_object, path_to
 from fuseproof.checking.report import SourceLine
-from fuseproof.checking.state import KeptStorage, State, is_same
+from fuseproof.checking.state import KeptStorage, KeptTensor, State, is_same
 from fuseproof.checking.tensors import address_range, is_plain
 from fuseproof.storages import whole_storage
 
@@ -88,7 +91,7 @@ class Observer:
     def _add(
         self, seen: Observation, path: str, thing: object, role: Role, is_plain_data: bool, inside: set[int]
     ) -> None:
-        """Inside objects only numbers and tensors count, since libraries set flags there that tell if they compile."""
+        """In a library's objects only numbers and tensors count, since their flags may tell if they are compiled."""
         if (tensor := as_tensor(thing)) is not None:
             if (dense := _dense(tensor)) is not None:
                 seen.values[path] = Value(role, dense, tensor, is_plain_data)
@@ -102,15 +105,22 @@ class Observer:
         elif isinstance(thing, SCALARS):
             if is_plain_data and role == Role.RESULT:
                 seen.values[path] = Value(role, repr(thing))
-        elif id(thing) not in inside and id(thing) not in self._state.objects and not isinstance(thing, type | set):
-            if callable(thing) and not isinstance(thing, torch.nn.Module):
-                return
+        elif isinstance(thing, set | frozenset):
+            if is_plain_data and all(isinstance(part, SCALARS) and not isinstance(part, float) for part in thing):
+                seen.values[path] = Value(role, f"{{{', '.join(sorted(map(repr, thing)))}}}")
+        elif inspect.isroutine(thing) or isinstance(thing, type | functools.partial) or id(thing) in inside:
+            return
+        elif id(thing) not in self._state.objects or (role == Role.RESULT and isinstance(thing, list | tuple | dict)):
+            is_record = dataclasses.is_dataclass(thing) or is_users_object(thing)
             for holder in holders_of(thing):
                 for position, (key, part) in enumerate(holder.read().items()):
                     # The outputs of `transformers` have each entry as an item and as an attribute.
                     if holder.is_container or not (isinstance(thing, dict) and key in thing):
                         name = path_to(holder, path, key, position)
-                        self._add(seen, name, part, role, is_plain_data and holder.is_container, inside | {id(thing)})
+                        is_data = is_plain_data and (holder.is_container or is_record)
+                        self._add(seen, name, part, role, is_data, inside | {id(thing)})
+        elif is_plain_data and role == Role.RESULT:
+            seen.values[path] = Value(role, self._state.objects[id(thing)][0])
 
     def _add_changes(self, seen: Observation) -> None:
         for kept in self._state.holders:
@@ -121,7 +131,10 @@ class Observer:
                 was_there = key in kept.contents
                 if not (was_there and is_same(kept.contents[key], thing)):
                     was_data = was_there and isinstance(kept.contents[key], int | float | torch.Tensor)
-                    self._add(seen, path_to(kept.holder, kept.owner, key, position), thing, Role.STATE, was_data, set())
+                    path = path_to(kept.holder, kept.owner, key, position)
+                    self._add(seen, path, thing, Role.STATE, was_data, set())
+                    if kept.is_users and was_there and isinstance(thing, bool | str):
+                        seen.values[path] = Value(Role.STATE, repr(thing))
             if kept.holder.is_container and len(now) != len(kept.contents) and not kept.owner.endswith("hooks"):
                 self._add(seen, f"len({kept.owner})", len(now), Role.STATE, True, set())
         for each in self._state.tensors.values():
@@ -138,11 +151,11 @@ class Observer:
         self._add_changes(seen)
         return seen
 
-    def add_gradient(self, seen: Observation, name: str, leaf: torch.Tensor) -> None:
-        path = f"the gradient of {name}"
-        self._add(seen, path, leaf.grad, Role.GRADIENT, True, set())
+    def add_gradient(self, seen: Observation, of: KeptTensor, gradient: torch.Tensor | None) -> None:
+        path = f"the gradient of {of.name}"
+        self._add(seen, path, gradient, Role.GRADIENT, True, set())
         if path in seen.values:
-            seen.values[path].source = leaf
+            seen.values[path].source = of.tensor
 
     def finish(self, seen: Observation, is_thorough: bool) -> None:
         self._add_sharing(seen)

@@ -93,6 +93,11 @@ class Operation:
     def is_step(self) -> bool:
         return self.operator.matches(STEPS) or self.named.get("rounding_mode") is not None
 
+    @property
+    def is_gate(self) -> bool:
+        """The gradient of `relu` is decided by its result, which no longer shows how near to zero the operand was."""
+        return self.operator.name == "relu" and any(tensor.requires_grad for tensor in self.operands)
+
     def decides(self, returned: object, results: list[torch.Tensor]) -> bool:
         """Says whether the slightest error in an operand can make a result jump."""
         if self.operator.matches(CREATIONS):
@@ -101,13 +106,15 @@ class Operation:
         return (
             self.is_step
             or self.operator.matches(KINKS)
+            or self.is_gate
             or (self.operator.matches(SELECTIONS) and any(are_discrete))
             or (bool(self.operator.name) and all(are_discrete) and (bool(results) or isinstance(returned, bool)))
         )
 
     def rounds(self, results: list[torch.Tensor]) -> bool:
         floats = [tensor for tensor in results if is_float(tensor) and tensor.numel()]
-        if not floats or self.operator.matches(SELECTIONS, STEPS):
+        # Rounding to some decimals scales its result, and so rounds in the other sense too.
+        if not floats or (self.operator.matches(SELECTIONS, STEPS) and not self.named.get("decimals")):
             return False
         if self.operator.matches(MOVES) and not (self.named.get("accumulate") or self.named.get("reduce")):
             # A compiler may skip the rounding of a cast to a narrower float, and of a constant in 16 bits.

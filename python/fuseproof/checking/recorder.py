@@ -63,7 +63,11 @@ class Recorder(EagerMode):
         for key in operands:
             origin |= self._origins.get(key, Origin.DATA if key in self.state.storages else Origin.CONSTANTS)
         # A step that works in place overwrites the operand that it decides on.
-        before = [x.clone() for x in deciding_operands(operation)] if operation.written and operation.is_step else None
+        before = (
+            [x.clone() for x in deciding_operands(operation)]
+            if operation.written and (operation.is_step or operation.is_gate)
+            else None
+        )
 
         returned, has_drawn = self.draws.run(operation)
         results = operation.results(returned)

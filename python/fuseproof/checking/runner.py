@@ -9,9 +9,12 @@ import torch
 from fuseproof.checking.draws import outside_pytorch
 from fuseproof.checking.modes import EagerMode
 from fuseproof.checking.observation import Observation, Observer, Role
-from fuseproof.checking.state import State
+from fuseproof.checking.state import KeptTensor, State
 from fuseproof.checking.subject import Call, Subject
 from fuseproof.checking.tensors import is_plain
+
+# Autograd says this if the function has run its own backward pass, whose gradients are then the ones to compare.
+SPENT = "backward through the graph a second time"
 
 
 def cotangent_for(tensor: torch.Tensor, seed: int) -> torch.Tensor:
@@ -56,6 +59,9 @@ class Runner:
         ]
         self.state = State(named, subject.function)
         self._cotangents: dict[tuple[object, ...], torch.Tensor] = {}
+        # The first run, which is the reference, settles for each call where the backward pass starts, if at all.
+        self._paths_left: dict[int, list[str]] = {}
+        self._spent_calls: set[int] = set()
         # What Python's and NumPy's generators had come to at the end of the latest run.
         self.other_draws = outside_pytorch(self.state)
 
@@ -89,9 +95,11 @@ class Runner:
     ) -> Iterator[Observation]:
         """Yields what each call did. An observation holds only until the next, unless it is frozen."""
         within: Any = mode or contextlib.nullcontext()
-        observer = Observer(self.state)
+        # Autocast keeps its casts of the weights, with their history, until its block ends.
+        torch.clear_autocast_cache()
+        observer, had_gradients = Observer(self.state), torch.is_grad_enabled()
         try:
-            for call in self._for_one_run():
+            for number, call in enumerate(self._for_one_run()):
                 try:
                     with within:
                         returned = function(*call.args, **call.kwargs)
@@ -101,13 +109,16 @@ class Runner:
                 else:
                     seen = observer.after_forward(returned)
                     if self._backward is not False:
-                        self._differentiate(seen, call, observer, within)
+                        self._differentiate(seen, call, number, observer, within)
                 observer.finish(seen, is_thorough)
                 yield seen
             self.other_draws = outside_pytorch(self.state)
         except BaseException:
             self.state.restore(is_thorough=True)
             raise
+        finally:
+            torch.set_grad_enabled(had_gradients)
+            torch.clear_autocast_cache()
         self.state.restore(is_thorough=False)
 
     def record(self, function: Callable[..., object], mode: object = None) -> Iterator[Observation]:
@@ -121,37 +132,54 @@ class Runner:
             self._cotangents[key] = cotangent_for(tensor, seed)
         return self._cotangents[key].clone()
 
-    def _differentiate(self, seen: Observation, call: Call, observer: Observer, within: Any) -> None:  # noqa: ANN401
-        given = [value.source for value in seen.values.values() if value.role != Role.GRADIENT]
+    def _outputs(self, seen: Observation, call: Call, number: int) -> list[tuple[torch.Tensor, int]]:
+        """Returns the tensors at which the backward pass starts, each with the seed of its cotangent."""
         results = [value.source for value in seen.values.values() if value.role == Role.RESULT]
-        # An argument that the call wrote is one of its results.
+        # An argument that the call wrote is one of its results, and so is what it left in an object, such as a loss.
         arguments = [thing for thing in (*call.args, *call.kwargs.values()) if isinstance(thing, torch.Tensor)]
         results += [x for x in arguments if x.grad_fn and not x.grad_fn.name().startswith(WithHistory.__name__)]
-        seeded = [(x, seed) for seed, x in enumerate(results) if x is not None and x.requires_grad and not x.is_nested]
-        leaves = list(self.state.leaves())
-        if not seeded or not leaves:
-            return
-        cotangents = [self._cotangent(tensor, seed) for tensor, seed in seeded]
+        left = {path: value.source for path, value in seen.values.items() if value.role == Role.STATE}
+        with_history = [path for path, tensor in left.items() if tensor is not None and tensor.grad_fn]
+        results += [left.get(path) for path in self._paths_left.setdefault(number, with_history)]
+        return [(x, seed) for seed, x in enumerate(results) if x is not None and x.requires_grad and not x.is_nested]
+
+    def _gradients(self, outputs: list[tuple[torch.Tensor, int]], within: Any) -> list[tuple[KeptTensor, Any]]:  # noqa: ANN401
+        tensors, cotangents = [x for x, _ in outputs], [self._cotangent(x, seed) for x, seed in outputs]
         if isinstance(within, EagerMode):
             within.note_made(cotangents)
-        earlier = [kept.tensor.grad for kept in leaves]
+        leaves = list(self.state.leaves())
         # A graph of the user's that the state leads into must outlive the check, and get no gradient from it.
-        is_shared = self.state.has_history()
+        if inner := self.state.with_history():
+            with within:
+                inputs = [kept.tensor for kept in leaves + inner]
+                gradients = torch.autograd.grad(tensors, inputs, cotangents, retain_graph=True, allow_unused=True)
+            return list(zip(leaves + inner, gradients, strict=True))
+        earlier = [kept.tensor.grad for kept in leaves]
         try:
             for kept in leaves:
                 kept.tensor.grad = None
             with within:
-                inputs = [kept.tensor for kept in leaves] if is_shared else None
-                torch.autograd.backward([tensor for tensor, _ in seeded], cotangents, is_shared, inputs=inputs)
-            for kept in leaves:
-                observer.add_gradient(seen, kept.name, kept.tensor)
-        except Exception as error:
-            seen.error, seen.is_error_in_backward = error, True
+                torch.autograd.backward(tensors, cotangents)
+            return [(kept, kept.tensor.grad) for kept in leaves]
         finally:
             for kept, gradient in zip(leaves, earlier, strict=True):
                 kept.tensor.grad = gradient
+
+    def _differentiate(self, seen: Observation, call: Call, number: int, observer: Observer, within: Any) -> None:  # noqa: ANN401
+        given = [value.source for value in seen.values.values() if value.role != Role.GRADIENT]
+        is_reference = number not in self._paths_left
+        outputs = self._outputs(seen, call, number)
+        if outputs and number not in self._spent_calls and (any(self.state.leaves()) or self.state.with_history()):
+            try:
+                for kept, gradient in self._gradients(outputs, within):
+                    observer.add_gradient(seen, kept, gradient)
+            except Exception as error:
+                if is_reference and SPENT in str(error):
+                    self._spent_calls.add(number)
+                else:
+                    seen.error, seen.is_error_in_backward = error, True
         # The next call's gradients stop at what this call left behind, such as a cache, since its graph is spent.
-        for tensor in given if not is_shared else ():
+        for tensor in given if not self.state.with_history() else ():
             if tensor is not None and tensor.grad_fn is not None and tensor._base is None:
                 tensor.detach_()
         self.state.forget_history()

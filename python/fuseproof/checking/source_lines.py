@@ -11,6 +11,7 @@ from fuseproof.checking.objects import OURS_AND_PYTORCHS
 from fuseproof.checking.report import SourceLine
 
 NOT_THE_USERS = (*OURS_AND_PYTORCHS, os.path.join(os.path.dirname(os.__file__), "contextlib.py"), "<eval_with_key>")
+MOST_LINES_OF_DECORATORS = 10
 # The user's frames end where ours begin.
 CALLER = os.path.join(os.path.dirname(__file__), "runner.py")
 
@@ -32,7 +33,10 @@ def users_line() -> SourceLine | None:
 def definition_of(function: Callable[..., object]) -> list[SourceLine]:
     code = getattr(inspect.unwrap(function), "__code__", None)
     is_users = code and not code.co_filename.startswith(NOT_THE_USERS)
-    return [line_at(code.co_filename, code.co_firstlineno)] if code and is_users else []
+    if not code or not is_users:
+        return []
+    lines = [line_at(code.co_filename, code.co_firstlineno + skipped) for skipped in range(MOST_LINES_OF_DECORATORS)]
+    return [next((line for line in lines if line.text.startswith(f"def {code.co_name}(")), lines[0])]
 
 
 def where_raised(error: BaseException) -> list[SourceLine]:

@@ -68,7 +68,7 @@ def report_of(subject: Subject, outcome: Outcome, isolate: bool) -> Report:
 
 def check_subject(subject: Subject, isolate: bool) -> Report:
     # A misspelt option is the caller's mistake, and is raised here.
-    torch.compile(subject.function, **{k: dict(v) if k == "options" and v else v for k, v in subject.options.items()})
+    compiler.compile_function(subject)
     isolate = isolate and not why_not_isolated()
     with Progress(f"checking {subject.name}") as progress:
         if isolate:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import torch
 
 from fuseproof.checking import generators
-from fuseproof.checking.isolation import make_private
-from fuseproof.checking.objects import SCALARS, Contents, Holder, as_tensor, holders_of, path_to
+from fuseproof.checking.objects import SCALARS, Contents, Holder, as_tensor, holders_of, is_users_object, path_to
 from fuseproof.checking.tensors import fills_its_storage, is_float, is_plain, same_bytes
+from fuseproof.checking.unsharing import make_private
 from fuseproof.storages import place_of, storage_id, whole_storage
 
 # A larger storage that is neither an argument nor a parameter, such as a data set, is copied only once it is used.
@@ -29,6 +29,8 @@ class KeptHolder:
     owner: str
     holder: Holder
     contents: Contents
+    # A library may keep flags that tell whether it is being compiled, so only the user's own flags are compared.
+    is_users: bool
 
     def has_changed(self) -> bool:
         now = self.holder.read()
@@ -46,6 +48,7 @@ class KeptTensor:
         self.requires_grad = tensor.requires_grad
         self.is_leaf = tensor.is_leaf
         self.grad = tensor.grad if tensor.is_leaf else None
+        self.sparse_data = tensor.detach().clone() if tensor.is_sparse else None
         self.version = None if tensor.is_inference() else tensor._version
 
     def has_moved(self) -> bool:
@@ -60,6 +63,9 @@ class KeptTensor:
         tensor = self.tensor
         if self.has_moved():
             tensor.data = self.as_found
+        if self.sparse_data is not None and self.version is not None and tensor._version != self.version:
+            with torch.no_grad():
+                tensor.copy_(self.sparse_data)
         if self.is_leaf and tensor.is_leaf:
             if tensor.requires_grad != self.requires_grad:
                 tensor.requires_grad_(self.requires_grad)
@@ -72,7 +78,6 @@ class KeptTensor:
 
 class KeptStorage:
     def __init__(self, name: str, tensor: torch.Tensor) -> None:
-        make_private(tensor.untyped_storage())
         self.name = name
         self.tensor = tensor.detach()
         self.saved: torch.Tensor | None = None
@@ -82,6 +87,7 @@ class KeptStorage:
 
     def save(self) -> None:
         if self.saved is None:
+            make_private(self.tensor.untyped_storage())
             self.saved = whole_storage(self.tensor, torch.uint8).clone()
 
     def has_changed(self) -> bool:
@@ -135,11 +141,13 @@ class State:
             self.objects[id(thing)] = name, thing
             if (tensor := as_tensor(thing)) is not None:
                 self.adopt(tensor, name, is_used=is_argument or isinstance(tensor, torch.nn.Parameter))
+                hooks = (tensor._backward_hooks, tensor._post_accumulate_grad_hooks)
+                pending.extend((f"a hook of {name}", hook) for table in hooks if table for hook in table.values())
             elif generators.access_to(thing):
                 self.generators.append(thing)
             else:
                 for holder in holders_of(thing):
-                    self.holders.append(kept := KeptHolder(name, holder, holder.read()))
+                    self.holders.append(kept := KeptHolder(name, holder, holder.read(), is_users_object(thing)))
                     pending.extend(
                         (path_to(holder, name, key, position), value)
                         for position, (key, value) in enumerate(kept.contents.items())
@@ -168,9 +176,9 @@ class State:
         """Yields the tensors at which gradients arrive."""
         return (kept for kept in self.tensors.values() if kept.is_leaf and kept.requires_grad and kept.tensor.is_leaf)
 
-    def has_history(self) -> bool:
-        """Says whether a tensor belongs to an autograd graph of the user's."""
-        return not all(kept.is_leaf for kept in self.tensors.values())
+    def with_history(self) -> list[KeptTensor]:
+        """Returns the tensors that belong to an autograd graph of the user's."""
+        return [kept for kept in self.tensors.values() if not kept.is_leaf and kept.tensor.requires_grad]
 
     def forget_history(self) -> None:
         for kept in self.tensors.values():

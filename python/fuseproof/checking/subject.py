@@ -39,11 +39,9 @@ def uncompiled(function: Any) -> Any:  # noqa: ANN401
         return function if inner is function.__func__ else inner.__get__(function.__self__)
     if type(function).__name__ == "OptimizedModule":
         return function._orig_mod
-    if getattr(function, "fuseproof_compiled", None) is getattr(function, "__wrapped__", function):
-        return uncompiled(function.__wrapped__)
     # A decorator copies the attributes of what it wraps, and must not be stripped along with it.
-    inner = getattr(function, "_torchdynamo_orig_callable", None)
-    return inner if inner is not None and inner is getattr(function, "__wrapped__", None) else function
+    is_dynamos = getattr(function, "_torchdynamo_wrapper_id", None) == id(function)
+    return function._torchdynamo_orig_callable if is_dynamos else function
 
 
 def _ambient_now() -> "Ambient":

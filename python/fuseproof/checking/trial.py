@@ -14,18 +14,18 @@ The quick bounds can only give a `pass`, so they may be too tight. Only the care
 """
 
 import contextlib
-import io
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 
 from fuseproof.checking import compiler
 from fuseproof.checking.comparison import Expectation, Tally, summary_of
 from fuseproof.checking.draws import CompiledDraws
+from fuseproof.checking.eager import eagerly, outside_checkpoints, quietly
 from fuseproof.checking.error_sources import ERROR_SOURCES, optimizers_as_compiled
 from fuseproof.checking.isolation import Status
 from fuseproof.checking.noise import Noise
+from fuseproof.checking.numpy_code import samples_of_numpy_code
 from fuseproof.checking.observation import Observation, Role
 from fuseproof.checking.recorder import Recorder
 from fuseproof.checking.report import Outcome
@@ -37,24 +37,11 @@ QUICK_RUNS = 4
 CAREFUL_ROUNDS = (6, 18)
 # The careful runs take these gains in turn. See `Noise`.
 GAINS = (1, 4, -4, 2)
+BOTH_RAISE = "nothing was compared, since the function raises"
 
 
 class NotCompiledError(Exception):
     pass
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """The function runs many times, and what it prints is of no use."""
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
-
-
-def _eagerly() -> contextlib.AbstractContextManager[object]:
-    """Parts of the function may have their own `torch.compile`."""
-    stance: contextlib.AbstractContextManager[object] = torch.compiler.set_stance("force_eager")
-    return stance
 
 
 class Trial:
@@ -67,6 +54,7 @@ class Trial:
         self._runs = 0
         self._graphs: set[int] = set()
         self._doubts: list[str] = []
+        self._uses_numpy = False
 
     def run(self) -> Outcome:
         self._record_reference()
@@ -75,7 +63,8 @@ class Trial:
         draws = bool(self._recorder.draws.results)
         live = self._subject.compiled if not draws else None
         try:
-            with contextlib.nullcontext(live) if live else compiler.compiled_afresh(self._subject, draws) as compiled:
+            afresh = compiler.compiled_afresh(self._subject, draws)
+            with afresh if live is None else contextlib.nullcontext(live) as compiled:
                 actual = self._run_compiled(compiled)
                 tally = self._judge(actual)
                 is_same_draw = self._runner.other_draws == other_draws
@@ -83,16 +72,21 @@ class Trial:
                     return self._unknown("the results differ, but the compiled code draws other random numbers")
         except NotCompiledError as error:
             return self._unknown(str(error))
+        if tally.differences and self._uses_numpy:
+            self._status("sampling the bounds of NumPy's operations")
+            for position, sample in samples_of_numpy_code(self._subject, self._runner, self._expectations):
+                self._expectations[position].add(sample, may_diverge=False)
+            tally = self._judge(actual)
         for runs in CAREFUL_ROUNDS:
             if tally.differences and self._sample(runs, is_careful=True):
                 tally = self._judge(actual)
-        if tally.differences and (difference := self._repeat_reference()):
-            return self._unknown(f"eager mode does not agree with itself on a second run, in which {difference}")
+        if tally.differences:
+            self._drop_what_does_not_repeat(tally)
         return self._outcome(tally, draws)
 
     def _record_reference(self) -> None:
         self._status("running in eager mode")
-        with _eagerly():
+        with eagerly():
             for number, seen in enumerate(self._runner.record(self._subject.function, self._recorder), 1):
                 self._expectations.append(Expectation(number, seen))
                 for value in seen.values.values():
@@ -108,7 +102,7 @@ class Trial:
             gain = GAINS[self._runs % len(GAINS)] if is_careful else 0
             source = ERROR_SOURCES[self._runs % len(ERROR_SOURCES)] if is_careful else None
             noise = Noise(self._runner.state, self._recorder.decisions, self._runs, gain, source)
-            with _eagerly(), optimizers_as_compiled() if is_careful else contextlib.nullcontext():
+            with eagerly(), optimizers_as_compiled() if is_careful else contextlib.nullcontext():
                 samples = self._runner.run(self._subject.function, noise, is_thorough=False)
                 for sample, expectation in zip(samples, self._expectations, strict=True):
                     expectation.add(sample, may_diverge=is_careful)
@@ -120,7 +114,14 @@ class Trial:
         graphs: list[int] = []
         observations: list[Observation] = []
         self._status("compiling and running", compiled_call=1)
-        with compiler.listening(lambda graph, _: graphs.append(id(graph))):
+
+        def note(graph: torch.fx.GraphModule, inputs: object) -> None:
+            if id(graph) not in self._graphs and id(graph) not in graphs:
+                self._uses_numpy |= compiler.uses_numpy(graph)
+            if self._subject.compiled is not None or compiler.is_compiled_as_asked(graph, self._subject):
+                graphs.append(id(graph))
+
+        with compiler.listening(note):
             for seen, expectation in zip(self._runner.record(compiled), self._expectations, strict=True):
                 observations.append(seen)
                 if not expectation.expected.error and not graphs and not seen.error:
@@ -159,11 +160,20 @@ class Trial:
             pass
         return self._recorder.draws.match(mode.draws)
 
-    def _repeat_reference(self) -> str | None:
+    def _drop_what_does_not_repeat(self, tally: Tally) -> None:
         """The function may depend on the time, on a file, or on state that cannot be turned back."""
-        with _eagerly():
-            tally = self._judge(list(self._runner.record(self._subject.function)))
-        return tally.differences[0].message if tally.differences else None
+        # An error may come from our switching the compiler off, so it must also be raised without that.
+        is_error = tally.differences[0].kind == "missing error"
+        with contextlib.nullcontext() if is_error else eagerly():
+            again = list(self._runner.record(self._subject.function))
+        doubt = "eager mode does not agree with itself on a second run, in which "
+        if differences := self._judge(again).differences:
+            tally.doubts.insert(0, doubt + differences[0].message)
+            tally.differences.clear()
+        for each in list(tally.differences):
+            if not self._expectations[each.call - 1].repeats(each.tensor, again[each.call - 1]):
+                tally.doubts.insert(0, f"{doubt}{each.tensor} has another value")
+                tally.differences.remove(each)
 
     def _unknown(self, reason: str) -> Outcome:
         return Outcome("unknown", reason=reason, graphs=len(self._graphs))
@@ -171,8 +181,8 @@ class Trial:
     def _outcome(self, tally: Tally, draws: bool) -> Outcome:
         errors = [each.expected.error for each in self._expectations if each.expected.error]
         if not tally.elements:
-            cause = f"the function raises {summary_of(errors[0])}" if errors else "it returns and writes no numbers"
-            tally.doubts.append(f"nothing was compared, since {cause}")
+            no_numbers = "nothing was compared, since it returns and writes no numbers"
+            tally.doubts.append(f"{BOTH_RAISE} {summary_of(errors[0])}" if errors else no_numbers)
         elif self._subject.backward and not tally.gradients:
             tally.doubts.append("no gradient was compared, since no result depends on a tensor with requires_grad")
         verdict = "fail" if tally.differences else "unknown" if tally.doubts else "pass"
@@ -184,7 +194,7 @@ class Trial:
             undecided=tally.undecided,
             resolution=tally.resolution if verdict == "pass" else None,
             graphs=len(self._graphs),
-            graph_breaks=compiler.graph_breaks() if not self._subject.compiled else [],
+            graph_breaks=compiler.graph_breaks() if self._subject.compiled is None else [],
             draws=draws,
             rounds_to_16_bits=self._recorder.rounds_to_16_bits,
             noisy_runs=self._runs,
@@ -192,5 +202,6 @@ class Trial:
 
 
 def run_trial(subject: Subject, status: Status) -> Outcome:
-    with quietly():
+    is_live = subject.compiled is not None
+    with quietly(), outside_checkpoints(), compiler.modules_uncompiled(None if is_live else subject.function):
         return Trial(subject, status).run()

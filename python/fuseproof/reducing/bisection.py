@@ -2,8 +2,9 @@
 
 from torch._inductor.compiler_bisector import CompilerBisector
 
+from fuseproof.checking.eager import quietly
 from fuseproof.checking.isolation import Status
-from fuseproof.checking.trial import quietly, run_trial
+from fuseproof.checking.trial import run_trial
 from fuseproof.reducing.search import Failing, empty_caches, is_alike
 
 # What the bisector's subsystems are called in a sentence. Any other is a setting that makes the failure go away.

@@ -24,6 +24,16 @@ MOST_RUNS_KEPT = 4
 # Dynamo names an input by the way to it, as in `L_self_modules_fc_parameters_weight_`.
 WAY_TO_INPUT = re.compile(r"^[LG]_(self_)?|(?<![a-z])(modules|parameters|buffers)_|_$")
 
+AUTOGRAD_FUNCTION = """class {name}(torch.autograd.Function):
+    @staticmethod
+    def forward(context, *inputs):
+        outputs, context.kept = {forward}(*inputs)
+        return outputs
+
+    @staticmethod
+    def backward(context, *gradients):
+        return {backward}(*gradients, *context.kept)"""
+
 
 @dataclass
 class Captured:
@@ -38,6 +48,7 @@ class _Cleaner(ast.NodeTransformer):
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self.attributes: dict[str, str] = {}
+        self.definitions: dict[str, str] = {}
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
         is_release = isinstance(node.value, ast.Constant) and node.value.value is None
@@ -45,6 +56,23 @@ class _Cleaner(ast.NodeTransformer):
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
         return node.value and self.visit(ast.Assign([node.target], node.value, lineno=node.lineno))
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """Two of Dynamo's higher-order operators take only its own graphs, so they become what the user wrote."""
+        self.generic_visit(node)
+        operator, arguments = (
+            ast.unparse(node.func).removeprefix("torch.ops.higher_order."),
+            list(map(ast.unparse, node.args)),
+        )
+        if operator == "tag_activation_checkpoint":
+            self.definitions["checkpoint"] = "from torch.utils.checkpoint import checkpoint"
+            return ast.parse(f"checkpoint({', '.join(arguments)}, use_reentrant=False)", mode="eval").body
+        if operator == "autograd_function_apply":
+            forward, backward = (self._prefix + name for name in arguments[:2])
+            name = f"{forward}_function"
+            self.definitions[name] = AUTOGRAD_FUNCTION.format(name=name, forward=forward, backward=backward)
+            return ast.parse(f"{name}.apply({', '.join(arguments[2:])})", mode="eval").body
+        return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         owner = ast.unparse(node.value)
@@ -67,6 +95,7 @@ def _translate(
     parameters = [each.arg for each in function.args.args[1:]]
     for name in set(statements.reads([*body, result])) & code.globals.keys() - {*parameters, *statements.writes(body)}:
         definitions[name] = definition_of(name, code.globals[name])
+    definitions.update(cleaner.definitions)
     for attribute, name in cleaner.attributes.items():
         thing = getattr(graph, attribute)
         if isinstance(thing, torch.fx.GraphModule):

@@ -72,11 +72,11 @@ class Program:
 
     @property
     def operators(self) -> int:
-        helpers = [text for text in self.used_definitions() if text.startswith("def ")]
+        helpers = [text for text in self.used_definitions() if text.startswith(("def ", "class "))]
         return statements.count_operators([*self.body, self.result, *helpers])
 
     def functions_text(self, setup: Setup) -> str:
-        helpers = [text for text in self.used_definitions() if text.startswith("def ")]
+        helpers = [text for text in self.used_definitions() if text.startswith(("def ", "class "))]
         calls = ", ".join(f"({', '.join(call)}{',' * (len(call) == 1)})" for call in setup.calls)
         return "\n\n\n".join(
             [
@@ -88,7 +88,8 @@ class Program:
 
     def head_lines(self) -> list[str]:
         return sorted(
-            (text for text in self.used_definitions() if not text.startswith("def ")), key=lambda x: " = " in x
+            (text for text in self.used_definitions() if not text.startswith(("def ", "class "))),
+            key=lambda x: " = " in x,
         )
 
     def load(self) -> Subject:

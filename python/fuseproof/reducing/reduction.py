@@ -10,6 +10,7 @@ All of this happens in a child process where it can, so the user's compiled func
 import dataclasses
 import io
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,12 +22,13 @@ from pathlib import Path
 import torch
 
 from fuseproof import UnsupportedError
+from fuseproof.checking.compiler import modules_uncompiled
+from fuseproof.checking.eager import outside_checkpoints, quietly
 from fuseproof.checking.isolation import Death, Status, isolated, why_not_isolated
 from fuseproof.checking.progress import Progress
 from fuseproof.checking.report import Report, counted
 from fuseproof.checking.stages import stages_of
 from fuseproof.checking.subject import Subject
-from fuseproof.checking.trial import quietly
 from fuseproof.reducing.bisection import guilty_pass
 from fuseproof.reducing.from_graph import programs_from_graphs
 from fuseproof.reducing.from_source import program_from_source
@@ -101,7 +103,7 @@ def _fails_as_it_should(script: Script) -> bool:
             return False
     # A traceback quotes the script's source in indented lines.
     said = [line for line in done.stderr.splitlines() if not line.startswith(" ")]
-    return done.returncode == 1 and any(script.symptom in line for line in said)
+    return done.returncode == 1 and any(re.search(script.symptom, line) for line in said)
 
 
 def _users_settings() -> list[str]:
@@ -182,7 +184,13 @@ def reduce_report(report: Report, subject: Subject, path: str | os.PathLike[str]
     stage = stages_of(subject).get(report.first_wrong_stage or "", subject)
 
     def work(status: Status) -> tuple[Reduction, bytes]:
-        with quietly(), subject.ambient.entered(), torch.random.fork_rng(devices=[]):
+        with (
+            quietly(),
+            outside_checkpoints(),
+            subject.ambient.entered(),
+            torch.random.fork_rng(devices=[]),
+            modules_uncompiled(subject.function),
+        ):
             return _reduce(report, stage, target, seconds, isolate, status)
 
     with Progress(f"reducing {subject.name}") as progress:

@@ -20,7 +20,7 @@ CRASHED = "the process that ran the compiled code failed"
 class Script:
     text: str
     data: dict[str, torch.Tensor]
-    # Any error gives the exit status 1, so only these words on standard error show that it is the right one.
+    # Any error gives the exit status 1, so only this pattern on standard error shows that it is the right one.
     symptom: str
 
 
@@ -101,7 +101,7 @@ def _assertion(difference: Difference) -> tuple[list[str], str]:
         check = f"torch.testing.assert_close(run(compiled), expected, rtol=0, atol={tolerance}, equal_nan=True)"
         return ["expected = run(fn)", *why, check], "AssertionError"
     if difference.kind in ("error", "crash"):
-        return ["run(fn)", "run(compiled)"], difference.details.get("error", CRASHED)
+        return ["run(fn)", "run(compiled)"], difference.details.get("error", "")
     if difference.kind == "missing error":
         complaint = 'raise AssertionError("eager mode raises an error, and the compiled code does not")'
         quiet = ["try:", "    run(compiled)", "except Exception:", "    pass", "else:", f"    {complaint}"]
@@ -140,7 +140,7 @@ def script_of(failing: Failing, may_crash: bool, notes: list[str], settings: lis
         check = [f"with {', '.join(contexts)}:", indented(check)]
     main = [compilation, *check]
     if may_crash:
-        symptom = CRASHED
+        symptom = f"{CRASHED}, with status -|AssertionError"
         main = [
             "# The compiled code can crash its process, so it runs in another.",
             'if sys.argv[1:] != ["child"]:',

@@ -105,6 +105,10 @@ class Search:
             edits.with_smaller_sizes,
         ):
             self._exhaust(edit)
+        # A write out of bounds does not show in every run, so an edit may have been dropped by chance.
+        if self.history[0].difference.kind == "crash":
+            self._tried.clear()
+            self._exhaust(edits.with_random_data)
 
     def _has_time(self) -> bool:
         self.is_out_of_time |= (is_late := time.monotonic() > self._deadline)

@@ -3,7 +3,9 @@
 import os
 import runpy
 import sys
+import threading
 import traceback
+import types
 from pathlib import Path
 
 from fuseproof.watching.start import start_watching
@@ -14,13 +16,16 @@ EXIT_STATUSES = {"pass": 0, "fail": 1, "unknown": 3}
 
 def _run(script: str, is_module: bool) -> int:
     """Runs the program as `python` would, and returns its exit status."""
+    # The module outlives the run, since exit handlers and threads may still pickle its classes.
+    main_module = sys.modules["__main__"] = types.ModuleType("__main__")
     try:
         if is_module:
             sys.path.insert(0, os.getcwd())
-            runpy.run_module(script, run_name="__main__", alter_sys=True)
+            runpy._run_module_as_main(script)  # type: ignore[attr-defined]
         else:
             sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
-            runpy.run_path(script, run_name="__main__")
+            main_module.__file__ = os.path.abspath(script)
+            exec(compile(Path(script).read_bytes(), main_module.__file__, "exec"), vars(main_module))
     except SystemExit as ending:
         if isinstance(ending.code, int | None):
             return ending.code or 0
@@ -46,6 +51,8 @@ def main() -> None:
     status = _run(sys.argv[0], kind == "module")
     if os.getpid() != process:
         sys.exit(status)
+    # Python would wait for the program's threads only after this function, and their calls would be missed.
+    threading._shutdown()  # type: ignore[attr-defined]
     ending = f"\nthe program ended with the status {status}" * (status != 0)
     print(f"\nfuseproof watch\n{summary}{ending}", file=sys.__stderr__, flush=True)
     if out:

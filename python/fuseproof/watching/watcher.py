@@ -12,7 +12,7 @@ import re
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +20,48 @@ import torch
 from torch.utils import _pytree as pytree
 
 from fuseproof import UnsupportedError
+from fuseproof.checking.ambient import Ambient
+from fuseproof.checking.objects import OURS_AND_PYTORCHS, holders_of
 from fuseproof.checking.report import Outcome, Report
 from fuseproof.checking.subject import Call, Subject, uncompiled
 from fuseproof.watching.summary import Entry, Settings, Summary
 
 # PyTorch compiles for its own ends, as in `cond`. Only `Module.compile` does so for the user.
-PYTORCH = os.path.dirname(torch.__file__) + os.sep
 FOR_THE_USER = torch.nn.Module.compile.__code__
 
 
-def _form_of(function: object, call: Call) -> tuple[object, ...]:
-    """A call of a new form is likely to run a new graph."""
+def _leaves_of(call: Call) -> list[object]:
+    return list(
+        pytree.tree_leaves([[dict(x) if isinstance(x, Mapping) else x for x in (*call.args, *call.kwargs.values())]])
+    )
+
+
+def _modules_of(function: object) -> list[torch.nn.Module]:
+    """Returns the module that this is, or those that it names."""
     owner = getattr(function, "__self__", function)
-    things = [owner, *call.args, *call.kwargs.values()]
+    named = (
+        [owner]
+        if isinstance(owner, torch.nn.Module)
+        else [x for each in holders_of(owner) for x in each.read().values()]
+    )
+    return [each for each in named if isinstance(each, torch.nn.Module)]
+
+
+def _form_of(call: Call, modules: list[torch.nn.Module]) -> tuple[object, ...]:
+    """A call of a new form is likely to run a new graph."""
+    things = [*modules, *_leaves_of(call)]
     return (
-        torch.is_grad_enabled(),
+        Ambient.now(),
         *call.kwargs,
         *(x.training for x in things if isinstance(x, torch.nn.Module)),
         *((x.dtype, x.is_nested or x.shape, x.requires_grad) for x in things if isinstance(x, torch.Tensor)),
         *(x for x in things if x is None or isinstance(x, bool)),
     )
+
+
+def _is_a_plain_call() -> bool:
+    """A checkpoint calls its function again in the backward pass, and a dispatch mode keeps Dynamo from compiling."""
+    return bool(torch._C._current_graph_task_id() == -1 and not torch._C._len_torch_dispatch_stack())
 
 
 def _kept(call: Call) -> Call:
@@ -67,21 +89,42 @@ class Watched:
         self.entry = Entry(self._subject.name, "".join(line.place for line in definition_of(self._subject.code)))
         self._earlier: list[Call] = []
         self._forms: set[tuple[object, ...]] = set()
+        self._modules: list[torch.nn.Module] = []
+        self._tries = 0
+        self._has_unchecked_graph = False
 
-    def before(self, call: Call) -> None:
-        self.entry.calls += 1
+    def _is_due(self, call: Call) -> bool:
         most = self._watcher.settings.calls
-        if len(self.entry.checks) >= 2 * most or self.entry.verdict == "fail":
-            return
-        form = _form_of(self._subject.function, call)
-        if self.entry.calls <= most or form not in self._forms:
-            self._forms.add(form)
-            subject = Subject(self._subject.function, [call], None, self._subject.options, self._subject.compiled)
-            report, text = self._check(subject)
-            self.entry.checks.append(
-                report.to_dict() | {"call": self.entry.calls, "test": self._watcher.test, "text": text}
-            )
-        self._earlier = [*self._earlier, _kept(call)] if self.entry.calls < most else []
+        if self._tries >= 2 * most or self.entry.verdict == "fail" or not _is_a_plain_call():
+            return False
+        if self._tries < most:
+            self._modules = _modules_of(self._subject.function)
+        form = _form_of(call, self._modules)
+        is_due = self._tries < most or form not in self._forms or self._has_unchecked_graph
+        self._forms.add(form)
+        return is_due
+
+    def call(self, call: Call) -> object:
+        from torch._dynamo.utils import counters
+
+        from fuseproof.checking.trial import BOTH_RAISE
+
+        assert self._subject.compiled is not None
+        with self._watcher.lock:
+            self.entry.calls += 1
+            if is_due := self._is_due(call):
+                self._tries += 1
+                report, text = self._check(dataclasses.replace(self._subject, calls=[call], ambient=Ambient.now()))
+                # A test may call the function to see it raise.
+                if not (report.reason or "").startswith(BOTH_RAISE):
+                    place = {"call": self.entry.calls, "test": self._watcher.test, "text": text}
+                    self.entry.checks.append(report.to_dict() | place)
+                self._earlier = [*self._earlier, _kept(call)] if self._tries < self._watcher.settings.calls else []
+        graphs = counters["stats"]["unique_graphs"]
+        returned = self._subject.compiled(*call.args, **call.kwargs)
+        # Dynamo compiled again for a reason that the call's form did not show, so the next call is checked.
+        self._has_unchecked_graph = not is_due and counters["stats"]["unique_graphs"] > graphs
+        return returned
 
     def _check(self, subject: Subject) -> tuple[Report, str]:
         from fuseproof.checking import stages
@@ -139,7 +182,7 @@ class Watcher:
         self._process = os.getpid()
         # A compiled function that another calls is checked as a part of that one.
         self._thread = threading.local()
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
         self._announcing = contextlib.ExitStack()
 
     @property
@@ -152,7 +195,9 @@ class Watcher:
             if torch.compiler.is_compiling() or self._is_inside():
                 return self._compile(model, **options)
             caller = sys._getframe(1).f_code
-            if (caller.co_filename.startswith(PYTORCH) and caller is not FOR_THE_USER) or options.get("disable"):
+            if (caller.co_filename.startswith(OURS_AND_PYTORCHS) and caller is not FOR_THE_USER) or options.get(
+                "disable"
+            ):
                 return self._compile(model, **options)
             return functools.partial(compile_and_watch, **options) if model is None else self._watch(model, options)
 
@@ -183,13 +228,12 @@ class Watcher:
                 return inner(*args, **kwargs)
             self._thread.is_inside = True
             try:
-                with self._lock:
-                    watched.before(Call(*args, **kwargs))
-                return inner(*args, **kwargs)
+                return watched.call(Call(*args, **kwargs))
             finally:
                 self._thread.is_inside = False
 
-        call.fuseproof_compiled = inner  # type: ignore[attr-defined]
+        # With this, Dynamo takes the wrapper for one of its own, and strips it where it would strip that.
+        vars(call).update(_torchdynamo_wrapper_id=id(call))
         if is_module:
             compiled.forward = call
         return compiled if is_module else call
