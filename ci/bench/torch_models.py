@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch._dynamo
 import transformers
 
 VOCABULARY, WIDTH, HEADS, LAYERS, BATCH, TOKENS = 128, 64, 4, 2, 2, 24
@@ -88,6 +89,8 @@ def _whisper(dtype: torch.dtype) -> Workload:
 
 
 def _lstm(dtype: torch.dtype) -> Workload:
+    # Without this, Dynamo compiles no part of a function that calls an LSTM.
+    torch._dynamo.config.allow_rnn = True
     layers = [torch.nn.Embedding(VOCABULARY, WIDTH), torch.nn.LSTM(WIDTH, WIDTH, LAYERS), torch.nn.Linear(WIDTH, 10)]
     embedding, lstm, head = (layer.to(dtype) for layer in layers)
 

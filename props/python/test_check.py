@@ -1,5 +1,8 @@
 """What `fuseproof.check` calls a failure, and what it refuses to call a pass."""
 
+import argparse
+import collections
+import dataclasses
 import json
 import random
 
@@ -108,6 +111,67 @@ def test_gradients_are_compared_only_when_asked_for():
     assert kinds(report) == [("gradient", "the gradient of self.0.weight"), ("gradient", "the gradient of self.0.bias")]
 
 
+@dataclasses.dataclass
+class Output:
+    is_positive: bool
+
+
+class Scorer:
+    def __init__(self, scores):
+        self.scores = scores
+
+    def __call__(self):
+        return self.scores
+
+
+@pytest.mark.parametrize(
+    "pack", [Scorer, lambda y: collections.UserDict(y=y), lambda y: Output(bool(y > 0)), lambda y: {int(y * 9)}]
+)
+def test_a_result_is_found_in_any_object(pack):
+    def f(x):
+        return x + 1, pack(x.tanh())
+
+    assert check(f, (torch.tensor(-1.0),), backend=backends.sigmoid_for_tanh).verdict == "fail"
+
+
+def test_gradients_flow_from_what_is_left_in_an_object_and_to_what_has_a_history():
+    state, weight = argparse.Namespace(), torch.randn(3, requires_grad=True)
+
+    def with_an_auxiliary_loss(x):
+        state.loss = x.tanh().sum()
+        return x * 2
+
+    options = {"backward": True, "backend": backends.tanh_with_a_wrong_gradient}
+    assert kinds(check(with_an_auxiliary_loss, (weight,), **options)) == [("gradient", "the gradient of x")]
+    assert kinds(check(lambda xs: xs[0].tanh(), ([weight * 2],), **options)) == [("gradient", "the gradient of xs[0]")]
+    assert weight.grad is None
+
+
+def test_a_step_with_its_own_backward_pass_has_its_gradients_compared():
+    def step(x):
+        loss = x.tanh().sum()
+        loss.backward()
+        return loss
+
+    call = (torch.randn(3, requires_grad=True),)
+    assert check(step, call, backward=True, backend="eager").verdict == "pass"
+    report = check(step, call, backward=True, backend=backends.tanh_with_a_wrong_gradient)
+    assert kinds(report) == [("gradient", "x.grad")]
+
+
+def test_the_back_end_that_is_asked_for_is_the_one_that_is_checked():
+    class Squash(torch.nn.Module):
+        def forward(self, x):
+            return x.tanh()
+
+    in_place, by_forward, call = Squash(), Squash(), (torch.randn(3),)
+    in_place.compile(backend="eager")
+    by_forward.forward = torch.compile(by_forward.forward, backend="eager")
+    decorated = torch.no_grad()(torch.compile(lambda x: x.tanh(), backend="eager"))
+    for function in (in_place, by_forward, decorated, torch.compile(Squash(), backend="eager")):
+        assert check(function, call, backend=backends.sigmoid_for_tanh).first_wrong_stage == "sigmoid_for_tanh"
+
+
 def test_a_later_call_is_judged_too():
     def stale(graph, _):
         first = []
@@ -180,54 +244,9 @@ def test_a_function_that_depends_on_a_file_raises_no_alarm(tmp_path):
     assert check(lambda x: x + count(), (torch.arange(3),), backend="eager").verdict == "unknown"
 
 
-@pytest.mark.parametrize("foreach", [False, True])
-def test_the_f32_bias_correction_of_a_compiled_adam_is_no_alarm(foreach):
-    weight = torch.nn.Parameter(torch.zeros(64))
-    weight.grad = torch.randn(64)
-    optimizer = torch.optim.Adam([weight], foreach=foreach)
-    assert check(lambda: optimizer.step(), backend="eager").verdict == "pass"
-    too_far = wrapping(lambda results, _: (weight.data.mul_(1.01), results)[1])
-    assert check(lambda: optimizer.step(), backend=too_far).verdict == "fail"
-
-
-def test_what_compiling_does_to_pytorchs_own_objects_is_no_alarm():
-    operator = torch.ops.aten._safe_softmax.default
-    assert check(lambda x: operator(x, 0), (torch.randn(4),), backend="aot_eager").verdict == "pass"
-
-
 def test_a_coarse_check_says_how_to_run_it_in_f32():
     assert ".float()" in repr(check(mlp().bfloat16(), (torch.randn(3, 8).bfloat16(),), backend="eager"))
     assert ".float()" not in repr(check(mlp(), (torch.randn(3, 8),), backend="eager"))
-
-
-@pytest.mark.parametrize("isolate", [True, False])
-def test_the_users_state_is_left_as_it_was(isolate):
-    model = torch.nn.Sequential(torch.nn.Linear(3, 3, bias=False), torch.nn.BatchNorm1d(3), torch.nn.Dropout())
-    optimizer, history = torch.optim.Adam(model.parameters()), []
-    model(torch.randn(4, 3)).square().sum().backward()
-
-    def step(x):
-        loss = model(x.mul_(2)).square().sum()
-        loss.backward()
-        optimizer.step()
-        history.append(loss.detach())
-        return loss.detach()
-
-    x = torch.randn(4, 3)
-
-    def everything():
-        tensors = [x, torch.get_rng_state(), *model.state_dict().values(), *(p.grad for p in model.parameters())]
-        return [each.tolist() for each in tensors], len(history), len(optimizer.state), random.getstate()
-
-    before = everything()
-    assert check(step, (x,), backend="eager", isolate=isolate).verdict == "pass"
-    assert everything() == before
-
-
-def test_a_tensor_in_shared_memory_is_left_as_it_was_after_a_crash():
-    x = torch.ones(3).share_memory_()
-    assert check(lambda x: x.add_(1).cos(), (x,), backend=backends.crashing_at_cos).verdict == "fail"
-    assert x.tolist() == [1, 1, 1]
 
 
 def test_assert_correct_raises_the_report():

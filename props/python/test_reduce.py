@@ -10,6 +10,7 @@ import backends
 import pytest
 import torch
 from conftest import pinned, slow
+from torch.utils.checkpoint import checkpoint
 
 from fuseproof import UnsupportedError, check
 
@@ -69,6 +70,28 @@ def test_each_kind_of_failure_has_a_script(tmp_path, backend):
     reduction = report.reduce(tmp_path / "repro.py")
     assert reduction.is_confirmed and reduction.operators == 1
     assert status_with_a_right_backend(reduction, backend) == 0
+
+
+class Doubled(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x * 2
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient * 2
+
+
+@slow
+def test_a_graph_with_a_checkpoint_and_an_autograd_function_is_reduced(tmp_path):
+    layer = torch.nn.Linear(3, 3)
+
+    def f(x):
+        return checkpoint(layer, Doubled.apply(x), use_reentrant=False).tanh()
+
+    report = check(f, (torch.randn(3, requires_grad=True),), backward=True, backend=backends.tanh_with_a_wrong_gradient)
+    reduction = report.reduce(tmp_path / "repro.py")
+    assert reduction.is_confirmed and reduction.operators == 1
 
 
 @slow

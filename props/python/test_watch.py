@@ -39,6 +39,8 @@ TESTS = """
         model = torch.nn.Linear(size, 2)
         model.compile(backend="eager")
         model(torch.ones(size))
+        with pytest.raises(RuntimeError):
+            model(torch.ones(9))
 
     def test_wrong():
         def squash(x):
@@ -84,6 +86,28 @@ def test_a_watched_program_does_what_it_does_unwatched(run):
     # The sixth call has a new shape.
     assert overview(summary) == {"Sequential": ("pass", [1, 2, 6]), "loss_of": ("pass", [1, 2, 6])}
     assert "2 compiled functions: 2 pass" in done.stderr
+
+
+@slow
+def test_later_calls_of_a_new_form_are_checked_and_pytorch_still_knows_its_wrappers(run):
+    program = """
+        import atexit, pickle, torch
+        import backends
+
+        class Mine:
+            pass
+
+        atexit.register(lambda: print(len(pickle.dumps(Mine())) > 0))
+        short_is_wrong = backends.wrapping(lambda results, _: [results[0] + (len(results[0]) < 4)])
+        step = torch.compile(lambda batch: batch["x"].sin(), backend=short_is_wrong)
+        for size in (4, 4, 4, 4, 4, 3):
+            step({"x": torch.ones(size)})
+        batch = {"x": torch.zeros(1)}
+        print(torch.compile(step, backend="eager")(batch), torch.compiler.disable(step)(batch))
+    """
+    done, summary = run(program, "fuseproof", "watch", "--out", "out.json", "test_it.py")
+    assert done.stdout == "tensor([0.]) tensor([0.])\nTrue\n", done.stderr
+    assert [check["call"] for check in summary["functions"][0]["checks"] if check["verdict"] == "fail"] == [6]
 
 
 @slow

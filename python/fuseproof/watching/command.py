@@ -1,5 +1,6 @@
 """The Python half of `fuseproof watch`. The binary has parsed the options, and passes their values in order."""
 
+import builtins
 import os
 import runpy
 import sys
@@ -18,6 +19,7 @@ def _run(script: str, is_module: bool) -> int:
     """Runs the program as `python` would, and returns its exit status."""
     # The module outlives the run, since exit handlers and threads may still pickle its classes.
     main_module = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(main_module)["__builtins__"] = builtins
     try:
         if is_module:
             sys.path.insert(0, os.getcwd())

@@ -5,6 +5,7 @@ does so in a child process, or else puts everything back, and the program's call
 """
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import os
@@ -24,10 +25,12 @@ from fuseproof.checking.ambient import Ambient
 from fuseproof.checking.objects import OURS_AND_PYTORCHS, holders_of
 from fuseproof.checking.report import Outcome, Report
 from fuseproof.checking.subject import Call, Subject, uncompiled
+from fuseproof.checking.tensors import is_plain
 from fuseproof.watching.summary import Entry, Settings, Summary
 
 # PyTorch compiles for its own ends, as in `cond`. Only `Module.compile` does so for the user.
 FOR_THE_USER = torch.nn.Module.compile.__code__
+MOST_BYTES_KEPT = 16 << 20
 
 
 def _leaves_of(call: Call) -> list[object]:
@@ -60,20 +63,23 @@ def _form_of(call: Call, modules: list[torch.nn.Module]) -> tuple[object, ...]:
 
 
 def _is_a_plain_call() -> bool:
-    """A checkpoint calls its function again in the backward pass, and a dispatch mode keeps Dynamo from compiling."""
-    return bool(torch._C._current_graph_task_id() == -1 and not torch._C._len_torch_dispatch_stack())
+    """A checkpoint calls its function again in the backward pass, and Dynamo does not compile under a tracer."""
+    is_traced = torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack()
+    return bool(torch._C._current_graph_task_id() == -1 and not is_traced)
 
 
-def _kept(call: Call) -> Call:
-    """An earlier call is needed only to be made again, and must not keep the program's autograd graph alive."""
-
-    def cut(thing: object) -> object:
-        has_history = isinstance(thing, torch.Tensor) and not thing.is_leaf
-        return thing.detach().requires_grad_() if has_history else thing  # type: ignore[attr-defined]
-
-    is_leaf = lambda thing: type(thing) not in (tuple, list, dict)  # noqa: E731
-    args, kwargs = pytree.tree_map(cut, (call.args, call.kwargs), is_leaf=is_leaf)
-    return Call(*args, **kwargs)
+def _kept(call: Call) -> list[Call]:
+    """An earlier call is needed only to be made again, and must not keep the program's tensors alive."""
+    tensors = [leaf for leaf in _leaves_of(call) if isinstance(leaf, torch.Tensor)]
+    if not all(map(is_plain, tensors)) or sum(x.untyped_storage().nbytes() for x in tensors) > MOST_BYTES_KEPT:
+        return []
+    copies = copy.deepcopy({id(x): x.detach().requires_grad_(x.requires_grad) for x in tensors})
+    args, kwargs = pytree.tree_map(
+        lambda thing: copies.get(id(thing), thing),
+        (call.args, call.kwargs),
+        is_leaf=lambda thing: type(thing) not in (tuple, list, dict),
+    )
+    return [Call(*args, **kwargs)]
 
 
 class Watched:
@@ -99,6 +105,9 @@ class Watched:
             return False
         if self._tries < most:
             self._modules = _modules_of(self._subject.function)
+            # A lazy module has no weights to compare with until its first call has made them.
+            if any(map(torch.nn.parameter.is_lazy, (x for module in self._modules for x in module.parameters()))):
+                return False
         form = _form_of(call, self._modules)
         is_due = self._tries < most or form not in self._forms or self._has_unchecked_graph
         self._forms.add(form)
@@ -119,7 +128,7 @@ class Watched:
                 if not (report.reason or "").startswith(BOTH_RAISE):
                     place = {"call": self.entry.calls, "test": self._watcher.test, "text": text}
                     self.entry.checks.append(report.to_dict() | place)
-                self._earlier = [*self._earlier, _kept(call)] if self._tries < self._watcher.settings.calls else []
+                self._earlier = self._earlier + _kept(call) if self._tries < self._watcher.settings.calls else []
         graphs = counters["stats"]["unique_graphs"]
         returned = self._subject.compiled(*call.args, **call.kwargs)
         # Dynamo compiled again for a reason that the call's form did not show, so the next call is checked.
