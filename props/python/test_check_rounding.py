@@ -74,6 +74,15 @@ def test_a_relu_whose_operand_rounds_to_either_side_of_zero():
     assert check(f, (x.requires_grad_(), y), backward=True, backend=nudged).verdict == "pass"
 
 
+def test_counts_that_are_held_in_floats_stay_exact():
+    def f(scores):
+        ends = torch.histc(scores.exp().argmax(1).float(), 4, 0, 3).cumsum(0, dtype=torch.int32)
+        return scores.exp()[ends - 1]
+
+    torch.manual_seed(0)
+    assert check(f, (torch.randn(32, 4),), backend=off_by_a_percent).verdict == "fail"
+
+
 @slow
 @pytest.mark.parametrize(
     "function",

@@ -95,6 +95,19 @@ def test_a_graph_with_a_checkpoint_and_an_autograd_function_is_reduced(tmp_path)
 
 
 @slow
+def test_a_wrong_gradient_of_a_written_argument_has_a_script(tmp_path):
+    def f(cache, x):
+        cache[..., :2] = x.tanh()
+
+    call = torch.zeros(3, 4), torch.randn(3, 2, requires_grad=True)
+    reduction = check(f, call, backward=True, backend=backends.tanh_with_a_wrong_gradient).reduce(
+        tmp_path / "a.py", seconds=0
+    )
+    assert reduction.is_confirmed and reduction.is_out_of_time and "cache[..., :2] = " in reduction.text
+    assert status_with_a_right_backend(reduction, backends.tanh_with_a_wrong_gradient) == 0
+
+
+@slow
 def test_data_that_the_failure_needs_go_in_a_file_and_the_modes_are_kept(tmp_path):
     def picky(graph, inputs):
         def tanh(x):

@@ -24,11 +24,11 @@ MOVES = re.compile(
 # These choose too, and also say which element they chose.
 SELECTIONS = re.compile(r"max|min|sort|topk|kthvalue|(nan)?median|mode|_?cumm(ax|in)\w*|\w*max_pool\dd(_with_indices)?")
 # These jump from one float to another.
-STEPS = re.compile(r"floor|ceil|round|trunc|sign|sgn|heaviside|floor_divide")
+STEPS = re.compile(r"floor|ceil|round|trunc|sign|sgn|heaviside|floor_divide|histc")
 # These scale their first operand, a gradient, by a step function of the others.
 KINKS = re.compile(r"(threshold|hardtanh|leaky_relu|hardsigmoid|hardswish|\w+shrink)_backward")
-# These are exact on small integers.
-ARITHMETIC = re.compile(r"add|r?sub|mul|sum|cumsum|_to_copy|copy|arange")
+# These are exact on small integers, such as the counts by which a mixture of experts routes its tokens.
+ARITHMETIC = re.compile(r"add|r?sub|mul|sum|cumsum|b?mm|mv|dot|bincount|(index|scatter)_add|_to_copy|copy|arange")
 # These take only the shape of their operand.
 CREATIONS = re.compile(r"\w+_like|new_\w+")
 UNINITIALISED = re.compile(r"(new_)?empty\w*")

@@ -64,6 +64,8 @@ class _Cleaner(ast.NodeTransformer):
             ast.unparse(node.func).removeprefix("torch.ops.higher_order."),
             list(map(ast.unparse, node.args)),
         )
+        if operator == "device" and [each.arg for each in node.keywords] == ["type"]:
+            return node.keywords[0].value
         if operator == "tag_activation_checkpoint":
             self.definitions["checkpoint"] = "from torch.utils.checkpoint import checkpoint"
             return ast.parse(f"checkpoint({', '.join(arguments)}, use_reentrant=False)", mode="eval").body
@@ -72,6 +74,21 @@ class _Cleaner(ast.NodeTransformer):
             name = f"{forward}_function"
             self.definitions[name] = AUTOGRAD_FUNCTION.format(name=name, forward=forward, backward=backward)
             return ast.parse(f"{name}.apply({', '.join(arguments[2:])})", mode="eval").body
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        def as_written(index: ast.expr) -> ast.expr:
+            if isinstance(index, ast.Call) and ast.unparse(index.func) == "slice" and len(index.args) == 3:
+                lower, upper, step = (None if ast.unparse(each) == "None" else each for each in index.args)
+                return ast.Slice(lower, upper, step)
+            return ast.Constant(...) if ast.unparse(index) == "Ellipsis" else index
+
+        self.generic_visit(node)
+        node.slice = (
+            ast.Tuple(list(map(as_written, node.slice.elts)))
+            if isinstance(node.slice, ast.Tuple)
+            else as_written(node.slice)
+        )
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

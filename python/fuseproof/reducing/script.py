@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from fuseproof.checking.report import Difference
+from fuseproof.reducing import statements
 from fuseproof.reducing.inputs import DATA, Setup, literal
 from fuseproof.reducing.program import Program, function_text, indented
 from fuseproof.reducing.search import Failing
@@ -66,19 +67,23 @@ def _run_text(failing: Failing) -> str:
     if len(program.calls) > 1:
         body = [f"*earlier, {unpacked} = calls()", "results = [function(*arguments) for arguments in earlier]"]
     body.append(f"result = function({arguments})")
-    if program.backward:
-        weights = "torch.randn(y.shape, dtype=y.dtype, generator=torch.Generator().manual_seed(seed)).to(y.device)"
+    has_one_output = program.result.isidentifier() and all(map(statements.only_assigns, program.body))
+    if program.backward and has_one_output:
         body += [
-            f"outputs = enumerate(torch.utils._pytree.tree_leaves([result, {unpacked}]))",
-            "outputs = [(seed, y) for seed, y in outputs if getattr(y, 'grad_fn', None)]",
-            f"weights = [{weights} for seed, y in outputs]",
-            "torch.autograd.backward([y for _, y in outputs], weights)",
+            "torch.manual_seed(0)",
+            "result.backward(torch.randn(result.shape, dtype=result.dtype).to(result.device))",
         ]
-        if program.result.isidentifier():
-            body[-4:] = [
-                "torch.manual_seed(0)",
-                "result.backward(torch.randn(result.shape, dtype=result.dtype).to(result.device))",
-            ]
+    elif program.backward:
+        outputs = "result, " * (program.result != "None") + arguments
+        body += [
+            "outputs, weights = [], []",
+            f"for seed, output in enumerate(torch.utils._pytree.tree_leaves([{outputs}])):",
+            '    if getattr(output, "grad_fn", None):',
+            "        torch.manual_seed(seed)",
+            "        outputs.append(output)",
+            "        weights.append(torch.randn(output.shape, dtype=output.dtype).to(output.device))",
+            "torch.autograd.backward(outputs, weights)",
+        ]
     return function_text("run", ["function"], body, _observed(failing.difference, program))
 
 
