@@ -21,11 +21,12 @@ def main() -> int:
     parser.add_argument("--models", nargs="+", choices=[*SMALL, *PRETRAINED], default=[*SMALL, *PRETRAINED])
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
     parser.add_argument("--passes", nargs="+", choices=PASSES, default=PASSES)
+    parser.add_argument("--tokens", type=int, default=128, help="for a pretrained model (default 128)")
     parser.add_argument("--backend", default="inductor")
     given = parser.parse_args()
     status = 0
     for name, dtype, which in itertools.product(given.models, given.dtypes, given.passes):
-        work = workload(name, DTYPES[dtype])
+        work = workload(name, DTYPES[dtype], given.tokens)
         # An optimiser's step needs gradients either way.
         with torch.set_grad_enabled(which == "backward" or name == "adamw"):
             report = fuseproof.check(work.function, *work.calls, backward=which == "backward", backend=given.backend)

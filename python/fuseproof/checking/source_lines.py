@@ -43,7 +43,9 @@ def where_raised(error: BaseException) -> list[SourceLine]:
     lines = []
     entry = error.__traceback__
     while entry:
-        if not entry.tb_frame.f_code.co_filename.startswith(NOT_THE_USERS):
+        # The code that Inductor generates is a module of PyTorch's, in a file of the cache.
+        is_generated = str(entry.tb_frame.f_globals.get("__name__")).startswith("torch.")
+        if not (is_generated or entry.tb_frame.f_code.co_filename.startswith(NOT_THE_USERS)):
             lines.append(line_at(entry.tb_frame.f_code.co_filename, entry.tb_lineno))
         entry = entry.tb_next
     return lines[-1:]
