@@ -102,7 +102,10 @@ def trials_on(name: str, count: int, chance: random.Random, tally: Counter[str])
                 count -= 1
                 if outcome.verdict != "fail":
                     what = f"{backend.damage[0]} {backend.damage[1]}"
-                    print(f"{name}: {what} moves a result by {move:.1e}, and is {outcome.verdict} {outcome.reason or ''}", flush=True)
+                    print(
+                        f"{name}: {what} moves a result by {move:.1e}, and is {outcome.verdict} {outcome.reason or ''}",
+                        flush=True,
+                    )
 
 
 def main() -> int:

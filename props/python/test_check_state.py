@@ -1,11 +1,16 @@
 """A check leaves the user's program as it was."""
 
 import random
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
 
 import backends
 import numpy
 import pytest
 import torch
+from conftest import slow
 from torch.utils.checkpoint import checkpoint
 
 from fuseproof import check
@@ -36,6 +41,27 @@ def test_a_training_step_leaves_nothing_behind(isolate):
     before = everything()
     assert check(step, (x,), backend="eager", isolate=isolate).verdict == "pass"
     assert everything() == before
+
+
+@slow
+def test_gradients_are_checked_although_autograd_refuses_a_fork():
+    program = """
+        import torch, backends, fuseproof
+        from torch.utils.checkpoint import checkpoint
+
+        # A deep nest of backward passes makes autograd start a thread, in any build.
+        def nested(x, depth=70):
+            return checkpoint(nested, x, depth - 1, use_reentrant=True) if depth else x * 2
+
+        x = torch.ones(2, requires_grad=True)
+        nested(x).sum().backward()
+        right = fuseproof.check(torch.nn.Tanh(), (x,), backward=True, backend="aot_eager")
+        crash = fuseproof.check(lambda x: x.cos(), (x.detach(),), backend=backends.crashing_at_cos)
+        print(right.verdict, right.is_isolated, crash.verdict, crash.is_isolated)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert done.stdout == "pass False fail True\n", done.stderr
 
 
 def test_shared_memory_is_untouched_even_by_a_crash(tmp_path):

@@ -64,6 +64,7 @@ class Outcome:
     draws: bool = False
     rounds_to_16_bits: bool = False
     noisy_runs: int = 0
+    is_isolated: bool = False
 
 
 @dataclass(repr=False, kw_only=True)
@@ -75,7 +76,6 @@ class Report(Outcome):
     torch_version: str
     backend: str
     options: dict[str, str]
-    is_isolated: bool
     first_wrong_stage: str | None = None
     stages: dict[str, str] = field(default_factory=dict)
     _subject: Subject | None = field(default=None, compare=False)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from fuseproof.checking.autograd_threads import REFUSAL, AutogradRefusesError
 from fuseproof.checking.draws import outside_pytorch
 from fuseproof.checking.modes import EagerMode
 from fuseproof.checking.observation import Observation, Observer, Role
@@ -110,6 +111,8 @@ class Runner:
                     seen = observer.after_forward(returned)
                     if self._backward is not False:
                         self._differentiate(seen, call, number, observer, within)
+                if seen.error and REFUSAL in str(seen.error):
+                    raise AutogradRefusesError
                 observer.finish(seen, is_thorough)
                 yield seen
             self.other_draws = outside_pytorch(self.state)

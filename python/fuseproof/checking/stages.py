@@ -1,11 +1,13 @@
 """Checks a function, and if it is wrong finds the first stage of the compiler at which it is."""
 
+import contextlib
 import dataclasses
 import math
 
 import torch
 
 from fuseproof.checking import compiler
+from fuseproof.checking.autograd_threads import AutogradRefusesError, settle_without_threads
 from fuseproof.checking.isolation import Death, Status, isolated, why_not_isolated
 from fuseproof.checking.progress import Progress
 from fuseproof.checking.report import Difference, Outcome, Report
@@ -16,9 +18,7 @@ from fuseproof.checking.trial import run_trial
 STAGES = {"eager": "Dynamo", "aot_eager": "AOTAutograd", "inductor": "Inductor"}
 
 
-def judge(subject: Subject, isolate: bool, status: Status, seconds: float = math.inf) -> Outcome:
-    if not isolate:
-        return run_trial(subject, status)
+def _judge_in_a_child(subject: Subject, status: Status, seconds: float) -> Outcome:
     outcome = isolated(lambda inner: run_trial(subject, inner), status, seconds)
     if not isinstance(outcome, Death):
         return outcome
@@ -26,6 +26,14 @@ def judge(subject: Subject, isolate: bool, status: Status, seconds: float = math
         message = f"the process that ran the compiled code {outcome.cause}"
         return Outcome("fail", differences=[Difference(outcome.compiled_call, "crash", "", message, [])])
     return Outcome("unknown", reason=f"the process that ran the function {outcome.cause}")
+
+
+def judge(subject: Subject, isolate: bool, status: Status, seconds: float = math.inf) -> Outcome:
+    if isolate:
+        settle_without_threads()
+        with contextlib.suppress(AutogradRefusesError):
+            return dataclasses.replace(_judge_in_a_child(subject, status, seconds), is_isolated=True)
+    return run_trial(subject, status)
 
 
 def stages_of(subject: Subject) -> dict[str, Subject]:
@@ -50,7 +58,7 @@ def first_wrong_stage(subject: Subject, isolate: bool, progress: Progress) -> tu
     return last, verdicts | {last: "fail"}
 
 
-def report_of(subject: Subject, outcome: Outcome, isolate: bool) -> Report:
+def report_of(subject: Subject, outcome: Outcome) -> Report:
     for difference in outcome.differences:
         difference.lines = difference.lines or definition_of(subject.code)
     options = {name: repr(value) for name, value in subject.options.items() if name != "backend"}
@@ -61,7 +69,6 @@ def report_of(subject: Subject, outcome: Outcome, isolate: bool) -> Report:
         torch_version=str(torch.__version__),
         backend=subject.backend_name,
         options=options,
-        is_isolated=isolate,
         _subject=subject,
     )
 
@@ -72,8 +79,9 @@ def check_subject(subject: Subject, isolate: bool) -> Report:
     isolate = isolate and not why_not_isolated()
     with Progress(f"checking {subject.name}") as progress:
         if isolate:
+            settle_without_threads()
             compiler.warm_up("inductor" if subject.backend_name == "inductor" else "aot_eager")
-        report = report_of(subject, judge(subject, isolate, progress), isolate)
+        report = report_of(subject, judge(subject, isolate, progress))
         if report.verdict == "fail":
             report.first_wrong_stage, report.stages = first_wrong_stage(subject, isolate, progress)
     return report

@@ -157,7 +157,9 @@ def programs_from_graphs(subject: Subject, failing_call: int, backward: bool) ->
 
     refusals: list[UnsupportedError] = []
     options = {name: value for name, value in subject.options.items() if name not in ("mode", "options")}
-    capturing = replace(subject, calls=subject.calls[:failing_call], options=options | {"backend": "eager"})
+    capturing = replace(
+        subject, calls=subject.calls[:failing_call], backward=False, options=options | {"backend": "eager"}
+    )
     with compiler.compiled_afresh(capturing, draws=False) as compiled, compiler.listening(note):
         runs = Runner(capturing).run(compiled)
         for _ in itertools.islice(runs, failing_call - 1):

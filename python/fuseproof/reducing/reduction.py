@@ -22,6 +22,7 @@ from pathlib import Path
 import torch
 
 from fuseproof import UnsupportedError
+from fuseproof.checking.autograd_threads import AutogradRefusesError
 from fuseproof.checking.compiler import modules_uncompiled
 from fuseproof.checking.eager import outside_checkpoints, quietly
 from fuseproof.checking.isolation import Death, Status, isolated, why_not_isolated
@@ -125,6 +126,13 @@ def _confirmed(history: list[Failing], may_crash: bool, status: Status) -> tuple
     return None
 
 
+def _blamed(failing: Failing, isolate: bool, status: Status) -> str | None:
+    if not (isolate and failing.outcome.is_isolated):
+        return guilty_pass(failing, status)
+    found = isolated(lambda inner: guilty_pass(failing, inner), status, SECONDS_FOR_THE_BISECTOR)
+    return None if isinstance(found, Death) else found
+
+
 def _reduce(
     report: Report, subject: Subject, path: Path, seconds: float, isolate: bool, status: Status
 ) -> tuple[Reduction, bytes]:
@@ -146,12 +154,7 @@ def _reduce(
 
     blamed = None
     if report.first_wrong_stage == "Inductor" and not may_crash and "mode" not in failing.program.options:
-        found = (
-            isolated(lambda inner: guilty_pass(failing, inner), status, SECONDS_FOR_THE_BISECTOR)
-            if isolate
-            else guilty_pass(failing, status)
-        )
-        blamed = None if isinstance(found, Death) else found
+        blamed = _blamed(failing, isolate, status)
     calls = len(failing.program.calls)
     message = f"call {calls}: " * (calls > 1) + failing.difference.message
     notes = [
@@ -183,7 +186,7 @@ def reduce_report(report: Report, subject: Subject, path: str | os.PathLike[str]
     # A failure that an earlier stage has already is reduced there, which is faster and blames the right part.
     stage = stages_of(subject).get(report.first_wrong_stage or "", subject)
 
-    def work(status: Status) -> tuple[Reduction, bytes]:
+    def work(status: Status, isolate: bool) -> tuple[Reduction, bytes]:
         with (
             quietly(),
             outside_checkpoints(),
@@ -194,7 +197,10 @@ def reduce_report(report: Report, subject: Subject, path: str | os.PathLike[str]
             return _reduce(report, stage, target, seconds, isolate, status)
 
     with Progress(f"reducing {subject.name}") as progress:
-        answer = isolated(work, progress) if isolate else work(progress)
+        try:
+            answer = isolated(lambda status: work(status, True), progress) if isolate else work(progress, False)
+        except AutogradRefusesError:
+            answer = work(progress, False)
     if isinstance(answer, Death):
         raise ChildProcessError(f"the process that reduced {subject.name} {answer.cause}")
     reduction, data = answer

@@ -154,13 +154,13 @@ class Watched:
             except Exception as error:
                 # The program must go on whatever happens to its check.
                 outcome = Outcome("unknown", reason=f"the check raised {type(error).__name__}: {error}")
-            report = stages.report_of(subject, outcome, isolate)
+            report = stages.report_of(subject, outcome)
             if report.verdict == "fail":
                 for calls in [subject.calls, *([[*self._earlier, *subject.calls]] if self._earlier else [])]:
                     afresh = dataclasses.replace(subject, calls=calls, compiled=None)
                     if (again := stages.judge(afresh, isolate, progress)).verdict == "fail":
                         report.first_wrong_stage, report.stages = stages.first_wrong_stage(afresh, isolate, progress)
-                        replay = stages.report_of(afresh, again, isolate)
+                        replay = stages.report_of(afresh, again)
                         replay.first_wrong_stage = report.first_wrong_stage
                         return report, "\n".join([*report.details(), *self._reduce(replay)])
                 return report, "\n".join(
