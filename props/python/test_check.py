@@ -50,6 +50,15 @@ def test_a_wrong_value_is_reported_with_its_place_its_stage_and_its_line():
     assert not report
 
 
+def test_one_wrong_element_of_a_large_tensor_is_found_in_its_place():
+    def spoil(results, _):
+        results[0][2, 900, 7] += 0.01
+        return results
+
+    [difference] = check(lambda x: x.sin(), (torch.randn(3, 1000, 1000),), backend=wrapping(spoil)).differences
+    assert (difference.details["index"], difference.details["wrong_elements"]) == ([2, 900, 7], 1)
+
+
 def test_what_is_exact_is_held_to_its_last_bit():
     nudge = wrapping(lambda results, _: [results[0].nextafter(results[0] + 1)])
     assert check(lambda x: x.flip(0).relu(), (torch.randn(9),), backend=nudge).verdict == "fail"

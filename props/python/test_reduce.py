@@ -40,7 +40,9 @@ class Model(torch.nn.Module):
         return x.softmax(-1), x.sum()
 
 
-@pytest.mark.parametrize("backend", [backends.sigmoid_for_tanh, backends.tanh_with_a_wrong_gradient])
+@pytest.mark.parametrize(
+    "backend", [backends.sigmoid_for_tanh, pytest.param(backends.tanh_with_a_wrong_gradient, marks=slow)]
+)
 def test_a_model_shrinks_to_the_wrong_operator(tmp_path, backend):
     backward = backend is backends.tanh_with_a_wrong_gradient
     reduction = check(Model(), (torch.randn(20, 32),), backward=backward, backend=backend).reduce(tmp_path / "repro.py")

@@ -1,6 +1,7 @@
 """Sampled bounds for one tensor: how far each element may be from the reference's, and whether it is."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -15,6 +16,8 @@ MOST_WIDENING = 8
 WIDEST = 1 / 8
 LEAST_ROW = 32
 SUBSAMPLE = 4096
+# A large tensor is judged some rows at a time, since that takes several temporaries of the same size.
+BLOCK_ELEMENTS = 1 << 20
 
 
 def _comparable(tensor: torch.Tensor) -> torch.Tensor:
@@ -28,7 +31,7 @@ def distance(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     a, b = _comparable(a), _comparable(b)
     if not is_rounded:
         return torch.where((a == b) | ((a != a) & (b != b)), 0.0, math.inf)
-    apart = (a - b).abs()
+    apart = (a - b).abs() if a.is_complex() else (a - b).abs_()
     if math.isfinite(apart.sum()):
         return apart
     return torch.where((a == b) | (a.isnan() & b.isnan()), 0, apart.nan_to_num(math.inf, math.inf))
@@ -70,6 +73,31 @@ class Judgement:
     largest_error: float = 0
 
 
+def _reach(expected: torch.Tensor, spread: torch.Tensor, columns: torch.Tensor, small: float) -> torch.Tensor:
+    """`columns` has the mean spread of each column. A row in which no run moved any element is exact."""
+    known = _finite(spread)
+    rows = known.mean(1, keepdim=True)
+    # An element that no run moved, such as a zero of `relu`, may still be about to move.
+    own = torch.where(known > 0, known, rows.clamp(max=small))
+    half_an_ulp = _finite(_comparable(expected).abs()) * ((rows > 0) * (torch.finfo(expected.dtype).eps / 2))
+    torch.maximum(own, half_an_ulp, out=own)
+    reach = torch.maximum(rows, columns).clamp_(own, own * MOST_WIDENING).mul_(REACH)
+    return reach if known is spread else torch.where(spread.isinf(), math.inf, reach)
+
+
+def _add_sharpness(judgement: Judgement, expected: torch.Tensor, reach: torch.Tensor, size: float) -> None:
+    magnitudes = _finite(_comparable(expected).abs())
+    rows = magnitudes[:, :: magnitudes.shape[1] // 8 | 1].median(1, keepdim=True).values
+    widths = reach / torch.maximum(magnitudes, (rows * 1.5).clamp_(min=max(size, torch.finfo(reach.dtype).tiny)))
+    # A NaN hides what went into it, so it shows nothing although it is compared.
+    if not math.isfinite(expected.sum().abs()):
+        widths.masked_fill_(expected.isnan(), math.inf)
+    if (widest := float(widths.max())) > WIDEST:
+        judgement.undecided += int((is_undecided := widths > WIDEST).count_nonzero())
+        widest = float(widths.masked_fill_(is_undecided, 0).max())
+    judgement.resolution = max(judgement.resolution, widest)
+
+
 class Bounds:
     def __init__(self, expected: torch.Tensor) -> None:
         self.expected = expected
@@ -88,58 +116,44 @@ class Bounds:
         elif apart.numel() and apart.amax() > 0:
             self._spread = apart
 
-    def _reach(self, magnitudes: torch.Tensor) -> torch.Tensor:
-        """A row in which no run moved any element is exact."""
-        assert self._spread is not None
+    def _blocks(self, actual: torch.Tensor) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
+        """Yields the same rows of the expected values, of the actual ones, and of how far those may be apart."""
+        expected = _as_rows(self.expected)
+        count = max(BLOCK_ELEMENTS // expected.shape[1], 1)
+        pairs = zip(expected.split(count), _as_rows(actual).split(count), strict=True)
+        if self._spread is None:
+            yield from (
+                (ours, theirs, torch.zeros((), device=ours.device).expand(ours.shape)) for ours, theirs in pairs
+            )
+            return
         spread = _as_rows(self._spread)
-        if not is_float(self.expected):
-            return spread
-        known = _finite(spread)
-        rows, columns = known.mean(1, keepdim=True), known.mean(0, keepdim=True)
-        is_inexact = rows > 0
-        # An element that no run moved, such as a zero of `relu`, may still be about to move.
-        own = torch.where(known > 0, known, rows.clamp(max=_typical(known, 0.25)))
-        torch.maximum(own, magnitudes * (is_inexact * (torch.finfo(self.expected.dtype).eps / 2)), out=own)
-        reach = torch.maximum(rows, columns).clamp_(own, own * MOST_WIDENING).mul_(REACH)
-        return reach if known is spread else torch.where(spread.isinf(), math.inf, reach)
+        columns, small = _finite(spread).mean(0, keepdim=True), _typical(_finite(spread), 0.25)
+        for (ours, theirs), part in zip(pairs, spread.split(count), strict=True):
+            yield ours, theirs, _reach(ours, part, columns, small) if is_float(ours) else part
 
     def judge(self, actual: torch.Tensor, size_of_peers: float) -> Judgement:
         """`size_of_peers` stands in for the size of a tensor that is zero but for rounding, like some gradients."""
+        judgement, start, excess = Judgement(), 0, 0.0
         if not self.expected.numel():
-            return Judgement()
-        apart = _as_rows(distance(actual, self.expected))
-        if self._spread is None:
-            reach = apart.new_zeros(()).expand(apart.shape)
-            judgement = Judgement(undecided=int(self.expected.isnan().sum()) if is_float(self.expected) else 0)
-        else:
-            magnitudes = _finite(_as_rows(_comparable(self.expected).abs())) if is_float(self.expected) else apart
-            reach = self._reach(magnitudes)
-            judgement = self._sharpness(reach, magnitudes, size_of_peers)
-        is_wrong = apart > reach
-        if wrong := int(is_wrong.count_nonzero()):
-            position = int(torch.where(is_wrong, apart - reach, -1).argmax())
-            judgement.wrong = wrong
-            judgement.worst = tuple(map(int, torch.unravel_index(torch.tensor(position), self.expected.shape or (1,))))
-            judgement.worst = judgement.worst[: self.expected.dim()]
-            judgement.worst_bound = float(reach.flatten()[position])
-            judgement.widest_bound = float(reach.max())
-            judgement.largest_error = float(apart.flatten()[position])
-        return judgement
-
-    def _sharpness(self, reach: torch.Tensor, magnitudes: torch.Tensor, size_of_peers: float) -> Judgement:
-        if not is_float(self.expected):
-            return Judgement(undecided=int(reach.count_nonzero()))
+            return judgement
         size = size_of(self.expected)
-        if size <= _typical(_finite(reach), 0.5):
+        if self._spread is not None and size <= REACH * _typical(_finite(self._spread), 0.5):
             size = max(size, size_of_peers)
-        rows = magnitudes[:, :: magnitudes.shape[1] // 8 | 1].median(1, keepdim=True).values
-        widths = reach / torch.maximum(magnitudes, (rows * 1.5).clamp_(min=max(size, torch.finfo(reach.dtype).tiny)))
-        # A NaN hides what went into it, so it shows nothing although it is compared.
-        if not math.isfinite(self.expected.sum().abs()):
-            widths.masked_fill_(_as_rows(self.expected.isnan()), math.inf)
-        if (widest := float(widths.max())) <= WIDEST:
-            return Judgement(resolution=widest)
-        is_undecided = widths > WIDEST
-        return Judgement(
-            undecided=int(is_undecided.count_nonzero()), resolution=float(widths.masked_fill_(is_undecided, 0).max())
-        )
+        for ours, theirs, reach in self._blocks(actual):
+            if self._spread is None or not is_float(ours):
+                judgement.undecided += int((ours.isnan() if is_float(ours) else reach).count_nonzero())
+            else:
+                _add_sharpness(judgement, ours, reach, size)
+            judgement.widest_bound = max(judgement.widest_bound, float(reach.max()))
+            apart = distance(theirs, ours)
+            if wrong := int((is_wrong := apart > reach).count_nonzero()):
+                judgement.wrong += wrong
+                most, position = torch.where(is_wrong, apart - reach, -1).flatten().max(0)
+                if most > excess:
+                    excess = float(most)
+                    index = torch.unravel_index(position.cpu() + start, self.expected.shape or (1,))
+                    judgement.worst = tuple(map(int, index))[: self.expected.dim()]
+                    judgement.worst_bound = float(reach.flatten()[position])
+                    judgement.largest_error = float(apart.flatten()[position])
+            start += ours.numel()
+        return judgement

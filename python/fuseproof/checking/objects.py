@@ -4,6 +4,7 @@ import argparse
 import dis
 import enum
 import functools
+import glob
 import os
 import sys
 import sysconfig
@@ -16,7 +17,9 @@ from typing import Any
 import torch
 
 SCALARS = (bool, int, float, complex, str, bytes, type(None), enum.Enum, torch.dtype, torch.device)
-INSTALLED = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
+# Libraries may also be installed for one user, or with `pip --target`. The first folder of the path is the script's.
+SITES = [os.path.abspath(folder) for folder in sys.path[1:] if glob.glob("*.dist-info", root_dir=folder or ".")]
+INSTALLED = tuple({folder + os.sep for folder in (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), *SITES)})
 OURS_AND_PYTORCHS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(torch.__file__) + os.sep)
 # A module's parameters, buffers and children are reached as its attributes.
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
@@ -118,6 +121,7 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from codes_in(constant)
 
 
+@functools.lru_cache(maxsize=4096)
 def global_names(code: types.CodeType) -> list[str]:
     instructions = (each for part in codes_in(code) for each in dis.get_instructions(part))
     return list(dict.fromkeys(each.argval for each in instructions if each.opname.endswith("_GLOBAL")))
