@@ -9,21 +9,16 @@ import copy
 import dataclasses
 import functools
 import os
-import re
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 
-from fuseproof import UnsupportedError
 from fuseproof.checking.ambient import Ambient
 from fuseproof.checking.objects import OURS_AND_PYTORCHS, holders_of
-from fuseproof.checking.report import Outcome, Report
 from fuseproof.checking.subject import Call, Subject, uncompiled
 from fuseproof.checking.tensors import is_plain
 from fuseproof.watching.summary import Entry, Settings, Summary
@@ -117,16 +112,18 @@ class Watched:
         from torch._dynamo.utils import counters
 
         from fuseproof.checking.trial import BOTH_RAISE
+        from fuseproof.watching.one_call import check_call
 
         assert self._subject.compiled is not None
         with self._watcher.lock:
             self.entry.calls += 1
             if is_due := self._is_due(call):
                 self._tries += 1
-                report, text = self._check(dataclasses.replace(self._subject, calls=[call], ambient=Ambient.now()))
+                subject = dataclasses.replace(self._subject, calls=[call], ambient=Ambient.now())
+                report, lines = check_call(subject, self._earlier, self._watcher.settings.repro_folder)
                 # A test may call the function to see it raise.
                 if not (report.reason or "").startswith(BOTH_RAISE):
-                    place = {"call": self.entry.calls, "test": self._watcher.test, "text": text}
+                    place = {"call": self.entry.calls, "test": self._watcher.test, "text": "\n".join(lines)}
                     self.entry.checks.append(report.to_dict() | place)
                 self._earlier = self._earlier + _kept(call) if self._tries < self._watcher.settings.calls else []
         graphs = counters["stats"]["unique_graphs"]
@@ -134,52 +131,6 @@ class Watched:
         # Dynamo compiled again for a reason that the call's form did not show, so the next call is checked.
         self._has_unchecked_graph = not is_due and counters["stats"]["unique_graphs"] > graphs
         return returned
-
-    def _check(self, subject: Subject) -> tuple[Report, str]:
-        from fuseproof.checking import stages
-        from fuseproof.checking.isolation import why_not_isolated
-        from fuseproof.checking.progress import Progress
-
-        isolate = not why_not_isolated()
-        with Progress(f"checking call {self.entry.calls} of {subject.name}") as progress:
-            try:
-                if (
-                    torch.distributed.is_available()
-                    and torch.distributed.is_initialized()
-                    and torch.distributed.get_world_size() > 1
-                ):
-                    outcome = Outcome("unknown", reason="extra runs on one rank would leave the others waiting")
-                else:
-                    outcome = stages.judge(subject, isolate, progress)
-            except Exception as error:
-                # The program must go on whatever happens to its check.
-                outcome = Outcome("unknown", reason=f"the check raised {type(error).__name__}: {error}")
-            report = stages.report_of(subject, outcome)
-            if report.verdict == "fail":
-                for calls in [subject.calls, *([[*self._earlier, *subject.calls]] if self._earlier else [])]:
-                    afresh = dataclasses.replace(subject, calls=calls, compiled=None)
-                    if (again := stages.judge(afresh, isolate, progress)).verdict == "fail":
-                        report.first_wrong_stage, report.stages = stages.first_wrong_stage(afresh, isolate, progress)
-                        replay = stages.report_of(afresh, again)
-                        replay.first_wrong_stage = report.first_wrong_stage
-                        return report, "\n".join([*report.details(), *self._reduce(replay)])
-                return report, "\n".join(
-                    [*report.details(), "a fresh compilation is right, so earlier calls have a part in it"]
-                )
-        return report, "\n".join(report.details())
-
-    def _reduce(self, report: Report) -> list[str]:
-        if not (folder := self._watcher.settings.repro_folder):
-            return []
-        folder.mkdir(parents=True, exist_ok=True)
-        # Several processes may write to the folder, and none may take the file of another, or of an earlier run.
-        descriptor, name = tempfile.mkstemp(".py", re.sub(r"\W", "", report.function) + "_", folder)
-        os.close(descriptor)
-        try:
-            return repr(report.reduce(name)).splitlines()
-        except (UnsupportedError, OSError) as error:
-            Path(name).unlink()
-            return [f"it could not be reduced: {error}"]
 
 
 class Watcher:
