@@ -144,7 +144,7 @@ def test_pytest_fails_on_a_wrong_result_that_no_test_asserts(run):
     done, summary = run(TESTS, *PYTEST, "--fuseproof", "--fuseproof-out=out.json")
     assert done.returncode == 1 and "4 passed" in done.stdout
     assert overview(summary) == {"Linear": ("pass", [1, 1]), "squash": ("fail", [1])}
-    assert "made by test_it.py::test_wrong" in done.stdout
+    assert "made by test_it.py::test_wrong" in done.stdout and "first wrong stage: sigmoid_for_tanh" in done.stdout
 
 
 @slow

@@ -53,7 +53,7 @@ def check_call(subject: Subject, earlier: list[Call], repro_folder: Path | None)
     with Progress(f"checking {subject.name}") as progress:
         report, notes = stages.report_of(subject, _judge(subject, progress)), []
         try:
-            if report.verdict == "fail" and (replay := _replay(subject, earlier, progress)):
+            if report.verdict == "fail" and (replay := _replay(subject, earlier, progress)) is not None:
                 report.first_wrong_stage, report.stages = replay.first_wrong_stage, replay.stages
                 notes = _reduce(replay, repro_folder) if repro_folder else []
             elif report.verdict == "fail":
