@@ -13,6 +13,8 @@ from conftest import pinned, slow
 from torch.utils.checkpoint import checkpoint
 
 from fuseproof import UnsupportedError, check
+from fuseproof.checking.report import Difference
+from fuseproof.reducing.search import is_alike
 
 HERE = Path(__file__).parent
 MISCOMPILED = sorted((HERE / "miscompiled").glob("*.py"))
@@ -124,6 +126,15 @@ def test_data_that_the_failure_needs_go_in_a_file_and_the_modes_are_kept(tmp_pat
     assert "with torch.no_grad():" in reduction.text
     # No other process can import this back end, and the reduction says so.
     assert not reduction.is_confirmed and "does not fail" in repr(reduction)
+
+
+def test_a_wrong_value_may_turn_into_a_corrupted_heap_but_not_into_a_failed_check_of_an_index():
+    def crash(last_words):
+        return Difference(1, "crash", "", f"the process was ended by SIGABRT ({last_words})", [])
+
+    value = Difference(1, "value", "result", "", [])
+    assert is_alike(crash("free(): invalid pointer"), value) and is_alike(value, crash("free(): invalid pointer"))
+    assert not is_alike(crash("what():  index out of bounds"), value)
 
 
 def test_only_a_failure_that_is_still_there_is_reduced(tmp_path):

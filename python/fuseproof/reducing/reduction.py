@@ -148,7 +148,7 @@ def _reduce(
     assert start is not None
     search = Search(start, isolate, status, seconds_each=3 * (time.monotonic() - began))
     search.run(seconds)
-    may_crash = "crash" in (first.kind, start.difference.kind)
+    may_crash = first.kind == "crash" or search.has_crashed
     confirmed = _confirmed(search.history, may_crash, status)
     failing, settings = confirmed or (search.history[-1], [])
 

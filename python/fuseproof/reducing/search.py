@@ -33,7 +33,10 @@ class Failing:
 
 
 def is_alike(found: Difference, wanted: Difference) -> bool:
-    """Code that writes out of bounds gives a wrong value whenever it does not crash."""
+    """Code that writes out of bounds crashes or gives a wrong value, as the heap's layout happens to be."""
+    # A kernel that throws has checked its index, so it has written nothing out of bounds.
+    if wanted.kind in ("value", "gradient") and found.kind == "crash":
+        return "what():" not in found.message
     kinds = ("crash", "value", "gradient") if wanted.kind == "crash" else (wanted.kind,)
     return found.kind in kinds and found.details.get("error") == wanted.details.get("error")
 
@@ -91,6 +94,10 @@ class Search:
     def program(self) -> Program:
         return self.history[-1].program
 
+    @property
+    def has_crashed(self) -> bool:
+        return any(each.difference.kind == "crash" for each in self.history)
+
     def run(self, seconds: float) -> None:
         start = time.monotonic()
         self._deadline = start + SHARE_FOR_STATEMENTS * seconds
@@ -106,7 +113,7 @@ class Search:
         ):
             self._exhaust(edit)
         # A write out of bounds does not show in every run, so an edit may have been dropped by chance.
-        if self.history[0].difference.kind == "crash":
+        if self.has_crashed:
             self._tried.clear()
             self._exhaust(edits.with_random_data)
 
