@@ -1,11 +1,11 @@
-"""Right code on which a simpler comparison raises an alarm. Beside each, a small real error is still seen."""
+"""Right code on which a simpler comparison raises an alarm. Where a bound allows for it, a real error is still seen."""
 
 import time
 
 import numpy
 import pytest
 import torch
-from backends import wrapping
+from backends import replacing, wrapping
 from conftest import slow
 
 from fuseproof import check
@@ -26,6 +26,7 @@ def test_the_f32_bias_correction_of_a_compiled_adam(foreach):
 def test_what_compiling_does_to_pytorchs_own_objects():
     operator = torch.ops.aten._safe_softmax.default
     assert check(lambda x: operator(x, 0), (torch.randn(4),), backend="aot_eager").verdict == "pass"
+    assert check(lambda x: operator(x, 0), (torch.randn(4),), backend=off_by_a_percent).verdict == "fail"
 
 
 def test_numpy_code_which_dynamo_translates():
@@ -72,6 +73,18 @@ def test_a_relu_whose_operand_rounds_to_either_side_of_zero():
     x = torch.rand(500) + 1
     y = torch.where(torch.arange(500) < 40, x * 3, x)
     assert check(f, (x.requires_grad_(), y), backward=True, backend=nudged).verdict == "pass"
+    leaky = replacing("relu", lambda z: z.relu() + (z - z.detach()) / 100)
+    y = y + torch.where(torch.arange(500) < 40, 0, torch.randn(500).sign())
+    assert check(f, (x, y.detach()), backward=True, backend=leaky).verdict == "fail"
+
+
+def test_rounding_to_decimals_which_may_multiply_or_divide():
+    def f(x):
+        return x.round(decimals=3)
+
+    call = (torch.arange(1, 200) / 7,)
+    assert check(f, call, backend=replacing("round", lambda x, decimals: (x * 1000).round() * 0.001)).verdict == "pass"
+    assert check(f, call, backend=replacing("round", lambda x, decimals: (x * 1000).floor() / 1000)).verdict == "fail"
 
 
 def test_counts_that_are_held_in_floats_stay_exact():
