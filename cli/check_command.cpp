@@ -43,6 +43,7 @@ void print_outcome_as_json(const fuzz::Outcome& outcome, const fuzz::Setup& setu
   if (setup.target.is_external()) {
     json["refused"] = outcome.refusal.has_value();
     json["target"] = outcome.target;
+    if (outcome.proof) json["proof"] = name_of_proof(*outcome.proof);
     if (!outcome.alarms.empty() && !outcome.alarms[0].pass.empty()) json["first_wrong_stage"] = outcome.alarms[0].pass;
   }
   print_json(json);
@@ -76,6 +77,8 @@ void print_outcome_as_text(const fuzz::Outcome& outcome, const fuzz::Setup& setu
   if (setup.target.is_external() && outcome.graphs > 0)
     fmt::print("  {} proved to mean what the program does\n", counted(outcome.graphs, "graph"));
   if (outcome.plans > 0) fmt::print("  {} proved safe\n", counted(outcome.plans, "plan"));
+  if (outcome.proof == Verdict::Pass) fmt::print("  the proof is safe; verify lists what it assumes\n");
+  if (outcome.proof == Verdict::Unknown) fmt::print("  the proof is unknown: {}\n", outcome.unproved_because);
   print_what_was_compared(outcome);
   if (!outcome.relaxations.empty()) fmt::print("  relaxations needed: {}\n", fmt::join(relaxations_of(outcome), ", "));
   if (setup.target.is_external()) fmt::print("  target: {}\n", outcome.target);

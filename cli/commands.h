@@ -51,6 +51,7 @@ struct CheckOptions : CaseOptions {
 Verdict check_command(const SourceFile& file, const CheckOptions& options);
 
 struct VerifyOptions : CaseOptions {
+  fuzz::Limits limits;
   std::filesystem::path dump_folder;
   std::filesystem::path picture;
   std::optional<int64_t> capacity;

@@ -131,6 +131,8 @@ void declare(App& to, CompileOptions& options) {
 }
 
 void declare(App& to, VerifyOptions& options) {
+  add_setup_flags(to, options.flags, {Group::Target});
+  add_limits(to, options.limits, "With --target: ");
   add_solver(to, options.flags, options.dump_folder);
   to.add_option("--html", options.picture, "Draw the plan in this file")->type_name("FILE");
   add_count(to, "--capacity", options.capacity, "For a .csv: the bytes that its buffers must lie within", 0,
@@ -237,7 +239,8 @@ class Grammar {
     add_case_command("run", "Run a program's first call and print the result", run_command);
     add_case_command("compile", "Show a form of the compiled program, or the plan's statistics", compile_command);
     verify_ = &add_case_command(
-        "verify", "Prove a plan safe: that of a .fuse program, a .json plan, an XLA dump folder or a MiniMalloc .csv",
+        "verify",
+        "Prove a compilation safe: of a .fuse program, or a .json plan, an XLA dump folder or a MiniMalloc .csv",
         verify_command);
     add_case_command("check", "Compile, prove, run and compare with the reference", check_command);
     add<GeneratorOptions>("gen", "Print a random program", with_input(gen_command))

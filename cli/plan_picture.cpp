@@ -180,28 +180,37 @@ class Panel {
 
 }  // namespace
 
-std::string picture_of(const plan::Plan& plan, const checker::Report& report, const std::string& title) {
-  const std::string why = report.witness ? fuzz::describe(*report.witness) : report.unknown_because;
-  std::string html =
-      fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n<p class=\"verdict {2}\"><b>{2}</b> {3}</p>\n{4}", kHead,
-                  escaped(title), name_of_proof(report.verdict), escaped(why), kKey);
+std::string page_of(const std::string& title, Verdict verdict, std::string_view report, const std::string& body) {
+  const std::string_view name = name_of_proof(verdict);
+  return fmt::format("{0}<title>{1}</title>\n<h1>{1}</h1>\n<p class=\"verdict {2}\"><b>{2}</b>{3}</p>\n{4}</html>\n",
+                     kHead, escaped(title), name, escaped(report.substr(name.size())), body);
+}
+
+std::string panels_of(const plan::Plan& plan, const std::optional<checker::Witness>& witness) {
+  std::string html(kKey);
   const PlanTimeline timeline = timeline_of(plan);
   std::vector<plan::SpaceId> alone;
   std::vector<plan::SpaceId> others;
   for (plan::SpaceId id : plan.spaces.ids()) {
     const plan::Space& space = plan.spaces[id];
-    const bool is_guilty = report.witness && report.witness->space == space.name;
+    const bool is_guilty = witness && witness->space == space.name;
     if (timeline.stays[id].empty()) continue;
     if (is_guilty) alone.insert(alone.begin(), id);
     if (!is_guilty) (space.kind == plan::SpaceKind::Arena ? alone : others).push_back(id);
   }
   for (plan::SpaceId id : alone)
-    html += Panel(plan, timeline, report.witness, {id})
+    html += Panel(plan, timeline, witness, {id})
                 .draw(fmt::format("{}, in {}", plan.spaces[id].name, plan.spaces[id].tier == Tier::L1 ? "L1" : "DRAM"));
   if (!others.empty())
-    html += Panel(plan, timeline, report.witness, others)
+    html += Panel(plan, timeline, witness, others)
                 .draw(fmt::format("Inputs, outputs and constants: {}, stacked", counted(std::ssize(others), "space")));
-  return html + "</html>\n";
+  return html;
+}
+
+std::string picture_of(const plan::Plan& plan, const checker::Report& report, const std::string& title) {
+  const std::string why = report.witness ? fuzz::describe(*report.witness) : report.unknown_because;
+  return page_of(title, report.verdict, fmt::format("{} {}", name_of_proof(report.verdict), why),
+                 panels_of(plan, report.witness));
 }
 
 }  // namespace fuseproof::cli

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/plan_picture.h"
+#include "cli/verify_capture.h"
 #include "cli/verify_report.h"
 #include "compiler/pipeline.h"
 #include "fuzz/builtin/builtin_target.h"
@@ -87,7 +88,6 @@ class Verifier {
     if (done_.format == Format::XlaDump) {
       prove_dump();
     } else {
-      require_spared(options_, file_.path);
       done_.parts.push_back(proved("", [&](Verified& part) { prove_file(part); }));
     }
     done_.queries = solver_.queries();
@@ -186,6 +186,11 @@ class Verifier {
 Verdict verify_command(const SourceFile& file, const VerifyOptions& options) {
   const Format format = format_of(file);
   require_fitting_flags(options, format);
+  if (format != Format::XlaDump) require_spared(options, file.path);
+  if (format == Format::Plan && is_capture(file.text)) return verify_capture(file, options);
+  // Only the command line can choose an external compiler, since a case that names one is still ours to compile.
+  if (format == Format::Program && fuzz::setup_of("", options.flags).target.is_external())
+    return verify_on_target(file, options);
   const Verification verification = Verifier(file, options, format).run();
   (options.json ? print_as_json : print_as_text)(verification);
   const Verified& chosen = verification.most_telling();

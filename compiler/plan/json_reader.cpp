@@ -294,7 +294,7 @@ class PlanReader {
   }
 
   Access access(const Field& field) const {
-    field.allow_only({"value", "index", "updates", "dtype", "lookups"});
+    field.allow_only({"value", "index", "updates", "dtype", "lookups", "loops", "quotients", "guards", "order"});
     Access access{named(field["value"]), std::nullopt, named(field, "updates")};
     if (field.has("index")) access.index = field["index"].list(affine);
     if (field.has("dtype")) access.dtype = dtype(field["dtype"]);
@@ -302,11 +302,18 @@ class PlanReader {
       f.allow_only({"extent", "stride"});
       return Lookup{f["extent"].integer(), f["stride"].integer()};
     });
+    access.loops = field.list("loops", integer);
+    access.quotients = field.list("quotients", [](const Field& f) {
+      f.allow_only({"dividend", "divisor"});
+      return Quotient{affine(f["dividend"]), f["divisor"].integer()};
+    });
+    access.guards = field.list("guards", affine);
+    if (field.has("order")) access.order = field["order"].integer();
     return access;
   }
 
   Step step(const Field& field) const {
-    field.allow_only({"kind", "name", "lines", "domain", "reduced_axes", "reads", "writes", "kernel"});
+    field.allow_only({"kind", "name", "lines", "domain", "reduced_axes", "fused_axes", "reads", "writes", "kernel"});
     const auto read_access = [&](const Field& f) { return access(f); };
     return {field["name"].text(),
             field.list("lines", id<int>),
@@ -314,7 +321,8 @@ class PlanReader {
             field.has("reduced_axes") ? id<size_t>(field["reduced_axes"]) : 0,
             field.list("reads", read_access),
             field.list("writes", read_access),
-            field.has("kernel") ? std::optional(read_kernel(field["kernel"])) : std::nullopt};
+            field.has("kernel") ? std::optional(read_kernel(field["kernel"])) : std::nullopt,
+            field.has("fused_axes") ? id<size_t>(field["fused_axes"]) : 0};
   }
 
   Branch branch(const Field& field) const {

@@ -102,6 +102,11 @@ struct PlanWriter {
       if (access.dtype) object["dtype"] = name_of(*access.dtype);
       for (const Lookup& lookup : access.lookups)
         object["lookups"].push_back({{"extent", lookup.extent}, {"stride", lookup.stride}});
+      if (!access.loops.empty()) object["loops"] = access.loops;
+      for (const Quotient& quotient : access.quotients)
+        object["quotients"].push_back({{"dividend", affine(quotient.dividend)}, {"divisor", quotient.divisor}});
+      if (!access.guards.empty()) object["guards"] = array_of(access.guards, affine);
+      if (access.order) object["order"] = *access.order;
       return object;
     });
   }
@@ -128,6 +133,7 @@ struct PlanWriter {
                    {"reduced_axes", step.reduced_axes},
                    {"reads", accesses(step.reads)},
                    {"writes", accesses(step.writes)}};
+    if (step.fused_axes > 0) object["fused_axes"] = step.fused_axes;
     if (step.kernel) object["kernel"] = kernel_json(*step.kernel);
     return object;
   }

@@ -1,6 +1,7 @@
 #include "compiler/plan/plan.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/ir/error.h"
 
@@ -9,6 +10,16 @@ namespace fuseproof::plan {
 DType dtype_of(const Plan& plan, const Step& step, const kernel::Kernel& kernel, kernel::BufferRef buffer) {
   if (is_on_chip(buffer.kind)) return kernel.buffer(buffer).dtype;
   return dtype_of(plan, step.access(buffer));
+}
+
+bool builds_on(const Step& step, const Access& later, const Access& earlier) {
+  std::optional<ValueId> base = later.updates;
+  for (const Access& write : std::views::reverse(step.writes)) {
+    if (&write >= &later || write.value != base) continue;
+    if (&write == &earlier) return true;
+    base = write.updates;
+  }
+  return false;
 }
 
 bool has_lookups(const Step& step) {

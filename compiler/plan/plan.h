@@ -59,6 +59,13 @@ struct Lookup {
   auto operator<=>(const Lookup&) const = default;
 };
 
+/// A variable that stands for `dividend / divisor`, rounded down. A remainder is the dividend less a multiple of it.
+struct Quotient {
+  Affine dividend;
+  int64_t divisor = 1;
+};
+
+/// The variables of an access are the step's domain, then its own loops, its lookups and its quotients.
 struct Access {
   ValueId value{};
   /// The element that each point of the step's domain touches: one coordinate for each axis or, for a contiguous
@@ -70,6 +77,16 @@ struct Access {
   std::optional<DType> dtype = {};
   /// With these the access may touch any of the elements that they reach, and need touch none.
   std::vector<Lookup> lookups = {};
+  /// Each point of the domain touches the elements of all these iterations, in any order, as a library call does.
+  Shape loops = {};
+  std::vector<Quotient> quotients = {};
+  /// The access happens only where none of these is negative.
+  std::vector<Affine> guards = {};
+  /// Its place in the program that was compiled. A schedule may swap two accesses only if they do not conflict.
+  std::optional<int64_t> order = {};
+
+  /// Whether the index is a function of the step's domain alone, and holds at all of its points.
+  bool is_plain() const { return loops.empty() && quotients.empty() && guards.empty(); }
 };
 
 /// Without a kernel, the points of the domain run in any order or at once, and each reads before it writes.
@@ -81,6 +98,8 @@ struct Step {
   std::vector<Access> reads;
   std::vector<Access> writes;
   std::optional<kernel::Kernel> kernel;
+  /// It shares the loops over this many leading axes with the step before it, and follows it only within an iteration.
+  size_t fused_axes = 0;
 
   /// The read or write that a kernel's global buffer stands for.
   const Access& access(kernel::BufferRef buffer) const {
@@ -181,8 +200,12 @@ inline DType dtype_of(const Plan& plan, const Access& access) {
 
 /// Whether an access that has an index gives a coordinate for each axis, and not a row-major position.
 inline bool is_by_axis(const Value& value, const Access& access) {
-  return access.index && access.index->size() == value.type.shape.size() && !access.dtype && access.lookups.empty();
+  return access.index && access.index->size() == value.type.shape.size() && !access.dtype && access.lookups.empty() &&
+         access.is_plain();
 }
+
+/// Whether `later` updates the value that `earlier` defines, directly or through other writes of their step.
+bool builds_on(const Step& step, const Access& later, const Access& earlier);
 
 /// How many elements of `dtype` lie in a contiguous value.
 inline int64_t elements_in(const Value& value, DType dtype) {

@@ -252,7 +252,68 @@ class PlanValidator {
   }
 
   void sequence(const Sequence& items) {
-    for (const Item& item : items) std::visit([&](const auto& content) { check(content); }, item.content);
+    const Step* previous = nullptr;
+    for (const Item& item : items) {
+      std::visit([&](const auto& content) { check(content); }, item.content);
+      const auto* step = std::get_if<Step>(&item.content);
+      if (step != nullptr && step->fused_axes > 0) check_fusion(previous, *step);
+      if (step != nullptr) check_context(*step, &items == &plan_.body);
+      previous = step;
+    }
+  }
+
+  static bool any_access(const Step& step, bool (*holds)(const Access&)) {
+    return std::ranges::any_of(step.reads, holds) || std::ranges::any_of(step.writes, holds);
+  }
+
+  void check_fusion(const Step* previous, const Step& step) const {
+    const auto can_fuse = [&](const Step& each) {
+      return !each.kernel && each.domain.size() >= step.fused_axes &&
+             !any_access(each, [](const Access& access) { return !access.index; });
+    };
+    const auto axes = static_cast<ptrdiff_t>(step.fused_axes);
+    if (previous == nullptr || !can_fuse(*previous) || !can_fuse(step) || !plan_.graph.empty() ||
+        !std::equal(step.domain.begin(), step.domain.begin() + axes, previous->domain.begin())) {
+      bad_input({},
+                "step '{}' has fused_axes, so the step before it must start with the same axes, neither may have a "
+                "kernel or an access without an index, and the plan may have no graph",
+                step.name);
+    }
+  }
+
+  /// A kernel and a graph are matched with plain accesses only, and an order is one line through the whole plan.
+  void check_context(const Step& step, bool is_outermost) const {
+    if ((step.kernel || !plan_.graph.empty()) &&
+        any_access(step, [](const Access& access) { return !access.is_plain(); })) {
+      bad_input({}, "step '{}' has loops, quotients or guards, which cannot go with a kernel or a graph", step.name);
+    }
+    if (!is_outermost && any_access(step, [](const Access& access) { return access.order.has_value(); }))
+      bad_input({}, "step '{}' gives an order, but stands inside a branch or a loop", step.name);
+    for (const Access& write : step.writes) {
+      const auto source = std::ranges::find(step.writes, write.updates, &Access::value);
+      if (source != step.writes.end() && (&*source >= &write || step.kernel))
+        bad_input({}, "a write of step '{}' may update only an earlier write of it, and not in a kernel", step.name);
+    }
+  }
+
+  /// Returns a box in which the magnitude of every variable of the access lies.
+  static Shape check_variables(const Access& access, const Step& step) {
+    Shape extents = step.domain;
+    if (access.is_plain() && access.lookups.empty()) return extents;
+    const auto require = [&](bool condition) {
+      if (!condition) bad_input({}, "a loop, quotient or guard of step '{}' is empty, too large or unbound", step.name);
+    };
+    extents.insert(extents.end(), access.loops.begin(), access.loops.end());
+    for (const Lookup& lookup : access.lookups) extents.push_back(lookup.extent);
+    require(std::ranges::all_of(extents, [](int64_t extent) { return extent > 0 && is_modest(extent); }));
+    for (const Quotient& quotient : access.quotients) {
+      const Affine& dividend = quotient.dividend;
+      require(quotient.divisor > 0 && is_modest(quotient.divisor) && is_modest(dividend, extents));
+      const int64_t reach = std::max(-dividend.lowest(extents), dividend.highest(extents));
+      extents.push_back((reach / quotient.divisor) + 2);
+    }
+    for (const Affine& guard : access.guards) require(is_modest(guard, extents));
+    return extents;
   }
 
   void check_by_position(const Access& access, const Step& step) const {
@@ -270,14 +331,15 @@ class PlanValidator {
   void check(const Access& access, const Step& step) const {
     const Value& value = use(access.value);
     if (access.updates) use(*access.updates);
-    if (access.dtype || !access.lookups.empty()) check_by_position(access, step);
+    if (access.dtype || !access.lookups.empty() || !access.is_plain()) check_by_position(access, step);
+    const Shape extents = check_variables(access, step);
     if (!access.index) return;
     const bool is_flat = access.index->size() == 1 && is_contiguous(value.type.shape, value.type.strides);
     if (!is_flat && access.index->size() != value.type.shape.size()) {
       bad_input({}, "step '{}' needs one index for each axis of '{}'", step.name, value.name);
     }
     for (const Affine& index : *access.index) {
-      if (!is_modest(index, step.domain))
+      if (!is_modest(index, step.kernel || !plan_.graph.empty() ? step.domain : extents))
         bad_input({}, "an index of step '{}' is too large, or has too many strides", step.name);
     }
   }

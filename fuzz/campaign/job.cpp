@@ -30,7 +30,8 @@ class Tester {
     std::deque<DrawnCase> drawn;
     std::vector<Submission> cases;
     for (uint64_t seed : seeds) {
-      const DrawnCase& one = drawn.emplace_back(draw_case(settings_, seed));
+      DrawnCase& one = drawn.emplace_back(draw_case(settings_, seed));
+      one.setup.is_screened = true;
       cases.push_back({one.drawn.program, one.drawn.expected, one.setup});
     }
     const std::vector<Outcome> outcomes = harness_.check_together(cases);

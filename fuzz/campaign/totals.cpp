@@ -62,6 +62,10 @@ Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, const
   if (setup.target.is_external()) {
     if (outcome.plans > 0) totals.cases_by_feature["a worker's plan that was proved"] = 1;
     if (outcome.graphs > 0) totals.cases_by_feature["a worker's graph that was proved"] = 1;
+    if (outcome.proof) totals.cases_by_feature[fmt::format("a proof that is {}", name_of_proof(*outcome.proof))] = 1;
+    if (outcome.proof == Verdict::Unknown)
+      totals.cases_by_feature["a proof that is unknown: " + gist_of(outcome.unproved_because)] = 1;
+    if (outcome.proof && !outcome.was_only_screened) totals.cases_by_feature["a run on the target itself"] = 1;
   }
   for (std::string_view feature : features_of(drawn.program, drawn.expected))
     totals.cases_by_feature[std::string(feature)] = 1;

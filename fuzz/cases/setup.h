@@ -39,8 +39,9 @@ struct Setup {
   TargetSpec target = {};
   Checks checks = {};
   bool always_z3 = false;
-  uint64_t spelling = 0;  ///< This picks among the ways in which a worker can write one program. 0 is the plainest.
-  Batch batch = {};       ///< No flag gives this; it comes from the case's text.
+  uint64_t spelling = 0;     ///< This picks among the ways in which a worker can write one program. 0 is the plainest.
+  Batch batch = {};          ///< No flag gives this; it comes from the case's text.
+  bool is_screened = false;  ///< A campaign lets a worker's screen pass most cases by itself.
 };
 
 struct Flag {

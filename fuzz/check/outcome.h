@@ -35,6 +35,10 @@ struct Outcome {
   Script script = {};
 
   std::string target = {};  ///< What an external compiler's worker says of itself.
+  /// If a worker's screen captured the compilation, this is what came of its proof, and why if that is not `safe`.
+  std::optional<Verdict> proof = {};
+  std::string unproved_because = {};
+  bool was_only_screened = false;
 
   /// These sum up the calls' `Comparison`s.
   int64_t compared_calls = 0;

@@ -41,7 +41,8 @@ void Connection::start() {
     // Callers hold on to the stages of the first.
     if (handshake_.stages.empty()) handshake_ = std::move(handshake);
   };
-  if (const auto ending = ask(protocol::hello(spec_, use_ == Use::Running), kTimeToStart, read)) {
+  if (const auto ending =
+          ask(protocol::hello(spec_, use_ != Use::NotRunning, use_ == Use::Proving), kTimeToStart, read)) {
     unsupported({}, "the worker for {} did not start: {}{}", spec_.name, ending->message,
                 spec_.packaged() != nullptr ? ". " + spec_.packaged()->remedy : "");
   }

@@ -14,7 +14,8 @@ inline constexpr Seconds kTimeToStart{600};
 /// protocol, lost its GPU context or grown large. One that cannot start is "unsupported".
 class Connection {
  public:
-  enum class Use : uint8_t { Running, NotRunning };
+  /// For `Proving`, only the screen and the baseline will run.
+  enum class Use : uint8_t { Running, Proving, NotRunning };
 
   Connection(TargetSpec spec, Limits limits, Use use = Use::Running);
 

@@ -2,118 +2,18 @@
 
 #include <algorithm>
 
-#include "fuzz/cases/case_file.h"
-#include "fuzz/outside/evidence.h"
 #include "fuzz/outside/fingerprint.h"
+#include "fuzz/outside/screen.h"
 
 namespace fuseproof::fuzz {
 namespace {
 
-using protocol::Answer;
 using protocol::Stage;
-
-std::string gist_of_first_sentence(std::string_view message) { return gist_of(message.substr(0, message.find(". "))); }
-
-class Trial {
- public:
-  Trial(const Submission& given, size_t place, checker::Solver& solver)
-      : given_(given),
-        place_(place),
-        solver_(solver),
-        message_(protocol::case_of(given.program, given.setup.spelling)),
-        place_in_request_(given.setup.batch.before.size()),
-        expected_(reference::expectations_of(given.program, given.expected)) {
-    for (const auto* side : {&given.setup.batch.before, &given.setup.batch.after}) {
-      for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling));
-    }
-  }
-
-  const protocol::Case& message() const { return message_; }
-  /// Among the cases that were given.
-  size_t place() const { return place_; }
-
-  /// What is sent for it alone: its message, among those of the companions that it came with.
-  std::vector<const protocol::Case*> request() const {
-    std::vector<const protocol::Case*> all;
-    for (const protocol::Case& companion : companions_) all.push_back(&companion);
-    all.insert(all.begin() + static_cast<ptrdiff_t>(place_in_request_), &message_);
-    return all;
-  }
-  size_t place_in_request() const { return place_in_request_; }
-  bool needs_company() const { return !companions_.empty() || !outcome.batch.empty(); }
-
-  /// What a script holds the stage to.
-  std::vector<reference::Call> final_bounds(const Stage& stage) {
-    std::vector<reference::Call> calls;
-    calls.reserve(expected_.size());
-    for (reference::Expectation& call : expected_) calls.push_back(call.final_bounds(stage.profile));
-    return calls;
-  }
-
-  /// The outcome of a case that is not worth running, if it is one.
-  std::optional<Outcome> without_running(const Stage& stage, const Capabilities& takes) {
-    std::vector<Signature> signatures;
-    for (const reference::Call& call : given_.expected) {
-      if (call.broken_declaration) return Outcome{{alarm_of_broken_claim(*call.broken_declaration)}};
-      signatures.push_back(call.signature());
-    }
-    if (const std::optional<std::string> lack = takes.lack_for(given_.program.graph, signatures)) {
-      const std::string reason = "the target does not declare " + *lack;
-      return Outcome{.alarms = {}, .unknown_because = reason, .refusal = reason};
-    }
-    for (reference::Expectation& call : expected_) {
-      if (auto reason = call.undecided_course(stage.profile)) return Outcome{{}, std::move(reason)};
-    }
-    return std::nullopt;
-  }
-
-  Outcome judge(const Stage& stage, const Answer& answer, bool is_baseline) {
-    Outcome found;
-    if (answer.status == Answer::Status::Invalid && is_baseline) {
-      found.alarms = {{Oracle::Baseline,
-                       fmt::format("{} calls a valid program invalid: {}", stage.name, answer.message),
-                       gist_of_first_sentence(answer.message), stage.name}};
-    } else if (answer.status != Answer::Status::Ran) {
-      found.refusal = gist_of_first_sentence(answer.message);
-      found.unknown_because =
-          fmt::format("{} refuses it: {}", stage.name.empty() ? "the target" : stage.name, answer.message);
-    }
-    for (const protocol::Evidence& evidence : answer.evidence) {
-      if (given_.setup.checks.prove && found.alarms.empty())
-        prove_evidence(evidence, given_, message_, stage.profile, solver_, found);
-    }
-    for (size_t call = 0; call < answer.calls.size(); ++call)
-      found.record(expected_[call].judge(answer.calls[call], stage.profile), call, expected_.size());
-    for (Alarm& alarm : found.alarms) {
-      alarm.pass = stage.name;
-      if (is_baseline && alarm.oracle != Oracle::Checker) alarm.oracle = Oracle::Baseline;
-    }
-    return found;
-  }
-
-  Outcome outcome;
-
- private:
-  const Submission& given_;
-  size_t place_;
-  checker::Solver& solver_;
-  protocol::Case message_;
-  std::vector<protocol::Case> companions_;
-  size_t place_in_request_;
-  std::vector<reference::Expectation> expected_;
-};
-
-std::variant<std::string, Termination> ask_for_script(Connection& connection, Trial& trial, bool is_of_baseline) {
-  const protocol::Handshake& handshake = connection.handshake();
-  const Stage& stage = is_of_baseline ? handshake.stages.front() : handshake.stages.back();
-  const bool needs_reference = is_of_baseline || !handshake.has_baseline || handshake.stages.size() == 1;
-  return connection.script(trial.message(), trial.final_bounds(stage),
-                           needs_reference ? protocol::HeldTo::Reference : protocol::HeldTo::Baseline);
-}
 
 class Judge {
  public:
-  explicit Judge(Connection& connection) : connection_(connection), stages_(connection.handshake().stages) {}
+  Judge(Connection& connection, checker::Solver& solver)
+      : connection_(connection), solver_(solver), stages_(connection.handshake().stages) {}
 
   void run(std::vector<Trial>& trials) {
     std::vector<Trial*> open;
@@ -130,7 +30,12 @@ class Judge {
       // One undecided result must not keep the others from being compared.
       std::erase_if(open, [](const Trial* trial) { return !trial->outcome.alarms.empty() || trial->outcome.refusal; });
     }
-    at_stage(last, open);
+    const bool has_screen = connection_.handshake().screen && !open.empty() && open[0]->given().setup.checks.prove;
+    if (has_screen && !open[0]->has_companions()) {
+      screen_and_confirm(open);
+    } else {
+      at_stage(last, open);
+    }
     for (Trial* trial : open) {
       if (!trial->outcome.alarms.empty() && trial->outcome.batch.empty()) find_first_wrong_stage(*trial);
     }
@@ -143,25 +48,34 @@ class Judge {
  private:
   bool is_baseline(size_t stage) const { return stage == 0 && connection_.handshake().has_baseline; }
 
-  Outcome of_termination(size_t stage, const Termination& ending) const {
-    Alarm alarm = alarm_of(ending);
-    alarm.pass = stages_[stage].name;
-    return {{alarm}};
-  }
+  Outcome alone(size_t stage, Trial& trial) { return trial.run_alone(connection_, stages_[stage], is_baseline(stage)); }
 
-  Outcome alone(size_t stage, Trial& trial) {
-    const auto reply = connection_.run(stages_[stage].name, trial.request());
-    if (const auto* ending = std::get_if<Termination>(&reply)) return of_termination(stage, *ending);
-    return trial.judge(stages_[stage], std::get<0>(reply)[trial.place_in_request()], is_baseline(stage));
+  /// A screened case goes on to the target if it is suspect, or if its batch is one of the share that always does.
+  void screen_and_confirm(const std::vector<Trial*>& trials) {
+    const protocol::Screen& screen = *connection_.handshake().screen;
+    const size_t last = stages_.size() - 1;
+    const bool is_the_target = screen.stage.name == stages_[last].name;
+    const bool runs_all = !trials[0]->given().setup.is_screened ||
+                          std::hash<std::string>()(trials[0]->message().json) % screen.real_every == 0;
+    const std::vector<Screening> screenings = screen_all(connection_, trials, solver_);
+    std::vector<Trial*> unsuspected;
+    for (size_t i = 0; i < trials.size(); ++i) {
+      trials[i]->outcome = screenings[i].outcome;
+      if (is_the_target) continue;
+      if (screenings[i].is_suspect()) trials[i]->outcome = alone(last, *trials[i]);
+      if (!screenings[i].is_suspect() && runs_all) unsuspected.push_back(trials[i]);
+    }
+    at_stage(last, unsuspected);
+    for (size_t i = 0; i < trials.size(); ++i) {
+      trials[i]->outcome.was_only_screened = !is_the_target && !runs_all && !screenings[i].is_suspect();
+      add_proof(connection_, screenings[i], *trials[i], solver_);
+    }
   }
 
   void at_stage(size_t stage, const std::vector<Trial*>& trials) {
     if (trials.size() == 1) trials[0]->outcome = alone(stage, *trials[0]);
     if (trials.size() <= 1) return;
-    std::vector<const protocol::Case*> messages;
-    messages.reserve(trials.size());
-    for (const Trial* trial : trials) messages.push_back(&trial->message());
-    const auto reply = connection_.run(stages_[stage].name, messages);
+    const auto reply = run_together(connection_, stages_[stage], trials);
     if (const auto* ending = std::get_if<Termination>(&reply)) {
       find_killer(stage, trials, *ending);
       return;
@@ -194,9 +108,9 @@ class Judge {
     // Behind another alarm of the same case it would be reduced away.
     const auto sound = std::ranges::find_if(trials, [](const Trial* trial) { return trial->outcome.alarms.empty(); });
     if (sound == trials.end()) {
-      trials[0]->outcome.alarms.push_back(of_termination(stage, ending).alarms[0]);
+      trials[0]->outcome.alarms.push_back(outcome_of(ending, stages_[stage]).alarms[0]);
     } else {
-      blame_batch((*sound)->outcome = of_termination(stage, ending), trials);
+      blame_batch((*sound)->outcome = outcome_of(ending, stages_[stage]), trials);
     }
   }
 
@@ -214,13 +128,14 @@ class Judge {
   /// A worker that dies of writing the script has lost only the script.
   void add_script(Trial& trial) {
     const std::string& name = connection_.handshake().script_name;
-    if (name.empty()) return;
+    if (name.empty() || !trial.outcome.script.name.empty()) return;
     const bool is_of_baseline = connection_.handshake().has_baseline && trial.outcome.alarms[0].pass == stages_[0].name;
-    auto reply = ask_for_script(connection_, trial, is_of_baseline);
+    auto reply = trial.ask_for_script(connection_, is_of_baseline);
     if (auto* text = std::get_if<std::string>(&reply)) trial.outcome.script = {name, std::move(*text)};
   }
 
   Connection& connection_;
+  checker::Solver& solver_;
   const std::vector<Stage>& stages_;
 };
 
@@ -235,7 +150,7 @@ std::vector<Outcome> ExternalTarget::check(std::span<const Submission> cases, ch
   std::vector<Trial> trials;
   trials.reserve(cases.size());
   for (const Submission& one : cases) trials.emplace_back(one, trials.size(), solver);
-  Judge(connection_).run(trials);
+  Judge(connection_, solver).run(trials);
   std::vector<Outcome> outcomes;
   outcomes.reserve(trials.size());
   for (Trial& trial : trials) {
@@ -245,10 +160,27 @@ std::vector<Outcome> ExternalTarget::check(std::span<const Submission> cases, ch
   return outcomes;
 }
 
+Captured ExternalTarget::capture(const Submission& one, checker::Solver& solver) {
+  const std::optional<protocol::Screen>& screen = connection_.handshake().screen;
+  if (!screen) bad_input({}, "{} cannot be proved without running it; try check", connection_.spec().name);
+  Trial trial(one, 0, solver);
+  const auto reply = run_together(connection_, screen->stage, {&trial});
+  if (const auto* ending = std::get_if<Termination>(&reply)) unsupported({}, "{}", ending->message);
+  const protocol::Answer& answer = std::get<0>(reply)[0];
+  if (!answer.capture) unsupported({}, "{} refuses it: {}", screen->stage.name, answer.message);
+  const std::vector<Alarm> alarms = trial.judge(screen->stage, answer, false).alarms;
+  // A difference from the reference counts against the compiler only if the baseline has none.
+  const protocol::Handshake& handshake = connection_.handshake();
+  const bool differs = !alarms.empty() && (!handshake.has_baseline ||
+                                           trial.run_alone(connection_, handshake.stages[0], true).alarms.empty());
+  return {*answer.capture, answer.file, differs ? "on the case's own data, " + alarms[0].message : "",
+          handshake.description};
+}
+
 std::string ExternalTarget::script_for(const Submission& one) {
   checker::Solver unused;
   Trial trial(one, 0, unused);
-  auto reply = ask_for_script(connection_, trial, false);
+  auto reply = trial.ask_for_script(connection_);
   if (const auto* ending = std::get_if<Termination>(&reply))
     execution_error("cannot write the script: {}", ending->message);
   return std::get<std::string>(std::move(reply));

@@ -4,6 +4,8 @@
 //
 //   baseline (eager) ── differs from the reference ──► "baseline": most likely our bug, and never held against it
 //      │ agrees
+//   the screen, if there is one (screen.h) ── finds nothing, in a campaign ──► passes, but for a steady share
+//      │
 //   last stage ──────── refuses ─────────────────────► counted apart
 //      │ differs, or dies
 //   alone, if it was in a batch ── agrees ───────────► fails, and the outcome has the batch
@@ -15,6 +17,14 @@
 
 namespace fuseproof::fuzz {
 
+/// What a worker's screen saw of one case.
+struct Captured {
+  checker::traces::Capture capture;
+  std::string file;        ///< The capture's lines in this file are the case's own.
+  std::string difference;  ///< If the screen's results differ from the reference, this says how.
+  std::string target;
+};
+
 /// A compiler behind a worker of the target protocol.
 class ExternalTarget : public Target {
  public:
@@ -24,6 +34,8 @@ class ExternalTarget : public Target {
   Declaration declaration() const override { return connection_.handshake().declaration; }
   std::string fingerprint() const override;
   std::vector<Outcome> check(std::span<const Submission> cases, checker::Solver& solver) override;
+
+  Captured capture(const Submission& one, checker::Solver& solver);
 
   /// A script that runs the case on the target, and needs nothing of fuseproof.
   std::string script_for(const Submission& one);

@@ -10,6 +10,7 @@
 #include "fuzz/cases/script.h"
 #include "fuzz/check/prove.h"
 #include "fuzz/outside/program_json.h"
+#include "oracle/import/capture.h"
 #include "oracle/reference/compare.h"
 
 namespace fuseproof::fuzz::protocol {
@@ -131,6 +132,23 @@ Answer read_answer(const Json& json, const Case& asked) {
   return answer;
 }
 
+/// The last answer is being read. Its capture is a text, or the number of an earlier answer that has the text.
+void add_capture(const Json& json, std::vector<Answer>& answers) {
+  if (!json.contains("capture")) return;
+  Answer& answer = answers.back();
+  answer.file = json.at("file");
+  if (json["capture"].is_string()) {
+    try {
+      answer.capture = std::make_shared<checker::traces::Capture>(read_capture(json["capture"].get<std::string>()));
+    } catch (const Error& error) {
+      execution_error("{}", error.what());
+    }
+  } else if (const size_t other = json["capture"]; other < answers.size()) {
+    answer.capture = answers[other].capture;
+  }
+  if (!answer.capture) execution_error("a capture refers to no earlier one");
+}
+
 Stage read_stage(const Json& json) {
   Stage stage{json.at("name"), {}};
   for (const std::string& name : json.value("relaxations", std::vector<std::string>{})) {
@@ -216,12 +234,13 @@ Case case_of(const Program& program, uint64_t spelling) {
   return result;
 }
 
-std::string hello(const TargetSpec& spec, bool will_run) {
+std::string hello(const TargetSpec& spec, bool will_run, bool only_proves) {
   return dumped({{"type", "hello"},
                  {"protocol", kVersion},
                  {"target", spec.name},
                  {"options", spec.options},
-                 {"will_run", will_run}});
+                 {"will_run", will_run},
+                 {"only_proves", only_proves}});
 }
 
 Handshake read_handshake(const std::string& line) {
@@ -236,6 +255,9 @@ Handshake read_handshake(const std::string& line) {
     if (!handshake.script_name.empty() && !is_script_name(handshake.script_name))
       execution_error("a script's name is \"repro.\" and an extension");
     handshake.declaration = read_declaration(json);
+    if (json.contains("screen"))
+      handshake.screen = {read_stage(json["screen"]),
+                          std::max(json["screen"].at("real_every").get<size_t>(), size_t{1})};
     return handshake;
   });
 }
@@ -252,7 +274,10 @@ std::vector<Answer> read_answers(const std::string& line, int64_t id, std::span<
     if (results.size() != cases.size()) execution_error("it has {} results, not {}", results.size(), cases.size());
     std::vector<Answer> answers;
     answers.reserve(cases.size());
-    for (size_t i = 0; i < cases.size(); ++i) answers.push_back(read_answer(results[i], *cases[i]));
+    for (size_t i = 0; i < cases.size(); ++i) {
+      answers.push_back(read_answer(results[i], *cases[i]));
+      add_capture(results[i], answers);
+    }
     return answers;
   });
 }

@@ -3,10 +3,12 @@
 // The messages of the target protocol (docs/target-protocol.md), each one line of JSON. A reply that does not keep to
 // the protocol is reported as an execution error.
 
+#include <memory>
 #include <span>
 
 #include "compiler/plan/plan.h"
 #include "fuzz/check/target.h"
+#include "oracle/checker/traces/capture.h"
 #include "oracle/reference/interpreter.h"
 
 namespace fuseproof::fuzz::protocol {
@@ -18,6 +20,12 @@ struct Stage {
   reference::Profile profile;
 };
 
+/// A cheap stand-in for the last stage, whose answers come with a capture to prove.
+struct Screen {
+  Stage stage;
+  size_t real_every = 1;  ///< A campaign sends one batch in this many to the last stage all the same.
+};
+
 /// What a worker says of itself.
 struct Handshake {
   std::string description;
@@ -26,6 +34,7 @@ struct Handshake {
   bool has_baseline = false;  ///< The first stage compiles nothing, and has to agree with the reference.
   std::string script_name;    ///< This is empty if the worker writes no scripts.
   Declaration declaration = {};
+  std::optional<Screen> screen = {};
 };
 
 /// What the worker's compiler made, as far as it tells.
@@ -43,6 +52,9 @@ struct Answer {
   std::string message = {};
   std::vector<CallData> calls = {};
   std::vector<Evidence> evidence = {};
+  /// Cases that were compiled together share one.
+  std::shared_ptr<const checker::traces::Capture> capture = {};
+  std::string file = {};  ///< The capture's lines in this file are this case's.
 };
 
 /// A program with the data of its calls.
@@ -55,7 +67,7 @@ struct Case {
 Case case_of(const Program& program, uint64_t spelling);
 
 /// A worker that will not run programs need not load its compiler.
-std::string hello(const TargetSpec& spec, bool will_run);
+std::string hello(const TargetSpec& spec, bool will_run, bool only_proves = false);
 /// A worker that cannot run here is "unsupported", and one that does not take the options is bad input.
 Handshake read_handshake(const std::string& line);
 

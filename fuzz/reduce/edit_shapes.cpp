@@ -1,34 +1,16 @@
-// Edits of shapes. A size is written in many places, and some follow from it: an input of 2n + 1 elements that is
-// sliced to n, a view of n * n, an index below n. So these edits rewrite the whole program at once.
+// Edits of shapes. A size is written in many places, so these rewrite the whole program at once.
 
 #include <algorithm>
 #include <set>
 
+#include "fuzz/cases/resize.h"
 #include "fuzz/reduce/edits.h"
 
 namespace fuseproof::fuzz {
 namespace {
 
-bool is_axis(std::string_view param) { return param.starts_with("dim"); }
-
 bool is_shape(std::string_view param) {
   return param == "size" || param == "shape" || param == "normalized_shape" || param == "stride" || param == "repeats";
-}
-
-/// Visits the arguments of every statement of the function, with the names of their parameters.
-template <class Visit>
-void for_each_argument(Function& function, const Visit& visit) {
-  for_each_node(function.body, [&](Node& node) {
-    for (size_t i = 0; i < node.info().params.size(); ++i) visit(node, node.info().params[i].name, node.args[i]);
-  });
-}
-
-template <class Visit>
-void for_each_integer(Argument& argument, const Visit& visit) {
-  std::span whole(&argument, 1);
-  for_each_leaf(whole, [&](Argument& leaf) {
-    if (auto* integer = std::get_if<int64_t>(&leaf.content)) visit(*integer);
-  });
 }
 
 /// The largest size comes first.
@@ -38,55 +20,6 @@ std::set<int64_t, std::greater<>> sizes_in(Candidate& candidate) {
     for (const TensorType& type : candidate.types_of(*function)) sizes.insert(type.shape.begin(), type.shape.end());
   }
   return sizes;
-}
-
-struct Resizing {
-  int64_t from;
-  int64_t to;
-  bool moves_relatives;  ///< Whether k * from + r, for a small r, becomes k * to + r.
-
-  int64_t operator()(int64_t number) const {
-    if (number == from) return to;
-    if (!moves_relatives || number < -kMaxElements || number > kMaxElements) return number;
-    if (number < 0) return -(*this)(-number);
-    const int64_t times = (number + (from / 2)) / from;
-    const int64_t rest = number - (times * from);
-    if (times == 0 || std::abs(rest) > std::min<int64_t>(from / 4, 4)) return number;
-    return ((times % from == 0 ? (*this)(times) : times) * to) + rest;
-  }
-};
-
-/// A literal keeps as many of its numbers as its new shape holds, and those that look like indices stay in range.
-void resize_literal(Node& node, const Resizing& resizing) {
-  if (!node.args[0].is<ArgumentList>()) return;
-  ArgumentList numbers = flat_data(node.args[0]);
-  if (node.arg("shape").is_none() && numbers.size() != node.args[0].as<ArgumentList>().size()) return;
-  double count = node.arg("shape").is_none() ? static_cast<double>(resizing(std::ssize(numbers))) : 1;
-  for_each_integer(node.args[1], [&](int64_t size) { count *= static_cast<double>(size); });
-  if (count >= 0 && count < static_cast<double>(numbers.size())) numbers.resize(static_cast<size_t>(count));
-
-  const bool are_indices = std::ranges::all_of(numbers, [&](const Argument& number) {
-    return number.is<int64_t>() && number.integer() >= -resizing.from && number.integer() < resizing.from;
-  });
-  node.args[0] = {std::move(numbers)};
-  if (are_indices && !is_float(node.arg("dtype").dtype_or(DType::I64)))
-    for_each_integer(node.args[0], [&](int64_t& index) { index %= resizing.to; });
-}
-
-void resize(Function& function, const Resizing& resizing) {
-  for (ValueInfo& value : function.values) {
-    if (value.declared_type)
-      std::ranges::transform(value.declared_type->shape, value.declared_type->shape.begin(), resizing);
-  }
-  for_each_argument(function, [&](const Node& node, std::string_view param, Argument& argument) {
-    if (is_axis(param) || param == "seed" || param == "data" || node.op == Op::For) return;
-    for_each_integer(argument, [&](int64_t& number) {
-      number = param == "index" && number < resizing.from ? number % resizing.to : resizing(number);
-    });
-  });
-  for_each_node(function.body, [&](Node& node) {
-    if (node.op == Op::Tensor) resize_literal(node, resizing);
-  });
 }
 
 /// Axes are counted from the end, 1 being the last, because that is how broadcasting lines them up.

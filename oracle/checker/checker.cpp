@@ -21,6 +21,7 @@ constexpr Rule rule_of(Hazard hazard) {
     case Hazard::Unwritten: return {"unwritten", "provenance"};
     case Hazard::PartialWrite: return {"partial write", "provenance"};
     case Hazard::WrongAccess: return {"wrong access", "provenance"};
+    case Hazard::Reordered: return {"reordered", "provenance"};
     case Hazard::Race: return {"race", "races"};
     case Hazard::Divergence: return {"divergence", "races"};
     case Hazard::OutOfBounds: return {"out of bounds", "placement"};
@@ -29,6 +30,9 @@ constexpr Rule rule_of(Hazard hazard) {
     case Hazard::OverCapacity: return {"over capacity", "placement"};
     case Hazard::WrongRewrite: return {"wrong rewrite", "rewrites"};
     case Hazard::BrokenDeclaration: return {"broken declaration", "rewrites"};
+    case Hazard::WrongType: return {"wrong type", "results"};
+    case Hazard::WrongSharing: return {"wrong sharing", "results"};
+    case Hazard::WrongVersion: return {"wrong version", "effects"};
   }
   return {};
 }
@@ -68,6 +72,7 @@ Report check_plan(const plan::Plan& plan, Solver& solver, const Confirm& confirm
     check_placement(proof);
     check_steps(proof, plan.body);
     check_dataflow(proof);
+    check_order(proof);
     if (!plan.graph.empty()) check_against_graph(proof);
   } catch (const Refutation& refutation) {
     return {Verdict::Fail, refutation.witness(), {}};

@@ -42,11 +42,13 @@
 // make only aligned accesses within bounds, and load and store exactly the elements that its step lists. No store may
 // come before a load of the same global bytes, and each on-chip load must find what was stored in that very buffer
 // (on_chip_loads.cpp). Where the plan carries its graph, the lists are checked as well: each step reads just the
-// elements that the graph says its results depend on (match_graph.cpp).
+// elements that the graph says its results depend on (match_graph.cpp). Where accesses give their order in the program
+// instead, two that touch one byte of one chain of updates, one of them writing, run in that order (schedule.cpp).
 //
 // Races (races.cpp). Two threads never touch one byte, one of them writing, unless they are of one block and a barrier
 // lies between the accesses. Every thread of a block reaches each barrier, and every thread of a warp each shuffle.
 // Without a kernel, two points of a step's domain write one element only if they differ just along its reduced axes.
+// Two steps that share loops touch one byte, one of them writing, only in the same iteration (schedule.cpp).
 //
 // What is left out:
 //   - Arithmetic. A kernel is proved to touch the right elements, not to compute its operators from them.
@@ -74,6 +76,7 @@ enum class Hazard : uint8_t {
   Unwritten,     ///< A read of something that was never stored.
   PartialWrite,  ///< A write leaves out part of what it claims.
   WrongAccess,   ///< A kernel and its step, or a step and the graph, disagree about what is touched.
+  Reordered,     ///< Two accesses that conflict have changed places.
   Race,
   Divergence,  ///< Only some threads reach a barrier or shuffle.
   OutOfBounds,
@@ -82,10 +85,13 @@ enum class Hazard : uint8_t {
   OverCapacity,
   WrongRewrite,       ///< The compiled graph does not give the result of the source.
   BrokenDeclaration,  ///< A custom operator does what the rewrites were told that it would not.
+  WrongType,          ///< A result of a traced call has another dtype or shape than the source's.
+  WrongSharing,       ///< Its results and arguments share other elements than the source's do.
+  WrongVersion,       ///< A read, a result or an argument at exit has other contents than in the source.
 };
 
 std::string_view name_of(Hazard hazard);
-/// "rewrites", "provenance", "races" or "placement".
+/// "rewrites", "provenance", "races" or "placement", or for a traced call "results" or "effects".
 std::string_view obligation_of(Hazard hazard);
 
 struct Witness {

@@ -21,7 +21,8 @@ Footprint unguarded(Footprint footprint) {
     for (VarId var : guard.position.variables()) taken.insert(var);
   }
   for (const Guard& guard : footprint.guards) {
-    if (!spans(strided_set_of(guard.flat, footprint.extents), 1, 0, guard.position.highest(footprint.extents)))
+    if (!spans(strided_set_of(guard.flat, footprint.extents), 1, guard.position.lowest(footprint.extents),
+               guard.position.highest(footprint.extents)))
       return footprint;
     for (VarId var : guard.flat.variables()) {
       if (!taken.insert(var).second) return footprint;

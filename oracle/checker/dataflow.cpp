@@ -115,8 +115,8 @@ class Dataflow {
   }
 
   bool needs_a_byte(const Footprint& needed, const Reader& reader) {
-    return reader.replaced == nullptr ||
-           find_uncovered(proof_, byte_by_byte(needed), {byte_by_byte(*reader.replaced)}, reader.action);
+    if (reader.replaced == nullptr) return needed.guards.empty() || find_overlap(proof_, needed, needed, reader.action);
+    return find_uncovered(proof_, byte_by_byte(needed), {byte_by_byte(*reader.replaced)}, reader.action).has_value();
   }
 
   void require_intact(ValueId id, const Footprint& needed, const Reader& reader) {
@@ -241,11 +241,16 @@ class Dataflow {
     for (const plan::Access& read : step.reads)
       require_intact(read.value, footprint_of(plan_, step, read), {name + " reads", step.name, &step});
     for (const plan::Access& write : step.writes) {
-      if (write.updates) require_updatable(step, write, *write.updates);
+      const bool is_chained = std::ranges::find(step.writes, write.updates, &plan::Access::value) != step.writes.end();
+      if (write.updates && !is_chained) require_updatable(step, write, *write.updates);
     }
     for (const plan::Access& write : step.writes) state_[places_[write.value]] = status_after(step, write);
-    for (const plan::Access& write : step.writes)
+    for (const plan::Access& write : step.writes) {
       note_write(write.value, footprint_of(plan_, step, write), name, &step);
+      for (const plan::Access& later : step.writes) {
+        if (builds_on(step, later, write)) state_[places_[later.value]].hits.erase(write.value);
+      }
+    }
   }
 
   void transfer(const plan::Print& print) {

@@ -41,7 +41,7 @@ void FilledParts::add(plan::ValueId written, const Footprint& footprint) {
   list_->footprints.push_back(footprint);
   list_->positions[written] = size_++;
 
-  if (!is_injective(footprint.address, footprint.extents)) bytes_.reset();
+  if (!footprint.guards.empty() || !is_injective(footprint.address, footprint.extents)) bytes_.reset();
   if (!bytes_) return;
   int64_t bytes = footprint.is_empty() ? 0 : footprint.bytes;
   for (VarId var : footprint.address.variables()) bytes *= footprint.extents[index_of(var)];

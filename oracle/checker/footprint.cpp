@@ -4,6 +4,40 @@
 #include <utility>
 
 namespace fuseproof::checker {
+namespace {
+
+/// Adds a variable that runs from `lowest` to `highest`.
+Affine new_variable(Footprint& footprint, int64_t lowest, int64_t highest) {
+  footprint.extents.push_back(std::max<int64_t>(highest - lowest + 1, 0));
+  return Affine::of(static_cast<VarId>(footprint.extents.size() - 1)) + lowest;
+}
+
+/// Gives the footprint, which has the step's domain, the other variables of the access. Returns its position in those.
+/// A quotient and a guard each become an equation, with a remainder or a slack as a further variable.
+Affine bind_position(Footprint& footprint, const plan::Access& access) {
+  std::vector<Affine> variables;
+  for (size_t axis = 0; axis < footprint.extents.size(); ++axis)
+    variables.push_back(Affine::of(static_cast<VarId>(axis)));
+  for (int64_t extent : access.loops) variables.push_back(new_variable(footprint, 0, extent - 1));
+  Affine looked_up;
+  for (const plan::Lookup& lookup : access.lookups)
+    looked_up += variables.emplace_back(new_variable(footprint, 0, lookup.extent - 1)) * lookup.stride;
+  for (const auto& [given, divisor] : access.quotients) {
+    const Affine dividend = given.substitute(variables);
+    const Affine quotient = new_variable(footprint, floor_div(dividend.lowest(footprint.extents), divisor),
+                                         floor_div(dividend.highest(footprint.extents), divisor));
+    footprint.guards.push_back({dividend, quotient * divisor + new_variable(footprint, 0, divisor - 1)});
+    variables.push_back(quotient);
+  }
+  for (const Affine& given : access.guards) {
+    const Affine guard = given.substitute(variables);
+    if (footprint.is_empty() || guard.lowest(footprint.extents) >= 0) continue;
+    footprint.guards.push_back({guard, new_variable(footprint, 0, guard.highest(footprint.extents))});
+  }
+  return access.index->front().substitute(variables) + looked_up;
+}
+
+}  // namespace
 
 Footprint as_footprint(const StridedSet& strided, int64_t bytes) {
   Footprint all{{}, {}, Affine(strided.first), bytes};
@@ -32,11 +66,10 @@ Footprint footprint_of(const plan::Plan& plan, const plan::Step& step, const pla
   if (!access.index) return footprint;
   footprint.extents = step.domain;
   footprint.bytes = size_of(dtype_of(plan, access));
-  footprint.address = is_by_axis(value, access) ? footprint.address.substitute(*access.index)
-                                                : access.index->front() * footprint.bytes + value.offset;
-  for (const plan::Lookup& lookup : access.lookups) {
-    footprint.address += Affine::of(static_cast<VarId>(footprint.extents.size()), lookup.stride * footprint.bytes);
-    footprint.extents.push_back(lookup.extent);
+  if (is_by_axis(value, access)) {
+    footprint.address = footprint.address.substitute(*access.index);
+  } else {
+    footprint.address = bind_position(footprint, access) * footprint.bytes + value.offset;
   }
   return footprint;
 }
@@ -124,6 +157,27 @@ std::optional<int64_t> find_overlap_outside(Proof& proof, const Footprint& a, co
                   !query.exists_from(bound, third.happens() && third.overlaps(first));
   const std::optional<Point> point = proof.find(query, where);
   return point ? std::optional(first.address().at(*point)) : std::nullopt;
+}
+
+std::optional<Clash> find_clash(Proof& proof, const Footprint& a, const Footprint& b, size_t axes,
+                                std::string_view where) {
+  if (a.is_empty() || b.is_empty() || (proof.allows_shortcuts() && !ranges_meet(a, b))) return std::nullopt;
+  Query query{"clash"};
+  const Instance first(query, a);
+  const Instance second(query, b);
+  std::vector<Formula> differences;
+  differences.reserve(axes);
+  for (size_t axis = 0; axis < axes; ++axis)
+    differences.push_back(!equal(first[static_cast<VarId>(axis)], second[static_cast<VarId>(axis)]));
+  query.formula = first.happens() && second.happens() && first.overlaps(second) && any_of(std::move(differences));
+  const std::optional<Point> point = proof.find(query, where);
+  if (!point) return std::nullopt;
+  Clash clash{first.shared_byte(second, *point), {}, {}};
+  for (size_t axis = 0; axis < axes; ++axis) {
+    clash.first.push_back(first[static_cast<VarId>(axis)].at(*point));
+    clash.second.push_back(second[static_cast<VarId>(axis)].at(*point));
+  }
+  return clash;
 }
 
 bool is_injective(const Affine& flat, const Shape& extents) {

@@ -8,8 +8,8 @@
 
 namespace fuseproof::checker {
 
-/// The condition of a kernel's `split`: an access inside it happens only where `flat` equals `position`, the row-major
-/// position of the split's coordinates.
+/// An access happens only where `flat` equals `position`. For a kernel's `split`, that is the row-major position of the
+/// split's coordinates. The quotients and guards of a step's access take the same form.
 struct Guard {
   Affine flat;
   Affine position;
@@ -29,7 +29,7 @@ struct Footprint {
 Footprint footprint_of(const plan::Value& value);
 Footprint footprint_of(const plan::Plan& plan, const plan::Tensor& tensor);
 
-/// Its variables are the step's domain and then the lookups, unless the access is to the whole value.
+/// Its variables start with the step's domain, unless the access is to the whole value.
 Footprint footprint_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access);
 
 /// Whether the value starts at a multiple of the size of `dtype`, wherever its space may lie.
@@ -76,6 +76,17 @@ std::optional<int64_t> find_overlap(Proof& proof, const Footprint& a, const Foot
 /// Finds a byte that both footprints touch, and that `except` does not.
 std::optional<int64_t> find_overlap_outside(Proof& proof, const Footprint& a, const Footprint& b,
                                             const Footprint& except, std::string_view where);
+
+/// Two different iterations of some loops, which touch one byte.
+struct Clash {
+  int64_t byte;
+  Shape first;
+  Shape second;
+};
+
+/// Finds a byte that the footprints touch at different values of their first `axes` variables, which they share.
+std::optional<Clash> find_clash(Proof& proof, const Footprint& a, const Footprint& b, size_t axes,
+                                std::string_view where);
 
 /// Returns true only if `flat` gives a different number for each value of its variables. False proves nothing.
 bool is_injective(const Affine& flat, const Shape& extents);

@@ -18,6 +18,12 @@ void check_steps(Proof& proof, const plan::Sequence& sequence);
 /// This is the part of `check_steps` for a step that has a kernel.
 void check_kernel(Proof& proof, const plan::Step& step, const kernel::Kernel& kernel);
 
+/// Steps that share loops do what they would do one after another.
+void check_fusion(Proof& proof, const plan::Sequence& sequence);
+
+/// Accesses that conflict run in the order of the program that was compiled, where the plan gives it.
+void check_order(Proof& proof);
+
 /// Operands are intact when their step starts, and results when the plan ends, on every path.
 void check_dataflow(Proof& proof);
 

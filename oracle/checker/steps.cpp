@@ -37,30 +37,51 @@ class StepChecker {
   const std::string& space_of(const plan::Access& access) const { return plan_.spaces[value_of(access).space].name; }
   Footprint footprint(const plan::Access& access) const { return footprint_of(plan_, step_, access); }
 
-  // The domain is a box, so an index reaches its extremes and no solver is needed.
-  void check_in_bounds(const plan::Access& access) const {
+  void check_in_bounds(const plan::Access& access) {
     if (!access.index) return;
     const plan::Value& value = value_of(access);
-    const Shape sizes =
-        is_by_axis(value, access) ? value.type.shape : Shape{elements_in(value, dtype_of(plan_, access))};
-    int64_t looked_up = 0;
-    for (const plan::Lookup& lookup : access.lookups) looked_up += (lookup.extent - 1) * lookup.stride;
     if (access.dtype && !is_aligned_for(plan_, value, *access.dtype)) {
       refute({Hazard::Misaligned,
               fmt::format("{} takes {} for {}, for which it is not aligned", where_, describe(value),
                           name_of(*access.dtype)),
               step_.name});
     }
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      const int64_t lowest = (*access.index)[axis].lowest(step_.domain);
-      const int64_t highest = (*access.index)[axis].highest(step_.domain) + looked_up;
-
-      if (lowest >= 0 && highest < sizes[axis]) continue;
-      refute({Hazard::OutOfBounds,
-              fmt::format("{} indexes {} from {} to {}, where it has {} elements", where_, describe(value_of(access)),
-                          lowest, highest, sizes[axis]),
-              step_.name});
+    if (!is_by_axis(value, access)) {
+      check_position_in_bounds(access);
+      return;
     }
+    for (size_t axis = 0; axis < value.type.shape.size(); ++axis) {
+      const Affine& index = (*access.index)[axis];
+      require_within(access, index.lowest(step_.domain), index.highest(step_.domain), value.type.shape[axis]);
+    }
+  }
+
+  void require_within(const plan::Access& access, int64_t lowest, int64_t highest, int64_t size) const {
+    if (lowest >= 0 && highest < size) return;
+    const std::string range =
+        lowest == highest ? fmt::format("at {}", lowest) : fmt::format("from {} to {}", lowest, highest);
+    refute({Hazard::OutOfBounds,
+            fmt::format("{} indexes {} {}, where it has {} elements", where_, describe(value_of(access)), range, size),
+            step_.name});
+  }
+
+  /// Over a box an index reaches its extremes, so only an access with guards or quotients needs the solver.
+  void check_position_in_bounds(const plan::Access& access) {
+    const Footprint all = footprint(access);
+    if (all.is_empty()) return;
+    const int64_t size = elements_in(value_of(access), dtype_of(plan_, access));
+    const Affine distance = all.address - value_of(access).offset;
+    int64_t lowest = distance.lowest(all.extents) / all.bytes;
+    int64_t highest = distance.highest(all.extents) / all.bytes;
+    if (!all.guards.empty() && (lowest < 0 || highest >= size)) {
+      Query query{"in-bounds"};
+      const Instance one(query, all);
+      query.formula = one.happens() && outside(one(distance), size * all.bytes);
+      const std::optional<Point> point = proof_.find(query, where_);
+      if (!point) return;
+      lowest = highest = one(distance).at(*point) / all.bytes;
+    }
+    require_within(access, lowest, highest, size);
   }
 
   /// If two elements of a written value shared a byte, storing one would destroy the other.
@@ -93,9 +114,17 @@ class StepChecker {
     }
   }
 
+  /// One point of the domain makes a write after the write that it builds on.
+  std::optional<int64_t> unordered_overlap(const plan::Access& a, const plan::Access& b) {
+    if (!a.index || !b.index || !builds_on(step_, b, a))
+      return find_overlap(proof_, footprint(a), footprint(b), where_);
+    const std::optional<Clash> clash = find_clash(proof_, footprint(a), footprint(b), step_.domain.size(), where_);
+    return clash ? std::optional(clash->byte) : std::nullopt;
+  }
+
   void check_apart(const plan::Access& a, const plan::Access& b) {
     if (value_of(a).space != value_of(b).space) return;
-    if (const auto byte = find_overlap(proof_, footprint(a), footprint(b), where_)) {
+    if (const std::optional<int64_t> byte = unordered_overlap(a, b)) {
       refute({Hazard::Race,
               fmt::format("{} writes both {} and {} to {}+{}", where_, describe(value_of(a)), describe(value_of(b)),
                           space_of(a), *byte),
@@ -116,12 +145,12 @@ class StepChecker {
     bool is_plain = proof_.allows_shortcuts() && is_injective(written.address, written.extents);
     for (size_t axis = 0; axis < kept.size(); ++axis)
       is_plain = is_plain && (kept[axis] == 1 || written.address.stride(static_cast<VarId>(axis)) != 0);
-    if (is_plain) return;
+    if (is_plain || written.is_empty()) return;
     Query query{"two-writers"};
     const Instance a(query, written);
     const Instance b(query, written);
     const Affine row(0, contiguous_strides(kept));
-    query.formula = a.overlaps(b) && less(a(row), b(row));
+    query.formula = a.happens() && b.happens() && a.overlaps(b) && less(a(row), b(row));
     const auto point = proof_.find(query, where_);
     if (!point) return;
     const auto coordinates = [&](const Instance& instance) {
@@ -150,8 +179,8 @@ class StepChecker {
     const Instance writer(query, written);
     const Instance reader(query, needed);
     const Affine position(0, contiguous_strides(step_.domain));
-    const bool is_mapped = write.index && read.index;
-    query.formula = writer.overlaps(reader);
+    const bool is_mapped = write.index && read.index && write.loops.empty() && read.loops.empty();
+    query.formula = writer.happens() && reader.happens() && writer.overlaps(reader);
     if (is_mapped) query.formula = query.formula && !equal(writer(position), reader(position));
     const auto point = proof_.find(query, where_);
     if (!point) return;
@@ -192,6 +221,7 @@ void check_steps(Proof& proof, const plan::Sequence& sequence) {
       check_steps(proof, loop->body);
     }
   }
+  check_fusion(proof, sequence);
 }
 
 }  // namespace fuseproof::checker

@@ -1,4 +1,4 @@
-"""The Python side of fuseproof: `check` and `export` for your own PyTorch code, and the way to the binary."""
+"""The Python side of fuseproof: `check`, `verify` and `export` for your own PyTorch code, and the way to the binary."""
 
 from __future__ import annotations
 
@@ -8,12 +8,24 @@ from collections.abc import Callable, Mapping, Sequence
 from fuseproof.checking.report import Report
 from fuseproof.checking.subject import Call, Subject, calls_of, uncompiled
 from fuseproof.launcher import binary_path, manual_path
+from fuseproof.verifying.proof import Proof
 
-__all__ = ["Call", "Report", "UnsupportedError", "assert_correct", "binary_path", "check", "export", "manual_path"]
+__all__ = [
+    "Call",
+    "Proof",
+    "Report",
+    "UnsupportedError",
+    "assert_correct",
+    "binary_path",
+    "check",
+    "export",
+    "manual_path",
+    "verify",
+]
 
 
 class UnsupportedError(Exception):
-    """The code does something that a `.fuse` case, or a script that needs only torch, cannot say."""
+    """The code does something that a `.fuse` case, or a script that needs only torch, cannot say, or cannot be proved here."""
 
 
 def check(
@@ -42,6 +54,28 @@ def assert_correct(
     if not report:
         raise AssertionError(str(report))
     return report
+
+
+def verify(
+    function: Callable[..., object],
+    /,
+    *calls: object,
+    backward: bool = False,
+    device: str | None = None,
+    isolate: bool = True,
+    **options: object,
+) -> Proof:
+    """Compiles the function or module with `torch.compile(function, **options)`, and proves what Inductor decided.
+
+    The calls are given as for `check`, and the verdict holds for all data of their shapes. No kernel is built. With
+    `device="cuda"` the schedule for a GPU is proved, also on a machine that has none. A release of PyTorch or a back
+    end that cannot be proved raises UnsupportedError.
+    """
+    from fuseproof.verifying.verify import verify_subject
+
+    if not callable(function):
+        raise TypeError(f"verify takes a function or a module first, and not a {type(function).__name__}")
+    return verify_subject(Subject(uncompiled(function), calls_of(calls), bool(backward), options), device, isolate)
 
 
 def export(

@@ -55,5 +55,5 @@ def description(target: Target) -> str:
     if target.device == "cpu":
         facts.append(f"eager {torch.backends.cpu.get_cpu_capability().lower()}")
     if target.is_inductor_on_cpu:
-        facts.append(f"Inductor {inductors_instruction_set(target)}")
+        facts.append(f"Inductor {inductors_instruction_set(target) if target.builds_cpp else 'interpreted'}")
     return f"torch {torch.__version__} ({', '.join(facts)})"

@@ -1,6 +1,7 @@
 """Finds the files that were installed with this package, and starts the binary."""
 
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -14,6 +15,14 @@ def binary_path() -> Path:
     `[sys.executable, "-m", "fuseproof", ...]` instead.
     """
     return _installed("bin/fuseproof")
+
+
+def find_binary() -> str | None:
+    """A checkout has no installed binary, and may have its own on the PATH."""
+    try:
+        return str(binary_path())
+    except FileNotFoundError:
+        return shutil.which("fuseproof")
 
 
 def manual_path() -> Path:

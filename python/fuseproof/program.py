@@ -104,6 +104,7 @@ class Statement:
     results: list[Value]
     blocks: list[Block] = field(default_factory=list)
     operator: Operator | None = None
+    line: int = 0
 
     @property
     def is_in_place(self) -> bool:
@@ -149,6 +150,7 @@ def read_statement(json: Json, scope: dict[str, Value]) -> Statement:
     args = {name: read_argument(arg, scope) for name, arg in json["args"].items()}
     blocks = [read_block(block, scope) for block in json.get("blocks", [])]
     statement = Statement(json["op"], args, set(json["defaults"]), define(json["results"], scope), blocks)
+    statement.line = json["line"]
     if operator := json.get("operator"):
         param_types = {param["name"]: param["type"] for param in operator["params"]}
         statement.operator = Operator(operator["name"], param_types, read_block(operator["body"], {}))

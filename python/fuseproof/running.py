@@ -1,5 +1,6 @@
 """Runs cases on PyTorch."""
 
+import contextlib
 import gc
 import itertools
 import linecache
@@ -8,17 +9,21 @@ import re
 import sys
 import types
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from fuseproof import fallback, installation
 from fuseproof.emit.calls import call_source
 from fuseproof.emit.functions import Module
+from fuseproof.inductor.versions import why_unsupported
 from fuseproof.program import TORCH_DTYPES, Case, Json, Storage
 from fuseproof.target import Stage, Target, UsageError
+
+if TYPE_CHECKING:
+    from fuseproof.verifying.capture import Capture
 
 OUR_DTYPES = {getattr(torch, theirs): ours for ours, theirs in TORCH_DTYPES.items()}
 POISON = 90
@@ -101,7 +106,7 @@ class Loaded:
 
 
 def load_case(case: Case, target: Target) -> Loaded:
-    module, device = Module(case, target), target.device
+    module, device = Module(case, target, marks_lines=True), target.device
     makers = []
     for call in case.calls:
         source = call_source("make", call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})")
@@ -137,38 +142,62 @@ def refusal_of(error: Exception) -> Json:
     return {"status": "refused" if is_missing else "invalid", "message": f"{type(inner).__name__}, {lines[0][:300]}"}
 
 
-def run_alone(stage: Stage, loaded: Loaded) -> Json:
-    try:
-        function = compiled(stage, loaded.f)
-        for make in loaded.makers * stage.rehearsals:
-            function(*make()[0])
-        calls = []
-        for make in loaded.makers:
-            inputs, bases = make()
-            calls.append(result_of(function(*inputs), bases, len(loaded.case.graph.results)))
-        require_compiled(stage, function)
-    except Exception as error:
-        return refusal_of(error)
-    return {"status": "ran", "calls": calls}
+@contextlib.contextmanager
+def capturing(stage: Stage, target: Target) -> Iterator["Capture | None"]:
+    if not stage.is_interpreted:
+        yield None
+        return
+    from fuseproof.verifying.capture import Capture
+
+    capture = Capture("", interprets=True, for_gpu=target.proves_for_gpu)
+    with capture.watching():
+        yield capture
 
 
-def run_together(stage: Stage, batch: list[Loaded]) -> list[Json]:
-    """In one compilation, since most of Inductor's time goes to starting the C++ compiler."""
+def add_capture(capture: "Capture | None", batch: list[Loaded], results: list[Json]) -> list[Json]:
+    """The cases of a batch share one text, and each knows its own lines by its file."""
+    if capture is not None:
+        text = capture.text()
+        for loaded, result in zip(batch, results, strict=True):
+            result.update(capture=text, file=loaded.f.__code__.co_filename)
+    return results
+
+
+def run_alone(stage: Stage, loaded: Loaded, target: Target) -> Json:
+    with capturing(stage, target) as capture:
+        try:
+            function = compiled(stage, loaded.f)
+            for make in loaded.makers * stage.rehearsals:
+                function(*make()[0])
+            calls = []
+            for number, make in enumerate(loaded.makers, 1):
+                inputs, bases = make()
+                if capture:
+                    capture.call = number
+                calls.append(result_of(function(*inputs), bases, len(loaded.case.graph.results)))
+            require_compiled(stage, function)
+        except Exception as error:
+            return refusal_of(error)
+        return add_capture(capture, [loaded], [{"status": "ran", "calls": calls}])[0]
+
+
+def run_together(stage: Stage, batch: list[Loaded], target: Target) -> list[Json]:
+    """In one compilation, since much of Inductor's time goes to starting it, and to starting the C++ compiler."""
     if len(batch) <= 1:
-        return [run_alone(stage, loaded) for loaded in batch]
+        return [run_alone(stage, loaded, target) for loaded in batch]
     calls = "".join(f"f{i}(*inputs[{i}]), " for i in range(len(batch)))
     f = load(f"def f(inputs):\n    return {calls}\n", **{f"f{i}": loaded.f for i, loaded in enumerate(batch)})["f"]
     made = [loaded.makers[0]() for loaded in batch]
-    try:
+    with contextlib.suppress(Exception), capturing(stage, target) as capture:
         function = compiled(stage, f)
         returned = function([inputs for inputs, _ in made])
         require_compiled(stage, function)
-        return [
+        results = [
             {"status": "ran", "calls": [result_of(outputs, bases, len(loaded.case.graph.results))]}
             for loaded, outputs, (_, bases) in zip(batch, returned, made, strict=True)
         ]
-    except Exception:
-        return run_together(stage, batch[: len(batch) // 2]) + run_together(stage, batch[len(batch) // 2 :])
+        return add_capture(capture, batch, results)
+    return run_together(stage, batch[: len(batch) // 2], target) + run_together(stage, batch[len(batch) // 2 :], target)
 
 
 def run(stage: Stage, cases: list[Case], target: Target) -> list[Json]:
@@ -183,8 +212,12 @@ def run(stage: Stage, cases: list[Case], target: Target) -> list[Json]:
         if stage.gains_from_batches and loaded.can_join_a_batch():
             batch[i] = loaded
         else:
-            results[i] = run_alone(stage, loaded)
-    results.update(zip(batch, run_together(stage, list(batch.values())), strict=True))
+            results[i] = run_alone(stage, loaded, target)
+    results.update(zip(batch, run_together(stage, list(batch.values()), target), strict=True))
+    firsts: dict[str, int] = {}
+    for i in range(len(cases)):
+        if "capture" in results[i] and (first := firsts.setdefault(results[i]["capture"], i)) != i:
+            results[i]["capture"] = first
     return [results[i] for i in range(len(cases))]
 
 
@@ -209,14 +242,19 @@ def configure_compiler(target: Target) -> None:
 
 def warm_up(target: Target) -> None:
     # The vector form of `exp` calls a library, which must load.
-    function = compiled(target.stages()[-1], load("def f(x):\n    return x.exp()\n")["f"])
-    function(torch.ones(64, device=target.device))
+    with capturing(target.stages()[-1], target):
+        function = compiled(target.stages()[-1], load("def f(x):\n    return x.exp()\n")["f"])
+        function(torch.ones(64, device=target.device))
     require_compiled(target.stages()[-1], function)
     # A debugging aid may put another back end in the place of the one that was asked for.
     if target.backend in ("aot_eager", "inductor") and not torch._dynamo.utils.counters["aot_autograd"]["ok"]:
         raise NotCompiledError("no graph reaches AOTAutograd")
     if target.backend == "inductor" and not torch._inductor.metrics.generated_kernel_count:
         raise NotCompiledError("Inductor makes no kernel")
+
+
+def can_screen(target: Target) -> bool:
+    return target.is_inductor_on_cpu and not why_unsupported()
 
 
 def start(target: Target) -> str:
@@ -227,13 +265,15 @@ def start(target: Target) -> str:
     torch.set_num_threads(1)
     if target.uses_dynamo:
         configure_compiler(target)
+    if target.is_interpreted and (reason := why_unsupported()):
+        raise UnavailableError(reason)
     try:
         warm_up(target)
     except Exception as error:
         raise UnavailableError(
             f"PyTorch cannot run {target.backend} on {target.device} here: {refusal_of(error)['message']}"
         ) from error
-    if target.is_inductor_on_cpu and (reason := installation.why_not_vectorised(target)):
+    if target.builds_cpp and (reason := installation.why_not_vectorised(target)):
         raise UnavailableError(reason)
     # PyTorch has made a million objects by now, which every collection would walk again.
     gc.freeze()

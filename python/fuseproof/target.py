@@ -2,7 +2,7 @@
 
 import ast
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 # Each has a reproducer in corpus/relaxations.
 OF_EAGER = [
@@ -40,6 +40,8 @@ class Stage:
     # TorchScript optimises a function only once it has seen it run.
     rehearsals: int = 0
     gains_from_batches: bool = False
+    # Inductor's loops are interpreted and not built, and the answer has a capture to prove.
+    is_interpreted: bool = False
 
     @property
     def compiles(self) -> bool:
@@ -56,6 +58,10 @@ class Target:
     inductor: dict[str, object] = field(default_factory=dict)
     # A relaxation to do without, which shows why it is there.
     without: str | None = None
+    is_interpreted: bool = False
+    # A campaign builds the kernels of one batch in this many, and of each case that the screen suspects.
+    real_every: int = 16
+    proves_for_gpu: bool = False
 
     @property
     def uses_dynamo(self) -> bool:
@@ -70,6 +76,21 @@ class Target:
     def is_inductor_on_cpu(self) -> bool:
         return (self.backend, self.device) == ("inductor", "cpu")
 
+    @property
+    def builds_cpp(self) -> bool:
+        return self.is_inductor_on_cpu and not self.is_interpreted
+
+    def prepare_for_proof(self) -> None:
+        """No kernel will be built or run, so the tensors stay on the CPU even if the schedule is for a GPU."""
+        if self.backend != "inductor" or self.device not in ("cpu", "cuda"):
+            raise UsageError("only Inductor can be proved, for device=cpu or device=cuda; try check")
+        self.is_interpreted, self.proves_for_gpu, self.device = True, self.device == "cuda", "cpu"
+
+    def screen(self) -> Stage:
+        """Returns the stage that stands in for Inductor's real kernels."""
+        last = self.stages()[-1]
+        return last if self.is_interpreted else replace(last, name="interpreted Inductor", is_interpreted=True)
+
     def stages(self) -> list[Stage]:
         def allowed(anywhere: list[str], on_cuda: list[str]) -> list[str]:
             return [name for name in anywhere + (on_cuda if self.device == "cuda" else []) if name != self.without]
@@ -82,7 +103,14 @@ class Target:
                 words.append(f"dynamic={self.dynamic}")
             if backend == "inductor" and self.inductor:
                 words.append(f"options={self.inductor}")
-            return Stage(name, f"torch.compile({', '.join(words)})", of_compilers, 0, backend == "inductor")
+            return Stage(
+                name,
+                f"torch.compile({', '.join(words)})",
+                of_compilers,
+                0,
+                backend == "inductor",
+                backend == "inductor" and self.is_interpreted,
+            )
 
         eager = Stage("eager", "f", of_eager)
         dynamo = compiled("Dynamo", "eager")
@@ -105,6 +133,8 @@ def setting_of(text: str) -> object:
 
 def read_target(name: str, options: dict[str, str]) -> Target:
     target = Target(name.partition(":")[2] or "inductor" if re.fullmatch(r"torch(:[\w.-]+)?", name) else "inductor")
+    if target.backend == "interpreted":
+        target.backend, target.is_interpreted = "inductor", True
     for key, text in options.items():
         value = setting_of(text)
         if key == "device" and text.isidentifier():
@@ -115,11 +145,15 @@ def read_target(name: str, options: dict[str, str]) -> Target:
             target.workarounds = value
         elif key == "without" and text in OF_COMPILERS + OF_COMPILERS_ON_CUDA:
             target.without = text
+        elif key == "real-every" and type(value) is int and value > 0 and target.backend == "inductor":
+            target.real_every = value
         elif key.startswith("inductor.") and target.backend == "inductor":
             target.inductor[key.removeprefix("inductor.")] = value
         else:
             raise UsageError(
                 f"{name} takes --target-option device=NAME, dynamic=true|false, workarounds=false, "
-                f"without=RELAXATION and, for Inductor, inductor.SETTING=VALUE; not {key}={text}"
+                f"without=RELAXATION and, for Inductor, real-every=N and inductor.SETTING=VALUE; not {key}={text}"
             )
+    if target.is_interpreted and target.device != "cpu":
+        raise UsageError(f"{name} interprets the loops for a CPU, and takes no device={target.device}")
     return target

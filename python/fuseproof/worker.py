@@ -16,13 +16,14 @@ class Worker:
     def __init__(self) -> None:
         self._target = Target()
         self._description: str | None = None
+        self._has_screen = False
 
     def hello(self, request: Json) -> Json:
         if request["protocol"] != PROTOCOL:
             return {"protocol": PROTOCOL}
         try:
             self._target = read_target(request["target"], request["options"])
-            if request["will_run"] and (problem := self._start()):
+            if request["will_run"] and (problem := self._start(request["only_proves"])):
                 return {"unavailable": problem}
         except UsageError as error:
             return {"bad_usage": str(error)}
@@ -34,9 +35,15 @@ class Worker:
             "script": "repro.py",
             "operators": [spelling for info in OPERATORS.values() for spelling in info.spellings],
             "cost": self._target.seconds_for_a_case,
-        }
+        } | self._screen()
 
-    def _start(self) -> str | None:
+    def _screen(self) -> Json:
+        if not self._has_screen:
+            return {}
+        stage = self._target.screen()
+        return {"screen": {"name": stage.name, "relaxations": stage.relaxations, "real_every": self._target.real_every}}
+
+    def _start(self, only_proves: bool) -> str | None:
         try:
             from fuseproof import running
         except (ImportError, OSError) as error:
@@ -45,7 +52,10 @@ class Worker:
                 "or set FUSEPROOF_PYTHON to a Python that has it"
             )
         try:
+            if only_proves:
+                self._target.prepare_for_proof()
             self._description = running.start(self._target)
+            self._has_screen = running.can_screen(self._target)
         except running.UnavailableError as error:
             return str(error)
         return None
@@ -53,7 +63,9 @@ class Worker:
     def run(self, request: Json) -> Json:
         from fuseproof import running
 
-        stage = next(stage for stage in self._target.stages() if stage.name == request["stage"])
+        stage = next(
+            stage for stage in [*self._target.stages(), self._target.screen()] if stage.name == request["stage"]
+        )
         cases = [read_case(case) for case in request["cases"]]
         return {"id": request["id"], "results": running.run(stage, cases, self._target)}
 

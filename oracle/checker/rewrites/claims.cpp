@@ -60,7 +60,7 @@ class Prover {
     for (Ref& side : goal.sides) {
       if (goal.sides[0] == goal.sides[1]) return true;
       if (const std::optional<Division> division = contents_.trace(side, goal.box, goal.edges)) {
-        divide(goal, *division);
+        divide(goal, *division, goals_);
         return true;
       }
     }
@@ -79,27 +79,6 @@ class Prover {
       goals_.push_back(
           {a.operands[i].box, {a.operands[i].ref, b.operands[i].ref}, goal.edges, derivations_.size() - 1});
     return true;
-  }
-
-  void divide(Goal goal, Division division) {
-    const auto axis = static_cast<VarId>(division.axis);
-    const int64_t size = goal.box[division.axis];
-    if (division.is_factor && size % division.at == 0) {
-      for (Ref& side : goal.sides) {
-        const int64_t stride = side.position.stride(axis);
-        side.position +=
-            Affine::of(axis, stride * (division.at - 1)) + Affine::of(static_cast<VarId>(goal.box.size()), stride);
-      }
-      goal.box[division.axis] /= division.at;
-      goal.box.push_back(division.at);
-    } else {
-      const int64_t length = division.is_factor ? size - (size % division.at) : division.at;
-      Goal& rest = goals_.emplace_back(goal);
-      rest.box[division.axis] -= length;
-      for (Ref& side : rest.sides) side.position += Affine(length * side.position.stride(axis));
-      goal.box[division.axis] = length;
-    }
-    goals_.push_back(std::move(goal));
   }
 
   /// Drops the axes of one point, so that a goal that comes round a loop looks the same.

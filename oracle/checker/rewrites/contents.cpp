@@ -13,8 +13,6 @@ namespace {
 /// A destination whose axes interleave is written row by row.
 constexpr int64_t kMaxInterleavedRows = 4096;
 
-int64_t floor_div(int64_t a, int64_t b) { return (a / b) - (a % b < 0 ? 1 : 0); }
-
 Affine without_unit_axes(const Affine& affine, const Shape& box) {
   std::vector<int64_t> strides = affine.strides();
   for (size_t axis = 0; axis < strides.size(); ++axis) strides[axis] = box[axis] == 1 ? 0 : strides[axis];

@@ -83,6 +83,29 @@ struct Division {
   bool is_factor = false;
 };
 
+/// Adds the parts of a goal to those that are pending. A goal has a `box`, and `sides` that are refs over it.
+template <class Goal>
+void divide(Goal goal, Division division, std::vector<Goal>& pending) {
+  const auto axis = static_cast<VarId>(division.axis);
+  const int64_t size = goal.box[division.axis];
+  if (division.is_factor && size % division.at == 0) {
+    for (Ref& side : goal.sides) {
+      const int64_t stride = side.position.stride(axis);
+      side.position +=
+          Affine::of(axis, stride * (division.at - 1)) + Affine::of(static_cast<VarId>(goal.box.size()), stride);
+    }
+    goal.box[division.axis] /= division.at;
+    goal.box.push_back(division.at);
+  } else {
+    const int64_t length = division.is_factor ? size - (size % division.at) : division.at;
+    Goal& rest = pending.emplace_back(goal);
+    rest.box[division.axis] -= length;
+    for (Ref& side : rest.sides) side.position += Affine(length * side.position.stride(axis));
+    goal.box[division.axis] = length;
+  }
+  pending.push_back(std::move(goal));
+}
+
 class Contents {
  public:
   Contents() { joins.add({}); }

@@ -1,5 +1,5 @@
 // The function symbols of the term language. Two leaves are the same function of their operands just when their
-// symbols are equal, so all that a result depends on must be in one. Nothing here is compared as text.
+// symbols are equal, so all that a result depends on must be in one.
 
 #pragma once
 
@@ -68,6 +68,14 @@ struct Application {
   auto operator<=>(const Application&) const = default;
 };
 
+/// One result of an operator of a traced call. We know no more of it than the tracer's spelling, which has the name,
+/// the attributes and the types. This is the one symbol that is compared as text.
+struct Traced {
+  std::string function;
+  size_t result;
+  auto operator<=>(const Traced&) const = default;
+};
+
 /// Stands for all that has been printed so far, followed by the tensor `last`. Without `last`, nothing has been
 /// printed.
 struct Printed {
@@ -83,6 +91,6 @@ Application application(const Node& node, const reference::Tensors& tensors, siz
 
 /// A term that is not a leaf has no symbol, which is the empty state.
 using Symbol = std::variant<std::monostate, symbol::Input, symbol::Constant, symbol::Counter, symbol::Cast,
-                            symbol::Application, symbol::Printed>;
+                            symbol::Application, symbol::Traced, symbol::Printed>;
 
 }  // namespace fuseproof::checker

@@ -12,6 +12,7 @@ from fuseproof.program import Block, Case, Number, Operator, Statement, Value
 from fuseproof.target import Target
 
 INDENT = "    "
+LINE_MARK = "  # fuseproof line "
 # Each branch that is passed leaves a Python frame on the stack until the function returns.
 MOST_UNROLLED_BRANCHES = 128
 
@@ -35,9 +36,10 @@ def branches_in(block: Block) -> int:
 
 
 class Module:
-    """All the definitions that one case needs."""
+    """All the definitions that one case needs. With `marks_lines`, a comment gives each statement's line in the case."""
 
-    def __init__(self, case: Case, target: Target) -> None:
+    def __init__(self, case: Case, target: Target, marks_lines: bool = False) -> None:
+        self.marks_lines = marks_lines
         self.case = case
         self.target = target
         self.sharing = Sharing(case.graph)
@@ -120,6 +122,7 @@ class Function:
         subscripts = {}
         lines = []
         for statement in block.statements:
+            first = len(lines)
             view = statement.results[0] if statement.results else None
             if view and view in written and self._uses[view] == 1 and (subscript := self._speller.subscript(statement)):
                 subscripts[view] = subscript
@@ -127,6 +130,8 @@ class Function:
                 lines.append(self._write(statement, subscripts.get(statement.args["self"])))
             else:
                 lines += self._statement(statement)
+            if self._module.marks_lines and not statement.blocks:
+                lines[first:] = [f"{line}{LINE_MARK}{statement.line}" for line in lines[first:]]
         return lines
 
     def _write(self, statement: Statement, subscript: str | None) -> str:

@@ -1,21 +1,14 @@
 """Has the binary read a case, since only it knows every rule of the language."""
 
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
-from fuseproof import UnsupportedError, binary_path
+from fuseproof import UnsupportedError
 from fuseproof.exporting.statements import Line
+from fuseproof.launcher import find_binary
 
 BAD_INPUT = 2
-
-
-def find_binary() -> str | None:
-    try:
-        return str(binary_path())
-    except FileNotFoundError:
-        return shutil.which("fuseproof")
 
 
 def require_accepted(file: Path, lines: list[Line]) -> None:

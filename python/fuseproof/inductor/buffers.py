@@ -1,0 +1,127 @@
+"""What Inductor's lowering says of each buffer and operation. Nothing here comes from its scheduler or its liveness."""
+
+import bisect
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch._inductor import ir
+from torch._inductor.graph import GraphLowering
+from torch._inductor.virtualized import V
+
+from fuseproof.inductor.patching import wrapped
+from fuseproof.inductor.readers import Reader
+
+
+@dataclass
+class Buffer:
+    dtype: torch.dtype | None
+    # It is a part, or a later version, of this buffer.
+    parent: str | None = None
+    # A buffer that the wrapper allocates has this many elements.
+    elements: sympy.Expr | None = None
+    # `torch.empty` makes one that may be read although nothing writes it.
+    is_uninitialised: bool = False
+    # If it is a later version of its parent, this operation's turn is when the graph has it written.
+    written_at: int | None = None
+    made_at: int | None = None
+
+
+@dataclass
+class Operation:
+    reader: Reader
+    origins: list[torch.fx.Node]
+    reads: list[str]
+    writes: list[str]
+
+
+def name_of(value: object) -> str | None:
+    """Returns the buffer that a lowered value is, or is a view of."""
+    while isinstance(value, ir.MutableBox | ir.BaseView):
+        value = value.data
+    return value.get_name() if isinstance(value, ir.Buffer) else None
+
+
+def _buffer_of(buffer: Any, turn: int | None) -> Buffer:  # noqa: ANN401
+    layout = buffer.get_output_spec()
+    dtype = layout.dtype if isinstance(layout, ir.Layout) else None
+    if isinstance(layout, ir.NonOwningLayout):
+        return Buffer(dtype, name_of(layout.view))
+    if mutated := buffer.get_mutation_names():
+        return Buffer(dtype, mutated[0], written_at=turn)
+    is_computed = isinstance(buffer, ir.ComputedBuffer)
+    if dtype is None or not (is_computed or buffer.should_allocate()):
+        return Buffer(dtype)
+    return Buffer(dtype, None, sympy.sympify(layout.storage_size()), is_computed and buffer.is_no_op())
+
+
+class Lowering:
+    def __init__(self) -> None:
+        self.buffers: dict[str, Buffer] = {}
+        self.operations: dict[str, Operation] = {}
+        self.inputs: list[str] = []
+        self.outputs: list[str | None] = []
+        # For each node: the buffer that its value lies in, and how many operations there were once it was lowered.
+        self.homes: dict[torch.fx.Node, str | None] = {}
+        self.ends: dict[torch.fx.Node, int] = {}
+        self._starts: dict[torch.fx.Node, int] = {}
+        self._sizes: dict[str, int] = {}
+        self._values: dict[torch.fx.Node, object] = {}
+        self._mutation_turns: dict[str, int] = {}
+
+    def sizes_in(self, arguments: list[Any]) -> dict[str, int]:
+        return {symbol: arguments[position] for symbol, position in self._sizes.items()}
+
+    def turns_of(self, node: torch.fx.Node) -> range:
+        """Returns the operations that were made while the node was lowered."""
+        return range(self._starts.get(node, 0), self.ends.get(node, 0))
+
+    def _run_node(self, original: Callable[..., object], graph: Any, node: torch.fx.Node) -> object:  # noqa: ANN401
+        self._starts[node] = len(graph.operations)
+        value = self._values[node] = original(graph, node)
+        self.ends[node] = len(graph.operations)
+        return value
+
+    def _realize_into(self, original: Callable[..., Any], *args: object, **kwargs: object) -> object:
+        # A buffer that was made long before may be turned into the write, and its own turn would then be too early.
+        buffer = original(*args, **kwargs)
+        self._mutation_turns[buffer.get_name()] = len(V.graph.operations) - 1
+        return buffer
+
+    def _codegen(self, original: Callable[..., object], graph: Any) -> object:  # noqa: ANN401
+        nodes, ends = list(self.ends), list(self.ends.values())
+        turns = {}
+        for turn, operation in enumerate(graph.operations):
+            written = [buffer.get_name() for buffer in operation.get_outputs()]
+            turns.update(dict.fromkeys(written, turn))
+            reader = Reader(nodes[min(bisect.bisect_right(ends, turn), len(nodes) - 1)], turn)
+            is_call = isinstance(operation, ir.ExternKernel)
+            reads = [read.name for read in operation.get_read_writes().reads] if is_call else []
+            origins = [origin] if (origin := operation.get_origin_node()) else list(operation.get_origins())
+            self.operations[operation.get_operation_name()] = Operation(reader, origins, reads, written)
+        code = original(graph)
+        turns.update(self._mutation_turns)
+        self.buffers = {
+            name: dataclasses.replace(_buffer_of(each, turns.get(name)), made_at=turns.get(name))
+            for name, each in graph.name_to_buffer.items()
+        }
+        self.inputs = list(graph.graph_input_names)
+        given = [graph.graph_inputs.get(name) for name in self.inputs]
+        self._sizes = {each.name: position for position, each in enumerate(given) if isinstance(each, sympy.Symbol)}
+        self.outputs = list(map(name_of, graph.graph_outputs))
+        self.homes = {node: name_of(value) for node, value in self._values.items() if isinstance(value, ir.TensorBox)}
+        self._values.clear()
+        return code
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        with (
+            wrapped(GraphLowering, "run_node", self._run_node),
+            wrapped(GraphLowering, "codegen", self._codegen),
+            wrapped(ir.MutationLayoutSHOULDREMOVE, "realize_into", self._realize_into),
+        ):
+            yield

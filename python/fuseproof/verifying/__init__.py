@@ -1,0 +1,1 @@
+"""Captures what `torch.compile` made of a function, for the C++ checker to prove."""

@@ -1,0 +1,156 @@
+"""The machine on which a wrapper runs dry, and leaves a plan of all that its kernels and library calls touch."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fuseproof.checking.tensors import tensors_in
+from fuseproof.inductor.buffers import Operation
+from fuseproof.inductor.compilation import Lowered
+from fuseproof.inductor.patching import NotUnderstoodError
+from fuseproof.inductor.readers import Reader
+from fuseproof.inductor.wrapper import Variables
+from fuseproof.storages import place_of
+from fuseproof.verifying.dry import Memory
+from fuseproof.verifying.kernel_steps import KernelSteps
+from fuseproof.verifying.lines import Lines, LineTable
+from fuseproof.verifying.operators import Schema, overlap_of
+from fuseproof.verifying.places import GraphFacts, Places, all_of, first_byte
+from fuseproof.verifying.plan import Access, Place, Plan, Step
+
+
+class Planner:
+    def __init__(self, lowered: Lowered, memory: Memory, table: LineTable, facts: GraphFacts) -> None:
+        self._lowered = lowered
+        self._lowering = lowered.lowering
+        self._memory = memory
+        self._table = table
+        self._facts = facts
+        self._plan = Plan()
+        self._places = Places(lowered, memory, self._plan)
+        self._variables: Variables = {}
+        # For each custom operator that writes: how the tensors that it really gets overlap.
+        self.overlaps: dict[torch.fx.Node, str] = {}
+        # These describe the library call that is running.
+        self._name = ""
+        self._operation: Operation | None = None
+        self._operands: list[Place] = []
+        # For each buffer that a library call gave: the places that it, or a part of it, may lie in.
+        self._may_lie_in: dict[str, list[Place]] = {}
+
+    def enter(self, arguments: list[Any], names: list[str]) -> None:
+        self._variables = self._lowering.sizes_in(arguments)
+        for name, argument, called in zip(self._lowering.inputs, arguments, names, strict=True):
+            if isinstance(argument, Tensor):
+                self._places.by_name[name] = self._places.add_whole(argument, called or name, "input")
+
+    def _lines_of(self, nodes: list[torch.fx.Node]) -> Lines:
+        calls = self._lowered.final.calls_by_node
+        return tuple({line: None for x in nodes if x in calls for line in self._table.of(calls[x].stack_trace)})
+
+    def launch(self, kernel: int, variables: Variables) -> None:
+        launched = self._lowered.kernels[kernel]
+        if launched.problem:
+            raise NotUnderstoodError(launched.problem)
+        self._variables = dict(variables)
+        self._places.start_call()
+        KernelSteps(self._lowered, launched, variables, self._plan, self._places, self._facts, self._lines_of).add()
+
+    def begin(self, operation: str, variables: Variables) -> None:
+        self._name, self._operation, self._variables = operation, self._lowering.operations[operation], dict(variables)
+        self._places.start_call()
+        self._operands = []
+        for name in self._operation.reads:
+            place = self._places.find(name, self._variables)
+            self._operands += [place] if place else self._may_lie_in.get(name, [])
+
+    def _containing(self, places: list[Place], tensor: Tensor) -> list[Place]:
+        """Two operands that the wrapper has put on the same bytes are both listed, so that the checker sees it."""
+        held = [place for place in dict.fromkeys(places) if self._places.holds(place, tensor)]
+        return [place for place in held if place.offset <= first_byte(tensor) < place.offset + place.size] or held[:1]
+
+    def _accesses(self, places: list[Place], tensor: Tensor, schema: Schema) -> list[Access]:
+        if not (found := self._containing(places, tensor)):
+            raise NotUnderstoodError(f"the wrapper gives {schema.name} a tensor that is none of its operands")
+        return [self._places.access_to(place, tensor) for place in found]
+
+    def observe(self, schema: Schema, named: dict[str, Any], results: object) -> None:
+        """The tracer tells this of each operator that the wrapper calls."""
+        if schema.is_view or schema.name.startswith("empty"):
+            return
+        if self._operation is None:
+            raise NotUnderstoodError(f"the wrapper calls {schema.name} outside any operation")
+        operation = self._operation
+        lines = self._lines_of([*operation.origins, operation.reader.node])
+        before = Step(f"{schema.name} in {self._name}", lines=lines)
+        step = Step(before.name, lines=lines, overlap_by=self._facts.overlapping.get(operation.reader.node, ""))
+        written = [x for name in schema.written for x in tensors_in(named.get(name)) if x.numel()]
+        read = [
+            x for name, given in named.items() if name not in schema.written for x in tensors_in(given) if x.numel()
+        ]
+        # Only the buffer that an operation allocates for `out=` starts without contents.
+        outputs = [name for name in operation.writes if self._lowering.buffers[name].written_at is None]
+        fresh = [place for name in outputs if (place := self._places.find(name, self._variables))]
+        for tensor in written:
+            is_fresh = bool(self._containing(fresh, tensor)) and not any(map(self._operands.__contains__, fresh))
+            is_part = any(self._lowering.buffers[name].parent for name in outputs) and bool(
+                self._containing(fresh, tensor)
+            )
+            for access in self._accesses(fresh if is_fresh or is_part else self._operands, tensor, schema):
+                step.writes.append(access)
+                if not (is_fresh or is_part):
+                    self._places.note_write(access, "", operation.reader.time)
+                    before.reads += self._accesses([access.place], tensor, schema)
+        for tensor in read:
+            # A custom operator may be given what it writes, and so may PyTorch's, as the very same view.
+            is_allowed = bool(before.reads) and (not schema.is_pytorchs or place_of(tensor) in map(place_of, written))
+            (before if is_allowed else step).reads += self._accesses(self._operands, tensor, schema)
+        if written and not schema.is_pytorchs:
+            self.overlaps[operation.reader.node] = overlap_of(schema, named, self._memory)
+        for access in before.reads + step.reads:
+            self._places.note_read(access, operation.reader)
+        for tensor in tensors_in(results):
+            if not any(tensor is each for name in schema.written for each in tensors_in(named.get(name))):
+                self._operands.append(place := self._places.add_whole(tensor, operation.writes[0], "output"))
+                step.writes += [all_of(place)] * bool(place.size)
+        for each in (before, step):
+            if each.reads or each.writes:
+                self._plan.add_step(each)
+
+    def end(self, operation: str, variables: Variables) -> None:
+        assert self._operation is not None
+        for name in self._operation.writes:
+            self._may_lie_in[name] = self._operands
+            tensor, buffer = variables.get(name), self._lowering.buffers[name]
+            is_placed = buffer.parent or name in self._places.by_name
+            if isinstance(tensor, Tensor) and not is_placed and (found := self._containing(self._operands, tensor)):
+                self._places.by_name[name] = found[0]
+        self._operation = None
+
+    def leave(self, results: list[Any]) -> None:
+        step = Step("the caller")
+        nodes = self._lowered.final.outputs
+        for name, tensor, node in zip(self._lowering.outputs, results, nodes, strict=True):
+            if not isinstance(tensor, Tensor) or not tensor.numel():
+                continue
+            root = self._places.root_of(name or "")
+            self._places.start_call()
+            place = self._places.find(root, self._variables, tensor.as_strided((), (), 0))
+            if place is None:
+                raise NotUnderstoodError(f"it is not known what the result {name} is a view of")
+            if not self._places.holds(place, tensor):
+                place = self._places.nowhere(root, tensor.dtype, tensor.untyped_storage().nbytes())
+            step.reads.append(self._places.access_to(place, tensor))
+            self._places.note_read(step.reads[-1], Reader(node, len(self._lowering.operations)), node)
+        self._plan.add_step(step)
+
+    def missed_write(self) -> Lines | None:
+        node = self._places.first_missed_write(self._facts)
+        return node and self._lines_of([node])
+
+    def finish(self, name: str, kept: set[int]) -> dict[str, object]:
+        """`kept` has the storages that the caller can still see."""
+        self._places.order_reads(self._facts)
+        places = [place for number, place in self._places.whole.items() if number in kept and place.is_given]
+        return self._plan.to_json(name, places, [row[1] for row in self._table.rows])

@@ -1,0 +1,146 @@
+"""Traces the graphs that stand between the source and the kernels, each in the place of the compiled pass.
+
+A pure graph takes its arguments *by value*: each placeholder is a private copy, and only the `copy_` at the end of the
+graph touches the real storage. Its backward pass gets the values that its forward pass saved, whatever has been
+written since. That is what AOTAutograd and Inductor's passes take such a graph to mean. The final graph has the real
+storages throughout, which is what it gets.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fuseproof.checking.tensors import tensors_in
+from fuseproof.inductor.compilation import Compilation, Lowered
+from fuseproof.inductor.graphs import Call, Graph, Values
+from fuseproof.verifying.dry import Layout
+from fuseproof.verifying.lines import LineTable
+from fuseproof.verifying.places import GraphFacts
+from fuseproof.verifying.tracer import Trace, Tracer
+
+aten = torch.ops.aten
+NO_OP_REMOVAL = "no-op removal, in Inductor's joint or post-grad passes"
+REINPLACING = "reinplacing"
+
+
+class Stage:
+    def __init__(self, trace: Trace, tracer: Tracer, table: LineTable) -> None:
+        self.trace = trace
+        self._tracer = tracer
+        self._table = table
+        self._values: Values = {}
+        self._real: dict[torch.fx.Node, Tensor] = {}
+
+    def _bind_by_value(self, node: torch.fx.Node, argument: object) -> None:
+        if isinstance(argument, Tensor):
+            self._real[node], argument = argument, self._tracer.memory.new(Layout.of(argument))
+            self._tracer.emit("pass", "", "", [self._real[node]], [argument])
+        self._values[node] = argument
+
+    def real_storage_of(self, storage: int) -> int:
+        number_of = self._tracer.memory.number_of
+        return {number_of(self._values[node]): number_of(real) for node, real in self._real.items()}.get(
+            storage, storage
+        )
+
+    def _run(self, call: Call) -> None:
+        args, kwargs = call.arguments(self._values)
+        self._tracer.lines = self._table.of(call.stack_trace)
+        if call.target is aten.copy_.default and call.args[0] in self._real:
+            args = (self._real[call.args[0]], *args[1:])
+        # Inductor chooses the strides of its own buffers, and takes a view for a reshape.
+        is_view = call.target in (aten.view.default, aten._unsafe_view.default)
+        with self._tracer:
+            value = args[0].reshape(args[1]) if is_view else call.run(args, kwargs)
+        # After reinplacing, the users of a foreach operator that returns nothing still take its tensors.
+        self._values[call.node] = args[0] if value is None and "_foreach_" in str(call.target) else value
+
+    def run(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
+        raise NotImplementedError
+
+
+class FunctionalStage(Stage):
+    """AOTAutograd's graph has both passes in one. Whatever needs no tangent is taken as part of the forward pass."""
+
+    def __init__(self, compilation: Compilation, tracer: Tracer, table: LineTable) -> None:
+        super().__init__(Trace("AOTAutograd's guards or functionalisation", may_rewrite=True), tracer, table)
+        assert compilation.functional is not None
+        self._graph = compilation.functional
+        self._split = compilation.forward_outputs
+
+    def run(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
+        given = dict(zip(lowered.partitioned.input_names, arguments, strict=True))
+        for node, name in zip(self._graph.inputs, self._graph.input_names, strict=True):
+            if name in given and node not in self._values:
+                self._bind_by_value(node, given[name])
+        is_forward = self._split is not None and not lowered.is_backward
+        for call in self._graph.calls:
+            is_early = is_forward and call.node.meta.get("partitioner_tag") == "must_be_in_backward"
+            if call.node not in self._values and all(x in self._values for x in call.operands) and not is_early:
+                self._run(call)
+        return self._graph.results(
+            self._values, slice(self._split, None) if lowered.is_backward else slice(self._split)
+        )
+
+
+class PureStage(Stage):
+    def __init__(self, tracer: Tracer, table: LineTable) -> None:
+        super().__init__(Trace("Inductor's joint or post-grad passes", NO_OP_REMOVAL, may_rewrite=True), tracer, table)
+        self._saved: dict[str | None, Any] = {}
+
+    def run(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
+        graph = lowered.pure
+        if lowered.is_backward:
+            self.trace.made_by_if_shared = "the partition into a forward and a backward pass, or no-op removal"
+        for node, name, argument in zip(graph.inputs, lowered.partitioned.input_names, arguments, strict=True):
+            if name in self._saved:
+                self._values[node] = self._saved[name]
+                self._real.update({node: argument} if isinstance(argument, Tensor) else {})
+            else:
+                self._bind_by_value(node, argument)
+        for call in graph.calls:
+            self._run(call)
+        results = graph.results(self._values)
+        self._saved = dict(zip(lowered.partitioned.output_names, results, strict=True))
+        return results
+
+
+class FinalStage(Stage):
+    def __init__(self, tracer: Tracer, table: LineTable) -> None:
+        super().__init__(Trace(REINPLACING), tracer, table)
+        self.facts = GraphFacts()
+
+    def _storages(self, node: torch.fx.Node) -> list[int]:
+        return list(map(self._tracer.memory.number_of, tensors_in(self._values[node])))
+
+    def run(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
+        graph: Graph = lowered.final
+        self._values, self.facts = dict(zip(graph.inputs, arguments, strict=True)), GraphFacts()
+        writers = {storage: node for node in graph.inputs for storage in self._storages(node)}
+
+        def note_reads(reader: torch.fx.Node | None, operands: list[torch.fx.Node]) -> None:
+            self.facts.last_writers[reader] = {x: writers[storage] for x in operands for storage in self._storages(x)}
+
+        for call in graph.calls:
+            note_reads(call.node, call.operands)
+            self._tracer.written.clear()
+            self._run(call)
+            if self._tracer.written:
+                self.facts.statements[call.node] = len(self.trace.statements) - 1
+            writers.update(dict.fromkeys(self._tracer.written, call.node))
+            for storage in self._storages(call.node):
+                writers.setdefault(storage, call.node)
+            leaves = [
+                x
+                for x in tensors_in(call.arguments(self._values))
+                if self._tracer.memory.number_of(x) in self._tracer.written
+            ]
+            if len(leaves) > 1:
+                is_old = (
+                    call.node in lowered.pure.calls_by_node
+                    and lowered.pure.calls_by_node[call.node].target is call.target
+                )
+                self.facts.overlapping[call.node] = NO_OP_REMOVAL if is_old else REINPLACING
+        note_reads(None, [x for x in graph.outputs if isinstance(x, torch.fx.Node)])
+        return graph.results(self._values)
