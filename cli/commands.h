@@ -120,6 +120,7 @@ Verdict add_command(const AddOptions& options);
 struct WatchOptions {
   std::vector<std::string> program;  ///< A script or a module, and its arguments.
   bool is_module = false;
+  bool skips_proofs = false;
   int64_t calls = 4;
   std::filesystem::path out;
   std::filesystem::path repro_folder;

@@ -219,6 +219,7 @@ void declare(App& to, WatchOptions& options) {
   add_count(to, "--calls", options.calls, "Check this many first calls of each function (default 4)", 1, 1'000'000);
   to.add_option("--out", options.out, "Write the summary here as JSON")->type_name("FILE");
   to.add_option("--reduce", options.repro_folder, "Reduce each failure to a script in this folder")->type_name("DIR");
+  to.add_flag("--no-prove", options.skips_proofs, "Only compare the calls with eager mode");
   to.add_flag("-m", options.is_module, "Run a module, as python -m does");
   to.footer("The script follows these options, and all that follows it is passed on to it.");
   // The words from the script on are the program's, whatever they look like.

@@ -34,7 +34,7 @@ int64_t Resizing::operator()(int64_t number) const {
   if (number < 0) return -(*this)(-number);
   const int64_t times = (number + (from / 2)) / from;
   const int64_t rest = number - (times * from);
-  if (times == 0 || std::abs(rest) > std::min<int64_t>(from / 4, 4)) return number;
+  if (times == 0 || std::abs(rest) > slack) return number;
   return ((times % from == 0 ? (*this)(times) : times) * to) + rest;
 }
 

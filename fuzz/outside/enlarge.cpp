@@ -26,13 +26,9 @@ std::set<int64_t, std::greater<>> sizes_at_the_boundary(const std::vector<refere
   return sizes;
 }
 
-/// A window on an axis is often a little shorter than the axis, so the sizes from `size - reach` to `size` all grow.
-std::string grown(Program program, int64_t size, int64_t reach) {
-  for (int64_t from = size; from >= std::max<int64_t>(size - reach, 2); --from) {
-    const Resizing resizing{from, from + kGrowth, reach == 0};
-    resize(program.graph, resizing);
-    for (Function& call : program.calls) resize(call, resizing);
-  }
+std::string grown(Program program, const Resizing& resizing) {
+  resize(program.graph, resizing);
+  for (Function& call : program.calls) resize(call, resizing);
   return print_program(program);
 }
 
@@ -42,8 +38,9 @@ std::vector<Enlarged> enlargements_of(const Program& program, const std::vector<
   std::vector<Enlarged> all;
   std::set<std::string> texts;
   for (const int64_t size : sizes_at_the_boundary(expected)) {
-    for (const int64_t reach : {0, 1, 2}) {
-      const auto [text, is_new] = texts.insert(grown(program, size, reach));
+    // A window on an axis is often a little shorter than the axis, and a range of numbers may end just beyond it.
+    for (const int64_t slack : {-1, 0, 1, 2}) {
+      const auto [text, is_new] = texts.insert(grown(program, {size, size + kGrowth, slack >= 0, slack}));
       if (!is_new || all.size() == kMostEnlargements) continue;
       try {
         Program larger = read_program(*text);

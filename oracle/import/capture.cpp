@@ -101,8 +101,9 @@ class CaptureReader {
     Schedule read{json.at("name"), plan::read_json(json.at("plan").get<std::string>()), {}};
     require(read.plan.graph.empty(), "a plan has a graph");
     for (const auto& [step, note] : json.at("notes").items()) {
-      read.notes[step] = {lines(note.at("lines")), note.at("placed_by"), note.at("overlap_by"), note.at("remark"),
+      read.notes[step] = {lines(note.at("lines")), {}, note.at("placed_by"), note.at("overlap_by"), note.at("remark"),
                           note.at("is_inexact")};
+      for (const auto& [buffer, its] : note.at("readers").items()) read.notes[step].readers[buffer] = lines(its);
     }
     return read;
   }

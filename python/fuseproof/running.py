@@ -277,4 +277,5 @@ def start(target: Target) -> str:
         raise UnavailableError(reason)
     # PyTorch has made a million objects by now, which every collection would walk again.
     gc.freeze()
+    gc.set_threshold(100_000)
     return installation.description(target)

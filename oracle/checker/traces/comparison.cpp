@@ -22,6 +22,7 @@ struct Conflict {
   Piece piece;
   bool is_sensitive = false;
   std::optional<ContentId> user;  ///< The piece is of an operand of this leaf, or else of a claim.
+  std::optional<size_t> argument = {};  ///< The piece is of a claim about this storage.
 };
 
 /// A claim, or a pair of leaves.
@@ -41,7 +42,7 @@ class Comparer {
     for (size_t i = 0; i < claims.size(); ++i) {
       const auto& [subject, needed, given] = claims[i];
       const bool is_sensitive = executions_[0]->is_sensitive(needed) || executions_[1]->is_sensitive(given);
-      walk(executions_[0]->bytes_of(needed), executions_[1]->bytes_of(given).ref, {{}, is_sensitive, {}}, roots[i]);
+      walk(executions_[0]->bytes_of(needed), executions_[1]->bytes_of(given).ref, {{}, is_sensitive, {}, given.storage}, roots[i]);
     }
     while (!pending_.empty()) {
       const Pair pair = pending_.back();
@@ -152,6 +153,8 @@ class Comparer {
   }
 
   bool is_excusable(const Pair& pair, const Conflict& conflict) {
+    // An argument that is left as it was passed may have lost its write.
+    if (conflict.argument && contents_[pair[1]].symbol == Symbol(symbol::Input{*conflict.argument})) return false;
     const bool is_only_moved = is_certain(conflict) || (!conflict.user && pair[0] == pair[1]);
     return !conflict.is_sensitive && !is_only_moved && contents_[pair[1]].kind != Term::Kind::Undefined &&
            !has_sensitive_cone(0, pair[0]) && !has_sensitive_cone(1, pair[1]);

@@ -27,7 +27,6 @@ std::map<std::string, Buffer> buffers_of(const plan::Plan& plan) {
 }
 
 std::string guilty_pass(Hazard hazard, const StepNote& writer, bool is_one_buffer) {
-  if (hazard == Hazard::Reordered) return "scheduling";
   if (hazard != Hazard::Race && hazard != Hazard::Overwritten) return "lowering or scheduling";
   if (!is_one_buffer) return writer.placed_by;
   return writer.overlap_by.empty() ? "fusion" : writer.overlap_by;
@@ -42,6 +41,10 @@ void explain(const Schedule& schedule, Witness witness, Objection& objection) {
   const StepNote& writing = notes[witness.writer.empty() ? witness.step : writer.defined_by];
   objection.lines = step.lines;
   objection.lines.insert(writing.lines.begin(), writing.lines.end());
+  for (const auto& [buffer, lines] : step.readers) {
+    if (victim.first_version == nullptr || buffer == victim.first_version->name)
+      objection.lines.insert(lines.begin(), lines.end());
+  }
   if (step.is_inexact || writing.is_inexact) {
     objection.reason = "a condition on data decides whether this happens: " + witness.explanation;
     return;

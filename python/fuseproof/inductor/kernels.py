@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
-from torch._inductor import ir, scheduler
+from torch._inductor import cpu_vec_isa, ir, scheduler
 from torch._inductor.codegen import cpp, triton, wrapper
 from torch._inductor.codegen.common import RemovedArg
 from torch._inductor.virtualized import V
@@ -83,6 +83,9 @@ class KernelReader:
 
     def _codegen_nodes(self, original: Callable[..., None], proxy: Any, nodes: list[Any]) -> None:  # noqa: ANN401
         self._proxy = proxy
+        # Vector code takes a quarter of the time, and decides nothing but whether outer loops stay fused.
+        if not isinstance(V.local_buffer_context, cpp.LocalBufferContext):
+            proxy.picked_vec_isa = cpu_vec_isa.invalid_vec_isa
         try:
             original(proxy, nodes)
         finally:

@@ -64,8 +64,8 @@ class KernelSteps:
             return
         loading = [self._loads(statement, domain) for statement in phase.statements]
         storing = [self._stores(statement, domain) for statement in phase.statements]
-        if len(storing) == 1 and not storing[0].reads:
-            storing[0].reads, storing[0].lines = loading[0].reads, (*storing[0].lines, *loading[0].lines)
+        if len(storing) == 1 and storing[0].writes and not storing[0].reads:
+            storing[0].reads = loading[0].reads
             storing[0].is_inexact |= loading.pop().is_inexact
         for step in loading + storing:
             if step.reads or step.writes:
@@ -113,12 +113,12 @@ class KernelSteps:
         reader = load.reader or self._lowering.operations[statement.operation].reader
         for access in self._accesses(load, where):
             step.reads.append(access)
-            step.lines += self._lines_of([reader.node])
+            access.lines = self._lines_of([reader.node])
             step.is_inexact |= self._demand.is_inexact(load)
             self._places.note_read(access, reader)
 
     def _loads(self, statement: Statement, domain: list[Variable]) -> Step:
-        step = Step(f"the loads of {statement.operation}", domain)
+        step = Step(f"a load of {statement.operation}", domain)
         for load in statement.loads:
             if not load.forwarded_from:
                 self._add_read(step, load, statement, self._demand.of_term[load])
@@ -129,7 +129,7 @@ class KernelSteps:
         if self._places.root_of(load.buffer) != self._places.root_of(store.buffer):
             raise NotUnderstoodError(f"a load of {load.buffer} is forwarded from a store of {store.buffer}")
         if load.index != store.index:
-            wrong = Step(f"the loads of {statement.operation}", step.domain, lines=step.lines, remark=FORWARDING)
+            wrong = Step(f"a load of {statement.operation}", step.domain, lines=step.lines, remark=FORWARDING)
             wrong.placed_by = "fusion"
             for guards, loaded in self._demand.cases(load.index):
                 place = self._places.nowhere(load.buffer, torch.uint8, loaded.bounds[1] + 1, "registers")

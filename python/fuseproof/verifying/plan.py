@@ -60,6 +60,7 @@ class Access:
     # A write that adds, or that the data may send elsewhere, cannot be counted on to fill an element.
     is_uncertain: bool = False
     order: int = -1
+    lines: Lines = ()
 
 
 @dataclass
@@ -75,6 +76,13 @@ class Step:
     overlap_by: str = ""
     remark: str = ""
     is_inexact: bool = False
+
+    def note(self) -> dict[str, object]:
+        readers: dict[str, list[int]] = {}
+        for access in self.reads:
+            readers.setdefault(access.place.name, []).extend(access.lines)
+        fields = ("lines", "placed_by", "overlap_by", "remark", "is_inexact")
+        return {key: getattr(self, key) for key in fields} | {"readers": readers}
 
 
 def _unknowns_in(form: Linear, found: dict[Unknown, None]) -> None:
@@ -145,7 +153,7 @@ class Plan:
         self.steps.append(step)
         return step
 
-    def _step_json(self, step: Step, numbers: list[int]) -> dict[str, object]:
+    def _step_json(self, step: Step) -> dict[str, object]:
         def with_order(access: Access, version: int) -> dict[str, Any]:
             order = {"order": access.order} if access.place.mutations else {}
             return _access_json(access, step.domain) | order | {"value": access.place.value(version)}
@@ -159,7 +167,6 @@ class Plan:
         return {
             "kind": "step",
             "name": step.name,
-            "lines": sorted({numbers[line] for line in step.lines})[:3],
             "domain": [x.extent for x in step.domain],
             "reduced_axes": len(step.domain) * step.is_scatter,
             "fused_axes": step.fused_axes,
@@ -167,9 +174,9 @@ class Plan:
             "writes": writes,
         }
 
-    def to_json(self, name: str, kept: list[Place], line_numbers: list[int]) -> dict[str, object]:
+    def to_json(self, name: str, kept: list[Place]) -> dict[str, object]:
         """The caller still needs the `kept` places at exit."""
-        body = [self._step_json(step, line_numbers) for step in self.steps]
+        body = [self._step_json(step) for step in self.steps]
         values = [
             {
                 "name": place.value(version),
@@ -194,6 +201,4 @@ class Plan:
             "at_exit": [place.value(place.versions) for place in kept],
             "body": body,
         }
-        fields = ("lines", "placed_by", "overlap_by", "remark", "is_inexact")
-        notes = {step.name: {key: getattr(step, key) for key in fields} for step in self.steps}
-        return {"name": name, "plan": json.dumps(plan), "notes": notes}
+        return {"name": name, "plan": json.dumps(plan), "notes": {step.name: step.note() for step in self.steps}}

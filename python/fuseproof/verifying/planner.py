@@ -142,6 +142,7 @@ class Planner:
             if not self._places.holds(place, tensor):
                 place = self._places.nowhere(root, tensor.dtype, tensor.untyped_storage().nbytes())
             step.reads.append(self._places.access_to(place, tensor))
+            step.reads[-1].lines = self._lines_of([node])
             self._places.note_read(step.reads[-1], Reader(node, len(self._lowering.operations)), node)
         self._plan.add_step(step)
 
@@ -153,4 +154,4 @@ class Planner:
         """`kept` has the storages that the caller can still see."""
         self._places.order_reads(self._facts)
         places = [place for number, place in self._places.whole.items() if number in kept and place.is_given]
-        return self._plan.to_json(name, places, [row[1] for row in self._table.rows])
+        return self._plan.to_json(name, places)

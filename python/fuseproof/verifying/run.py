@@ -132,7 +132,7 @@ class RunCapture:
 
     def _trace_stages(self, lowered: Lowered, arguments: list[Any]) -> list[list[Any]]:
         results = []
-        self._tracer.marks_strides = True
+        self._tracer.marks_sensitive = True
         try:
             for stage in self._stages:
                 with self._tracer.into(stage.trace):
@@ -140,7 +140,7 @@ class RunCapture:
         except Exception as error:
             self._gap("effects", reason_of(error), self._tracer.lines)
             self._stages.clear()
-        self._tracer.marks_strides, self._tracer.lines = False, ()
+        self._tracer.marks_sensitive, self._tracer.lines = False, ()
         return results
 
     def _run_wrapper(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
@@ -211,10 +211,10 @@ class RunCapture:
         if not compilation.is_lowered:
             raise NotUnderstoodError("the graph did not go through Inductor's usual passes, as with freezing")
         stand_ins = StandIns(self._run.arguments, self._run.names, self._memory)
-        tracer.marks_writes = tracer.marks_strides = True
+        tracer.marks_sensitive = True
         with enable_python_dispatcher(), _dropout_as_in_eager_mode():
             source = self._side(self._run_source, stand_ins, self._source)
-        tracer.marks_writes = tracer.marks_strides = False
+        tracer.marks_sensitive = False
         tracer.lines_of_node = None
         table = self._table
         self._stages = [

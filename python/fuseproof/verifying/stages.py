@@ -48,7 +48,10 @@ class Stage:
         args, kwargs = call.arguments(self._values)
         self._tracer.lines = self._table.of(call.stack_trace)
         if call.target is aten.copy_.default and call.args[0] in self._real:
-            args = (self._real[call.args[0]], *args[1:])
+            # No read of a pure graph can see this write.
+            self._values[call.node] = self._real[call.args[0]]
+            self._tracer.copy(self._values[call.node], args[1])
+            return
         # Inductor chooses the strides of its own buffers, and takes a view for a reshape.
         is_view = call.target in (aten.view.default, aten._unsafe_view.default)
         with self._tracer:

@@ -73,8 +73,8 @@ class Tracer(TorchDispatchMode):
         self.lines_of_node: Callable[[Any], Lines] | None = None
         # While this is set, it is told of each call as it was made, with the results.
         self.observer: Callable[[Schema, dict[str, Any], object], None] | None = None
-        self.marks_writes = False
-        self.marks_strides = False
+        # While this is set, a storage is sensitive once it is written in place, or viewed by its strides.
+        self.marks_sensitive = False
         self.written: set[int] = set()
         # The storages whose one number is known, each with the name of the argument that it came from, if it did.
         self.numbers: dict[int, tuple[object, str]] = {}
@@ -194,7 +194,7 @@ class Tracer(TorchDispatchMode):
         named = schema.named(args, kwargs)
         written = [tensor for name in schema.written for tensor in tensors_in(named.get(name))]
         self.written.update(self.memory.number_of(tensor) for tensor in written if tensor.numel())
-        for tensor in written if self.marks_writes and self._depth == 1 else ():
+        for tensor in written if self.marks_sensitive and self._depth == 1 else ():
             self.mark_sensitive(tensor)
         if _length_of_lists(schema, args) > 1:
             for each in _one_at_a_time(schema, args, kwargs):
@@ -238,7 +238,7 @@ class Tracer(TorchDispatchMode):
             raise NotUnderstoodError("a tensor is resized")
         for tensor in tensors_in(args):
             self.memory.number_of(tensor)
-        if name.startswith("as_strided") and self.marks_strides and self._depth == 1:
+        if name.startswith("as_strided") and self.marks_sensitive and self._depth == 1:
             self.mark_sensitive(args[0])
         return operator(*args, **kwargs)
 

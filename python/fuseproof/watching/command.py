@@ -43,12 +43,12 @@ def _run(script: str, is_module: bool) -> int:
 
 
 def main() -> None:
-    _, package_folder, calls, out_name, folder_name, kind, *sys.argv = sys.argv
+    _, package_folder, calls, out_name, folder_name, work, kind, *sys.argv = sys.argv
     # The package is loaded, and the rest of its folder must not hide the program's modules.
     sys.path.remove(package_folder)
     # The program may change its folder.
     out, repro_folder = (Path(name).absolute() if name else None for name in (out_name, folder_name))
-    summary = start_watching(Settings(int(calls), repro_folder))
+    summary = start_watching(Settings(int(calls), repro_folder, work == "prove"))
     process = os.getpid()
     status = _run(sys.argv[0], kind == "module")
     if os.getpid() != process:

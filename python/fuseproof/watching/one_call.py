@@ -5,14 +5,17 @@ import os
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from fuseproof import UnsupportedError
 from fuseproof.checking import stages
 from fuseproof.checking.isolation import why_not_isolated
 from fuseproof.checking.progress import Progress
 from fuseproof.checking.report import Outcome, Report
 from fuseproof.checking.subject import Call, Subject
+from fuseproof.verifying.verify import verify_subject
 
 
 def _judge(subject: Subject, progress: Progress) -> Outcome:
@@ -61,3 +64,16 @@ def check_call(subject: Subject, earlier: list[Call], repro_folder: Path | None)
         except Exception as error:
             notes = [f"the failure could not be narrowed down: {error}"]
     return report, report.details() + notes
+
+
+def prove_call(subject: Subject, earlier: list[Call]) -> dict[str, Any]:
+    """Inductor keeps nothing of its decisions, so the calls are compiled afresh. Returns a record for the summary."""
+    afresh = dataclasses.replace(subject, calls=earlier + subject.calls, compiled=None)
+    try:
+        # Compiling afresh in the program's own process would make it lose all that it has compiled.
+        if reason := why_not_isolated():
+            raise UnsupportedError(reason)
+        proof = verify_subject(afresh, None, isolate=True)
+    except Exception as error:
+        return {"verdict": "unknown", "reason": str(error), "text": str(error)}
+    return proof.to_dict() | {"text": str(proof.reason) if proof.verdict == "unknown" else "\n".join(proof.details())}

@@ -20,7 +20,8 @@ def _positive(text: str) -> int:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("fuseproof").addoption
-    add("--fuseproof", action="store_true", help="check the first calls of each compiled function against eager mode")
+    add("--fuseproof", action="store_true", help="check and prove the first calls of each compiled function")
+    add("--fuseproof-no-prove", action="store_true", help="only compare the calls with eager mode")
     add("--fuseproof-calls", type=_positive, default=Settings.calls, metavar="N", help="how many (default 4)")
     add("--fuseproof-reduce", type=Path, metavar="DIR", help="reduce each failure to a script in this folder")
     add("--fuseproof-out", type=Path, metavar="FILE", help="write the summary here as JSON")
@@ -60,7 +61,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         if out and not out.parent.is_dir():
             raise pytest.UsageError(f"--fuseproof-out: there is no folder {out.parent}")
         summary = start_watching(
-            Settings(given.fuseproof_calls, repro_folder),
+            Settings(given.fuseproof_calls, repro_folder, not given.fuseproof_no_prove),
             lambda: os.environ.get("PYTEST_CURRENT_TEST", "").removesuffix(" (call)") or None,
         )
         early_config.pluginmanager.register(Session(summary, out), "fuseproof-session")

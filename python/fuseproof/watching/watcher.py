@@ -21,6 +21,7 @@ from fuseproof.checking.ambient import Ambient
 from fuseproof.checking.objects import OURS_AND_PYTORCHS, holders_of
 from fuseproof.checking.subject import Call, Subject, uncompiled
 from fuseproof.checking.tensors import is_plain
+from fuseproof.storages import storage_id
 from fuseproof.watching.summary import Entry, Settings, Summary
 
 # PyTorch compiles for its own ends, as in `cond`. Only `Module.compile` does so for the user.
@@ -90,6 +91,7 @@ class Watched:
         self.entry = Entry(self._subject.name, "".join(line.place for line in definition_of(self._subject.code)))
         self._earlier: list[Call] = []
         self._forms: set[tuple[object, ...]] = set()
+        self._proved_forms: set[tuple[object, ...]] = set()
         self._modules: list[torch.nn.Module] = []
         self._tries = 0
         self._has_unchecked_graph = False
@@ -108,11 +110,21 @@ class Watched:
         self._forms.add(form)
         return is_due
 
+    def _needs_proof(self, call: Call) -> bool:
+        """A proof holds for all data, so only a call of another form, or with other strides or sharing, needs one."""
+        tensors = [leaf for leaf in _leaves_of(call) if isinstance(leaf, torch.Tensor) and is_plain(leaf)]
+        storages = list(map(storage_id, tensors))
+        shared = [x.storage_offset() for x in tensors if storages.count(storage_id(x)) > 1]
+        form = (*_form_of(call, self._modules), *(x.stride() for x in tensors), *map(storages.index, storages), *shared)
+        is_new = form not in self._proved_forms or self._has_unchecked_graph
+        self._proved_forms.add(form)
+        return is_new and self._watcher.settings.proves and self._subject.backend_name == "inductor"
+
     def call(self, call: Call) -> object:
         from torch._dynamo.utils import counters
 
         from fuseproof.checking.trial import BOTH_RAISE
-        from fuseproof.watching.one_call import check_call
+        from fuseproof.watching.one_call import check_call, prove_call
 
         assert self._subject.compiled is not None
         with self._watcher.lock:
@@ -125,6 +137,8 @@ class Watched:
                 if not (report.reason or "").startswith(BOTH_RAISE):
                     place = {"call": self.entry.calls, "test": self._watcher.test, "text": "\n".join(lines)}
                     self.entry.checks.append(report.to_dict() | place)
+                    if self._needs_proof(call):
+                        self.entry.proofs.append(place | prove_call(subject, self._earlier))
                 self._earlier = self._earlier + _kept(call) if self._tries < self._watcher.settings.calls else []
         graphs = counters["stats"]["unique_graphs"]
         returned = self._subject.compiled(*call.args, **call.kwargs)
