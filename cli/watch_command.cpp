@@ -19,8 +19,8 @@ Verdict watch_command(const WatchOptions& options) {
     bad_input({}, "cannot write '{}', since its folder does not exist", options.out.string());
 
   std::vector<std::string> words = fuzz::python_command("fuseproof.watching.command");
-  words.insert(words.end(), {std::to_string(options.calls), options.out, options.repro_folder, options.skips_proofs ? "check" : "prove",
-                             options.is_module ? "module" : "script"});
+  words.insert(words.end(), {std::to_string(options.calls), options.out, options.repro_folder,
+                             options.skips_proofs ? "check" : "prove", options.is_module ? "module" : "script"});
   words.insert(words.end(), options.program.begin(), options.program.end());
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);

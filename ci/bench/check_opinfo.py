@@ -20,7 +20,7 @@ import fuseproof  # noqa: E402
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 
 
-def check(info: Any, given: argparse.Namespace) -> fuseproof.Report | None:  # noqa: ANN401
+def check(info: Any, given: argparse.Namespace) -> fuseproof.Report | fuseproof.Proof | None:  # noqa: ANN401
     dtype = DTYPES[given.dtype]
     backward = given.backward and info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
     torch.manual_seed(0)
@@ -32,7 +32,8 @@ def check(info: Any, given: argparse.Namespace) -> fuseproof.Report | None:  # n
         return [operator(*args, **kwargs) for args, kwargs in calls]
 
     calls = tuple(((sample.input, *sample.args), sample.kwargs) for sample in samples)
-    return fuseproof.check(on_each_sample, calls, backward=backward, backend=given.backend) if samples else None
+    judge = fuseproof.verify if given.prove else fuseproof.check
+    return judge(on_each_sample, calls, backward=backward, backend=given.backend) if samples else None
 
 
 def main() -> None:
@@ -44,6 +45,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=5, help="the most for one operator (default 5)")
     parser.add_argument("--dtype", choices=DTYPES, default="f32")
     parser.add_argument("--backward", action="store_true")
+    parser.add_argument("--prove", action="store_true", help="run `fuseproof.verify` instead")
     parser.add_argument("--backend", default="inductor")
     given = parser.parse_args()
     infos = [info for info in op_db if DTYPES[given.dtype] in info.supported_dtypes("cpu")]
@@ -53,10 +55,8 @@ def main() -> None:
         is_chosen = not given.operators or info.full_name in given.operators
         if is_chosen and (report := check(info, given)) is not None:
             verdicts[report.verdict] += 1
-            print(
-                f"{info.full_name}: {report if report.verdict == 'fail' else report.verdict} {report.reason or ''}",
-                flush=True,
-            )
+            told = report if report.verdict in ("fail", "unsafe") else report.verdict
+            print(f"{info.full_name}: {told} {report.reason or ''}", flush=True)
     print(f"{verdicts.total()} operators: {dict(verdicts)}")
 
 

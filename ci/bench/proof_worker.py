@@ -18,6 +18,7 @@ sys.path[:0] = [str(ROOT / "python"), str(ROOT / "props/python")]
 def main() -> None:
     import brute_force
     import inductor_faults
+
     from fuseproof import running, worker
     from fuseproof.target import read_target
     from fuseproof.verifying import capture
@@ -33,7 +34,11 @@ def main() -> None:
         if "capture" in result:
             command = [FUSEPROOF, "verify", "-", "--json"]
             proof = json.loads(subprocess.run(command, input=result["capture"], capture_output=True, text=True).stdout)
-            record = {"memory": proof["obligations"]["memory"]["verdict"], "hazards": sorted(hazards), "text": proof["text"]}
+            record = {
+                "memory": proof["obligations"]["memory"]["verdict"],
+                "hazards": sorted(hazards),
+                "text": proof["text"],
+            }
             with open(os.environ["PROOF_LOG"], "a", encoding="utf-8") as log:
                 print(json.dumps(record), file=log)
         return result

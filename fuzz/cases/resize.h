@@ -10,7 +10,7 @@ namespace fuseproof::fuzz {
 struct Resizing {
   int64_t from;
   int64_t to;
-  bool moves_relatives;  ///< Whether k * from + r, for a small r, becomes k * to + r.
+  bool moves_relatives;                            ///< Whether k * from + r, for a small r, becomes k * to + r.
   int64_t slack = std::min<int64_t>(from / 4, 4);  ///< This is the largest such r.
 
   int64_t operator()(int64_t number) const;

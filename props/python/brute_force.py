@@ -157,7 +157,7 @@ class BruteForce(Interpreter):
         for statement in phase.statements:
             for store in (store for store in statement.stores if store.buffer not in run.nest.removed):
                 is_kept = keeps(run, store.value, store) & (store.mode is None)
-                for point, byte in self.touches(run, phase, store, torch.tensor(True)):
+                for _, byte in self.touches(run, phase, store, torch.tensor(True)):
                     self.write(store.buffer, byte)
                 for point, byte in self.touches(run, phase, store, ~is_kept):
                     self.meet(byte, point, True, statement)

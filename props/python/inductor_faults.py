@@ -33,10 +33,15 @@ def early_reuse():
     def compute_last_usage(self):
         used = set(graph.V.graph.get_output_names())
         for node in self.nodes:
-            node.last_usage = OrderedSet(name for name in node.used_or_aliased_buffer_names() - node.get_buffer_names() if name not in used)
+            node.last_usage = OrderedSet(
+                name for name in node.used_or_aliased_buffer_names() - node.get_buffer_names() if name not in used
+            )
             used.update(node.last_usage)
 
-    with names_outlive_their_buffers(), mock.patch.object(scheduler.Scheduler, "compute_last_usage", compute_last_usage):
+    with (
+        names_outlive_their_buffers(),
+        mock.patch.object(scheduler.Scheduler, "compute_last_usage", compute_last_usage),
+    ):
         yield
 
 
@@ -53,7 +58,10 @@ def in_place_over_a_live_buffer():
                     stack.enter_context(mock.patch.object(buffer, "users", own))
             decide(node)
 
-    with names_outlive_their_buffers(), mock.patch.object(scheduler.BaseSchedulerNode, "decide_inplace_update", decide_alone):
+    with (
+        names_outlive_their_buffers(),
+        mock.patch.object(scheduler.BaseSchedulerNode, "decide_inplace_update", decide_alone),
+    ):
         yield
 
 
@@ -83,7 +91,9 @@ def dropped_dependency():
 
 def late_inlining():
     """An operator that is still to be inlined is not computed before its operand is overwritten."""
-    return mock.patch.object(graph.GraphLowering, "mark_buffer_mutated", lambda self, name: self.mutated_buffers.add(name))
+    return mock.patch.object(
+        graph.GraphLowering, "mark_buffer_mutated", lambda self, name: self.mutated_buffers.add(name)
+    )
 
 
 @contextlib.contextmanager
@@ -91,7 +101,9 @@ def wrong_fusion():
     """A consumer joins its producer's loop, whichever elements it reads."""
     with (
         mock.patch.object(scheduler.Scheduler, "fusable_read_and_write", lambda _, a, b, *__, **___: a.name == b.name),
-        mock.patch.object(scheduler.Scheduler, "score_fusion_memory", _always_worth_it(scheduler.Scheduler.score_fusion_memory)),
+        mock.patch.object(
+            scheduler.Scheduler, "score_fusion_memory", _always_worth_it(scheduler.Scheduler.score_fusion_memory)
+        ),
     ):
         yield
 
@@ -143,7 +155,10 @@ def lost_write():
 @contextlib.contextmanager
 def overlap_in_a_pool():
     """The memory planner takes no two buffers to be live at once."""
-    with config.patch(memory_planning=True), mock.patch.object(memory_planning.LiveRanges, "overlaps", lambda *_: False):
+    with (
+        config.patch(memory_planning=True),
+        mock.patch.object(memory_planning.LiveRanges, "overlaps", lambda *_: False),
+    ):
         yield
 
 

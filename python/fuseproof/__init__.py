@@ -25,7 +25,7 @@ __all__ = [
 
 
 class UnsupportedError(Exception):
-    """The code does something that a `.fuse` case, or a script that needs only torch, cannot say, or cannot be proved here."""
+    """The code does something that a `.fuse` case or a script cannot say, or that cannot be proved here."""
 
 
 def check(

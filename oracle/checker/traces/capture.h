@@ -79,7 +79,7 @@ struct Result {
 struct StepNote {
   Lines lines;
   std::map<std::string, Lines> readers;  ///< These lines read each buffer, which is named by its first version.
-  std::string placed_by;    ///< This pass chose the memory that the step writes.
+  std::string placed_by;                 ///< This pass chose the memory that the step writes.
   std::string overlap_by;   ///< If the graph already has the step read what it writes, this pass made it so.
   std::string remark;       ///< It explains a step that stands for something other than loads and stores.
   bool is_inexact = false;  ///< The step may list accesses that never happen.

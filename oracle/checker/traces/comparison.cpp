@@ -21,7 +21,7 @@ struct Piece {
 struct Conflict {
   Piece piece;
   bool is_sensitive = false;
-  std::optional<ContentId> user;  ///< The piece is of an operand of this leaf, or else of a claim.
+  std::optional<ContentId> user;        ///< The piece is of an operand of this leaf, or else of a claim.
   std::optional<size_t> argument = {};  ///< The piece is of a claim about this storage.
 };
 
@@ -42,7 +42,8 @@ class Comparer {
     for (size_t i = 0; i < claims.size(); ++i) {
       const auto& [subject, needed, given] = claims[i];
       const bool is_sensitive = executions_[0]->is_sensitive(needed) || executions_[1]->is_sensitive(given);
-      walk(executions_[0]->bytes_of(needed), executions_[1]->bytes_of(given).ref, {{}, is_sensitive, {}, given.storage}, roots[i]);
+      walk(executions_[0]->bytes_of(needed), executions_[1]->bytes_of(given).ref, {{}, is_sensitive, {}, given.storage},
+           roots[i]);
     }
     while (!pending_.empty()) {
       const Pair pair = pending_.back();

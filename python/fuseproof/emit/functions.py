@@ -36,7 +36,7 @@ def branches_in(block: Block) -> int:
 
 
 class Module:
-    """All the definitions that one case needs. With `marks_lines`, a comment gives each statement's line in the case."""
+    """All the definitions that one case needs. With `marks_lines`, a comment gives each statement's line in it."""
 
     def __init__(self, case: Case, target: Target, marks_lines: bool = False) -> None:
         self.marks_lines = marks_lines
@@ -120,7 +120,7 @@ class Function:
         # A slice that is only ever written is not named: x[1:] = y.
         written = {s.args["self"] for s in block.statements if s.is_in_place and not s.results}
         subscripts = {}
-        lines = []
+        lines: list[str] = []
         for statement in block.statements:
             first = len(lines)
             view = statement.results[0] if statement.results else None

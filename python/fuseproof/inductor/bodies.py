@@ -100,7 +100,7 @@ class Kernel:
     problem: str | None = None
 
 
-class BodyReader(DefaultHandler):  # type: ignore[misc]
+class BodyReader(DefaultHandler):
     """The handler to which a loop body is replayed."""
 
     def __init__(self, nest: Nest) -> None:

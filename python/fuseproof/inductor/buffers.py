@@ -46,7 +46,7 @@ def name_of(value: object) -> str | None:
     return value.get_name() if isinstance(value, ir.Buffer) else None
 
 
-def _buffer_of(buffer: Any, turn: int | None) -> Buffer:  # noqa: ANN401
+def _buffer_of(buffer: Any, turn: int | None) -> Buffer:
     layout = buffer.get_output_spec()
     dtype = layout.dtype if isinstance(layout, ir.Layout) else None
     if isinstance(layout, ir.NonOwningLayout):
@@ -80,7 +80,7 @@ class Lowering:
         """Returns the operations that were made while the node was lowered."""
         return range(self._starts.get(node, 0), self.ends.get(node, 0))
 
-    def _run_node(self, original: Callable[..., object], graph: Any, node: torch.fx.Node) -> object:  # noqa: ANN401
+    def _run_node(self, original: Callable[..., object], graph: Any, node: torch.fx.Node) -> object:
         self._starts[node] = len(graph.operations)
         value = self._values[node] = original(graph, node)
         self.ends[node] = len(graph.operations)
@@ -92,7 +92,7 @@ class Lowering:
         self._mutation_turns[buffer.get_name()] = len(V.graph.operations) - 1
         return buffer
 
-    def _codegen(self, original: Callable[..., object], graph: Any) -> object:  # noqa: ANN401
+    def _codegen(self, original: Callable[..., object], graph: Any) -> object:
         nodes, ends = list(self.ends), list(self.ends.values())
         turns = {}
         for turn, operation in enumerate(graph.operations):

@@ -87,14 +87,14 @@ class Hooks:
 
     def _partition(
         self, original: Callable[..., Any], graph: torch.fx.GraphModule, *args: object, **kwargs: Any
-    ) -> object:  # noqa: ANN401
+    ) -> object:
         assert self._current is not None
         self._current.functional, self._current.forward_outputs = Graph(graph), kwargs["num_fwd_outputs"]
         return original(graph, *args, **kwargs)
 
     def _forward(
         self, original: Callable[..., Any], graph: torch.fx.GraphModule, *args: object, **kwargs: Any
-    ) -> object:  # noqa: ANN401
+    ) -> object:
         compilation, settings = self._current, kwargs["compiler_config_extra"]
         assert compilation is not None
         compilation.functional = compilation.functional or Graph(graph)
@@ -104,7 +104,7 @@ class Hooks:
 
     def _backward(
         self, original: Callable[..., Any], graph: torch.fx.GraphModule, *args: object, **kwargs: Any
-    ) -> object:  # noqa: ANN401
+    ) -> object:
         _, compilation = self._by_settings[id(kwargs["compiler_config_extra"])]
         start = time.perf_counter()
         # It is compiled while a tracer runs, which must not see the compiler's own tensors.

@@ -15,7 +15,7 @@ import torch
 import torch._inductor.config
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import compile_fx, scheduler
-from torch._subclasses import FakeTensor
+from torch._subclasses import FakeTensor, FakeTensorMode
 from torch.fx.node import map_aggregate
 
 from fuseproof.checking.tensors import tensors_in
@@ -75,10 +75,13 @@ def _move(graph: torch.fx.Graph) -> list[object]:
         node.args, node.kwargs = map_aggregate(node.args, _on_the_gpu), map_aggregate(node.kwargs, _on_the_gpu)
         example = node.meta.get("val")
         if node.op == "get_attr" and isinstance(example, FakeTensor):
-            with graph.inserting_after(node), example.fake_mode:
-                moved = graph.call_function(torch.ops.prims.device_put.default, (node, DEVICE))
-                moved.meta["val"] = example = torch.empty_like(example)
-            node.replace_all_uses_with(moved, lambda user, moved=moved: user is not moved)
+            users = list(node.users)
+            with graph.inserting_before(node.next), example.fake_mode:
+                lifted = graph.call_function(torch.ops.aten.lift_fresh_copy.default, (node,))
+                moved = graph.call_function(torch.ops.prims.device_put.default, (lifted, DEVICE))
+                lifted.meta["val"], moved.meta["val"] = torch.empty_like(example), torch.empty_like(example)
+            node.replace_all_uses_with(moved, users.__contains__)
+            example = moved.meta["val"]
         examples.append(example)
     return examples
 
@@ -108,7 +111,7 @@ def an_h100() -> Iterator[None]:
         yield
 
 
-def _compile(original: Callable[..., Any], graph: torch.fx.GraphModule, inputs: list[Any], **kwargs: Any) -> object:  # noqa: ANN401
+def _compile(original: Callable[..., Any], graph: torch.fx.GraphModule, inputs: list[Any], **kwargs: Any) -> object:
     _allow_fake_gpu_tensors()
     examples = [x for x in tensors_in([*inputs, *_move(graph.graph)]) if isinstance(x, FakeTensor) and x.is_cpu]
     graph.recompile()
@@ -116,7 +119,8 @@ def _compile(original: Callable[..., Any], graph: torch.fx.GraphModule, inputs: 
         # The stages before this one still have these tensors, and get them back as they were.
         for example in examples:
             example.fake_device = DEVICE
-        with an_h100():
+        # A fake tensor that knows its data is really computed with, on the device that is not there.
+        with an_h100(), replaced(FakeTensorMode, "may_turn_const", lambda *_: False):
             return original(graph, inputs, **kwargs)
     finally:
         for example in examples:

@@ -24,7 +24,7 @@ class Call:
     def arguments(self, values: Values) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return map_arg(self.args, values.__getitem__), map_arg(self.kwargs, values.__getitem__)
 
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.kind == "get_attr":
             return self.target
         if self.kind == "call_method":
@@ -55,8 +55,8 @@ class Graph:
     def calls_by_node(self) -> dict[torch.fx.Node, Call]:
         return {call.node: call for call in self.calls}
 
-    def results(self, values: Values, part: slice = slice(None)) -> list[Any]:
-        return list(map_arg(self.outputs[part], values.__getitem__))
+    def results(self, values: Values) -> list[Any]:
+        return list(map_arg(self.outputs, values.__getitem__))
 
     def run(self, *inputs: object) -> tuple[Any, ...]:
         values: Values = dict(zip(self.inputs, inputs, strict=True))

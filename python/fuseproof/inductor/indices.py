@@ -13,7 +13,7 @@ from fuseproof.inductor.patching import NotUnderstoodError
 
 
 def _extreme(of_tensors: Callable[..., Any], of_numbers: Callable[..., Any]) -> Callable[..., Any]:
-    def pick(*values: Any) -> Any:  # noqa: ANN401
+    def pick(*values: Any) -> Any:
         if any(isinstance(value, torch.Tensor) for value in values):
             return functools.reduce(of_tensors, map(torch.as_tensor, values))
         return of_numbers(values)
@@ -25,7 +25,7 @@ def _rounding(name: str) -> Callable[..., Any]:
     return lambda x: getattr(x, name)().long() if isinstance(x, torch.Tensor) else getattr(math, name)(x)
 
 
-def _as_float(x: Any) -> Any:  # noqa: ANN401
+def _as_float(x: Any) -> Any:
     return x.double() if isinstance(x, torch.Tensor) else float(x)
 
 
@@ -51,7 +51,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def evaluate(expression: sympy.Expr, value_of: Callable[[sympy.Symbol], Any]) -> Any:  # noqa: ANN401
+def evaluate(expression: sympy.Expr, value_of: Callable[[sympy.Symbol], Any]) -> Any:
     if expression.is_Integer:
         return int(expression)
     if expression.is_Symbol:
@@ -63,7 +63,7 @@ def evaluate(expression: sympy.Expr, value_of: Callable[[sympy.Symbol], Any]) ->
     return function(*(evaluate(part, value_of) for part in expression.args))
 
 
-def size_in(variables: dict[str, Any], symbol: sympy.Symbol) -> Any:  # noqa: ANN401
+def size_in(variables: dict[str, Any], symbol: sympy.Symbol) -> Any:
     """The wrapper has a variable for each symbolic size."""
     if symbol.name not in variables:
         raise NotUnderstoodError(f"the wrapper does not define the size {symbol.name}")

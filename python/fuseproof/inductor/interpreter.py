@@ -35,7 +35,7 @@ class NestRun:
         for axis, symbol in enumerate(nest.axes):
             self._values[symbol] = torch.arange(self.shape[axis]).view(-1, *[1] * (len(self.shape) - axis - 1))
 
-    def _symbol(self, symbol: sympy.Symbol) -> Any:  # noqa: ANN401
+    def _symbol(self, symbol: sympy.Symbol) -> Any:
         if symbol in self.nest.indirects and symbol not in self._values:
             indirect = self.nest.indirects[symbol]
             position, size = self.value(indirect.value).long(), indices.extent(indirect.size, self._variables)
@@ -70,7 +70,7 @@ class NestRun:
         inside = positions.clamp(0, memory.numel() - 1)
         return torch.where(inside == positions, memory.take(inside), memory.new_zeros(()))
 
-    def _reduce(self, dtype: torch.dtype, source_dtype: torch.dtype, kind: str, operands: Any) -> Any:  # noqa: ANN401
+    def _reduce(self, dtype: torch.dtype, source_dtype: torch.dtype, kind: str, operands: Any) -> Any:
         kept = self.shape[: self.nest.kept_axes]
         terms = operands if isinstance(operands, tuple | list) else (operands,)
         rows = [self.value(term).expand(self.shape).reshape(*kept, -1) for term in terms]
@@ -79,7 +79,7 @@ class NestRun:
         shape = kept + [1] * (len(self.shape) - len(kept))
         return [part.view(shape) for part in result] if isinstance(result, tuple) else result.view(shape)
 
-    def _compute(self, term: Term) -> Any:  # noqa: ANN401
+    def _compute(self, term: Term) -> Any:
         if isinstance(term, Load):
             return self._load(term)
         if term.op in ("index_expr", "value_expr"):
@@ -94,7 +94,7 @@ class NestRun:
             args[1] = torch.where(self.mask(term.masks), args[1], torch.ones_like(args[1]))
         return scalars.operation_named(term.op)(*args, **term.kwargs)
 
-    def value(self, term: Term) -> Any:  # noqa: ANN401
+    def value(self, term: Term) -> Any:
         if term not in self._values:
             self._values[term] = self._compute(term)
         return self._values[term]
@@ -140,7 +140,8 @@ class Interpreter:
         self.lowered = lowered
 
     def launch(self, number: int, variables: Variables) -> None:
-        kernel, local_arrays = self.lowered.kernels[number], {}
+        kernel = self.lowered.kernels[number]
+        local_arrays: dict[object, Tensor] = {}
         if kernel.problem:
             raise NotUnderstoodError(kernel.problem)
 

@@ -36,7 +36,7 @@ class NestReader:
             self._add_phase(self.nest.kept_axes).statements = self._reductions
         self._open, self._reductions = None, []
 
-    def read(self, node: Any, indices: list[list[sympy.Expr]], is_inner: bool) -> None:  # noqa: ANN401
+    def read(self, node: Any, indices: list[list[sympy.Expr]], is_inner: bool) -> None:
         rank = len(self.nest.axes) if is_inner else self.nest.kept_axes
         if self._open is None or len(self._open.axes) != rank:
             self.end_phase()
@@ -58,7 +58,7 @@ class NestReader:
         self.nest.removed = removed - self.nest.local_arrays.keys()
 
 
-def _pointers_of(nests: list[Nest], arguments: Any) -> dict[str, str]:  # noqa: ANN401
+def _pointers_of(nests: list[Nest], arguments: Any) -> dict[str, str]:
     pointers = {}
     for nest in nests:
         for statement in (each for phase in nest.phases for each in phase.statements):
@@ -81,7 +81,7 @@ class KernelReader:
         self._finished: list[NestReader] = []
         self._calling: Kernel | None = None
 
-    def _codegen_nodes(self, original: Callable[..., None], proxy: Any, nodes: list[Any]) -> None:  # noqa: ANN401
+    def _codegen_nodes(self, original: Callable[..., None], proxy: Any, nodes: list[Any]) -> None:
         self._proxy = proxy
         # Vector code takes a quarter of the time, and decides nothing but whether outer loops stay fused.
         if not isinstance(V.local_buffer_context, cpp.LocalBufferContext):
@@ -93,8 +93,8 @@ class KernelReader:
         for reader in self._readers.get(proxy, []):
             reader.finish()
 
-    def _read_for_cpp(self, node: Any, indices: list[list[sympy.Expr]], kernel: Any) -> None:  # noqa: ANN401
-        axes = dict(zip(kernel.itervars, kernel.ranges, strict=True))
+    def _read_for_cpp(self, node: Any, indices: list[list[sympy.Expr]], kernel: Any) -> None:
+        axes = dict(zip(kernel.itervars, kernel.call_ranges, strict=True))
         [reader] = self._readers.setdefault(self._proxy, [NestReader(axes, kernel.reduction_depth)])
         is_inner = sum(map(len, indices)) == len(axes)
         reader.read(node, indices, is_inner)
@@ -102,7 +102,7 @@ class KernelReader:
         if not is_inner:
             reader.end_phase()
 
-    def _read_for_triton(self, node: Any, indices: list[list[sympy.Expr]], kernel: Any) -> None:  # noqa: ANN401
+    def _read_for_triton(self, node: Any, indices: list[list[sympy.Expr]], kernel: Any) -> None:
         axes = {tree.index_sym(): tree.numel for tree in kernel.range_trees}
         kept_axes = sum(not tree.is_reduction for tree in kernel.range_trees)
         [reader] = self._readers.setdefault(kernel, [NestReader(axes, kept_axes)])
@@ -110,7 +110,7 @@ class KernelReader:
         flat = [[sympy.sympify(index).xreplace(meanings) for index in part] for part in indices]
         reader.read(node, flat, kernel.inside_reduction)
 
-    def _codegen(self, original: Callable[..., None], node: Any, indices: list[list[sympy.Expr]]) -> None:  # noqa: ANN401
+    def _codegen(self, original: Callable[..., None], node: Any, indices: list[list[sympy.Expr]]) -> None:
         # The vector kernels that follow a scalar one repeat its loops.
         if type(V.kernel) is cpp.CppKernel and self._proxy is not None:
             self._read_for_cpp(node, indices, V.kernel)
@@ -118,7 +118,7 @@ class KernelReader:
             self._read_for_triton(node, indices, V.kernel)
         original(node, indices)
 
-    def _merge_outer_loops(self, original: Callable[..., object], node: Any, proxies: list[object]) -> object:  # noqa: ANN401
+    def _merge_outer_loops(self, original: Callable[..., object], node: Any, proxies: list[object]) -> object:
         for proxy in proxies[1:]:
             [reader] = self._readers.pop(proxy)
             reader.nest.phases[0].fused_axes = node.outer_loop_fusion_depth
@@ -137,7 +137,7 @@ class KernelReader:
         yield
         self._calling = None
 
-    def _call_cpp(self, original: Callable[..., None], group: Any, *args: object) -> None:  # noqa: ANN401
+    def _call_cpp(self, original: Callable[..., None], group: Any, *args: object) -> None:
         with self._calling_kernel(self._finished, group.args):
             original(group, *args)
         self._finished = []
@@ -147,7 +147,7 @@ class KernelReader:
             reader.end_phase()
         original(kernel)
 
-    def _call_triton(self, original: Callable[..., None], kernel: Any, *args: object, **kwargs: object) -> None:  # noqa: ANN401
+    def _call_triton(self, original: Callable[..., None], kernel: Any, *args: object, **kwargs: object) -> None:
         readers = self._readers.pop(kernel, [])
         for reader in readers:
             reader.finish(*kernel.removed_buffers, *kernel.inplaced_to_remove)
@@ -156,7 +156,7 @@ class KernelReader:
         with self._calling_kernel(readers, kernel.args):
             original(kernel, *args, **kwargs)
 
-    def _write_call(self, _: object, code: Any, name: str, arguments: list[object], **__: object) -> None:  # noqa: ANN401
+    def _write_call(self, _: object, code: Any, name: str, arguments: list[object], **__: object) -> None:
         kernel = self._calling or Kernel([], {}, f"{name} is a template, or a kernel of the user's")
         passed = {*map(str, arguments), *(name for nest in kernel.nests for name in nest.local_arrays)}
         if missing := {name for name in kernel.pointers.values() if not passed & {name, f"{name}.item()"}}:

@@ -48,7 +48,7 @@ def _marked(closure: Callable[..., Any], reader: Reader) -> Callable[..., Any]:
     return run
 
 
-def _mark_loops(original: Callable[..., None], loops: Any) -> None:  # noqa: ANN401
+def _mark_loops(original: Callable[..., None], loops: Any) -> None:
     original(loops)
     node = getattr(V.graph, "current_node", None)
     if not isinstance(loops, ir.Loops) or node is None or V.graph.scheduler is not None:

@@ -72,7 +72,7 @@ class Wrapper:
     def runs_on(self, machine: Machine) -> None:
         vars(self._module)["fuseproof"] = machine
 
-    def _load(self, _: object, graph: Any, code: Any) -> types.ModuleType:  # noqa: ANN401
+    def _load(self, _: object, graph: Any, code: Any) -> types.ModuleType:
         self.text, self.constants = code.value, dict(graph.constants)
         tree = ast.parse(self.text)
         self.unknown_line = _first_unknown_line(tree)
@@ -88,7 +88,7 @@ class Wrapper:
         return self._module
 
     @staticmethod
-    def _bracket(original: Callable[..., None], node: Any, code: Any) -> None:  # noqa: ANN401
+    def _bracket(original: Callable[..., None], node: Any, code: Any) -> None:
         code.writeline(f"fuseproof.begin({node.get_name()!r}, locals())")
         original(node, code)
         code.writeline(f"fuseproof.end({node.get_name()!r}, locals())")

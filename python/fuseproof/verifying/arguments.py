@@ -98,9 +98,9 @@ class _Computed(torch.autograd.Function):
     """Gives a tensor a history that ends at a leaf, so that it may be written in place as the argument could."""
 
     @staticmethod
-    def forward(context: Any, leaf: Tensor, tensor: Tensor) -> Tensor:  # noqa: ANN401
+    def forward(context: Any, leaf: Tensor, tensor: Tensor) -> Tensor:
         return tensor.detach()
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # noqa: ANN401
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return gradient, None

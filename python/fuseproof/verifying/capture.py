@@ -54,13 +54,9 @@ class Capture:
     def assume(self, assumption: str) -> None:
         self._assumed[assumption] = None
 
-    @property
-    def has_gradients(self) -> bool:
-        return any(run.compilation.forward_outputs is not None for run in self._runs.values())
-
     def _backend(
         self, original: Callable[..., Any], backend: object, graph: Any, inputs: list[Any], **kwargs: object
-    ) -> Callable[..., Any]:  # noqa: ANN401
+    ) -> Callable[..., Any]:
         names = [users_name(node) for node in graph.graph.find_nodes(op="placeholder")]
         compilation = self.hooks.compile(lambda: original(backend, graph, inputs, **kwargs), graph)
         source = compilation.source
@@ -75,7 +71,7 @@ class Capture:
             key = (number, run.ambient, repr(run.arguments), *run.numbers.items())
             return self._runs.setdefault(key, run)
 
-        def run_graph(*arguments: Any) -> object:  # noqa: ANN401
+        def run_graph(*arguments: Any) -> object:
             self.graphs_run += 1
             try:
                 run = note(arguments)
@@ -102,7 +98,7 @@ class Capture:
         ):
             yield
 
-    def trace_runs(self) -> list[dict[str, object]]:
+    def trace_runs(self) -> list[dict[str, Any]]:
         """Call it while still watching, since a backward pass is compiled only when it first runs."""
         traced = []
         for run in self._runs.values():

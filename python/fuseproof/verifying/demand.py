@@ -2,7 +2,7 @@
 
     out[i] = where(i == 0, f(a[1]), out[i])
 
-This needs a[1] only for i = 0, and writes only out[0]. Taken at its word it would seem to race on a[1], if `a` is `out`.
+This needs a[1] only for i = 0, and writes only out[0]. Taken at its word, it races on a[1] if `a` is `out`.
 So conditions on the loop variables become guards of the accesses. A condition on data may go either way.
 """
 

@@ -28,7 +28,7 @@ def _divisions_in(expression: sympy.Expr) -> Iterator[tuple[sympy.Symbol, sympy.
 
 def _indices_of(nest: Nest) -> set[sympy.Expr]:
     statements = [statement for phase in nest.phases for statement in phase.statements]
-    return {access.index for statement in statements for access in (*statement.loads, *statement.stores)}
+    return {x.index for each in statements for x in each.loads} | {x.index for each in statements for x in each.stores}
 
 
 class Domains:

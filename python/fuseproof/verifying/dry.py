@@ -45,7 +45,7 @@ class Layout:
         )
 
 
-def mapped(change: Callable[[Any], Any], kind: type, tree: Any) -> Any:  # noqa: ANN401
+def mapped(change: Callable[[Any], Any], kind: type, tree: Any) -> Any:
     """Changes the things of one kind among an operator's arguments or results."""
     if isinstance(tree, kind):
         return change(tree)
@@ -95,7 +95,7 @@ class Memory:
         offset = int(tensor.storage_offset()) * size
         return self.number_of(tensor), offset, dtype_name(tensor.dtype), size, tuple(tensor.shape), tensor.stride()
 
-    def layouts_of(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_pure: bool) -> Any:  # noqa: ANN401
+    def layouts_of(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_pure: bool) -> Any:
         """Returns the operator's results, with a `Layout` in the place of each tensor."""
         given: list[Layout] = []
         described = mapped(lambda x: given.append(Layout.of(x)) or given[-1], torch.Tensor, (args, kwargs))  # type: ignore[func-returns-value]

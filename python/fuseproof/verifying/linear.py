@@ -68,7 +68,7 @@ class Linear:
         return self + other * -1
 
     def __floordiv__(self, divisor: int) -> "Linear":
-        """The terms that divide evenly stay outside the quotient, which is not needed at all if the rest never carry."""
+        """The terms that divide evenly stay outside the quotient, which is not needed if the rest never carry."""
         if divisor <= 0:
             raise NotUnderstoodError("an index divides by a number that is not positive")
         whole = Linear(self.offset // divisor, frozenset((x, n // divisor) for x, n in self.terms if n % divisor == 0))

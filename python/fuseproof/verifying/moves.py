@@ -29,7 +29,7 @@ def _copy_keeping_gaps(tracer: "Tracer", result: Tensor, base: Tensor) -> None:
     tracer.copy(result, base)
 
 
-def _scatter(view: Any) -> Rule:  # noqa: ANN401
+def _scatter(view: Any) -> Rule:
     def rule(tracer: "Tracer", result: Tensor, named: Named) -> None:
         base, source, *_ = named.values()
         _copy_keeping_gaps(tracer, result, base)

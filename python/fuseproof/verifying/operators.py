@@ -41,7 +41,7 @@ class Schema:
 
 
 @functools.cache
-def schema_of(operator: Any) -> Schema:  # noqa: ANN401
+def schema_of(operator: Any) -> Schema:
     schema = operator._schema
     namespace, _, name = schema.name.partition("::")
     written = [each for each in schema.arguments if each.alias_info and each.alias_info.is_write]
@@ -67,7 +67,7 @@ def schema_of(operator: Any) -> Schema:  # noqa: ANN401
 
 
 @functools.cache
-def pure_form_of(operator: Any) -> Any:  # noqa: ANN401
+def pure_form_of(operator: Any) -> Any:
     """Its results are those of the operator that are no argument, and then the new values of what that writes."""
     arguments = [each for each in operator._schema.arguments if not each.is_out]
     stem = schema_of(operator).name.removesuffix("_")

@@ -33,7 +33,7 @@ class GraphFacts:
 
 
 def first_byte(tensor: Tensor) -> int:
-    return int(tensor.storage_offset()) * tensor.element_size()
+    return int(tensor.storage_offset() * tensor.element_size())
 
 
 class Places:
@@ -98,7 +98,7 @@ class Places:
         position, rest = divmod(first_byte(tensor) - place.offset, min(tensor.element_size(), 8))
         if rest:
             raise NotUnderstoodError(f"a view of {place.name} is not aligned")
-        return position
+        return int(position)
 
     def holds(self, place: Place, tensor: Tensor) -> bool:
         return place.space is self._spaces.get(self._memory.number_of(tensor))
@@ -107,7 +107,8 @@ class Places:
         """Returns an access to every element of the tensor, as a library makes."""
         parts = max(tensor.element_size() // 8, 1)
         axes = [(size, stride * parts) for size, stride in zip(tensor.shape, tensor.stride(), strict=True)]
-        loops, position = [], Linear(self.position_of(place, tensor))
+        loops: list[Variable] = []
+        position = Linear(self.position_of(place, tensor))
         for size, stride in (axis for axis in [*axes, (parts, 1)] if axis[0] > 1 and axis[1]):
             loops.append(Variable(f"loop{len(loops)}", size))
             position += Linear.of(loops[-1]) * stride

@@ -103,7 +103,7 @@ def _access_json(access: Access, domain: list[Variable]) -> dict[str, Any]:
         raise NotUnderstoodError("an index has the variable of a loop that it is not in")
     lookups += [Variable("", 1)] * (access.is_uncertain and not lookups)
     quotients = [x for x in used if isinstance(x, Quotient)]
-    everything = [*own, *lookups, *quotients]
+    everything: list[Unknown] = [*own, *lookups, *quotients]
 
     def affine(form: Linear) -> dict[str, object]:
         strides = dict(form.terms)

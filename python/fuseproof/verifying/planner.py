@@ -128,10 +128,11 @@ class Planner:
                 self._places.by_name[name] = found[0]
         self._operation = None
 
-    def leave(self, results: list[Any]) -> None:
-        step = Step("the caller")
+    def leave(self, results: list[Any]) -> set[int]:
+        """Returns the positions of the results that do not lie in an argument's own place."""
+        step, computed = Step("the caller"), set()
         nodes = self._lowered.final.outputs
-        for name, tensor, node in zip(self._lowering.outputs, results, nodes, strict=True):
+        for position, (name, tensor, node) in enumerate(zip(self._lowering.outputs, results, nodes, strict=True)):
             if not isinstance(tensor, Tensor) or not tensor.numel():
                 continue
             root = self._places.root_of(name or "")
@@ -141,10 +142,13 @@ class Planner:
                 raise NotUnderstoodError(f"it is not known what the result {name} is a view of")
             if not self._places.holds(place, tensor):
                 place = self._places.nowhere(root, tensor.dtype, tensor.untyped_storage().nbytes())
+            if not place.is_given or place.space.kind == "constant":
+                computed.add(position)
             step.reads.append(self._places.access_to(place, tensor))
             step.reads[-1].lines = self._lines_of([node])
             self._places.note_read(step.reads[-1], Reader(node, len(self._lowering.operations)), node)
         self._plan.add_step(step)
+        return computed
 
     def missed_write(self) -> Lines | None:
         node = self._places.first_missed_write(self._facts)

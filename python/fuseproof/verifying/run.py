@@ -118,7 +118,7 @@ class RunCapture:
             side.gradients = dict(zip(names, gradients, strict=True))
         return side
 
-    def _differentiate(self, starts: dict[str, Tensor], leaves: list[Tensor], traces: tuple[Trace, ...]) -> Any:  # noqa: ANN401
+    def _differentiate(self, starts: dict[str, Tensor], leaves: list[Tensor], traces: tuple[Trace, ...]) -> Any:
         # The source goes first, and decides which results have a cotangent.
         for name, tensor in starts.items() if traces[:1] == (self._source,) else ():
             strides = torch._prims_common.make_contiguous_strides_for(tensor.shape)
@@ -143,9 +143,10 @@ class RunCapture:
         self._tracer.marks_sensitive, self._tracer.lines = False, ()
         return results
 
-    def _run_wrapper(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
+    def _run_wrapper(self, lowered: Lowered, arguments: list[Any]) -> tuple[list[Any], set[int]]:
+        """Also returns the positions of the results that are not views of an argument."""
         if not lowered.wrapper.text:
-            return list(lowered.boxed(list(arguments)))
+            return list(lowered.boxed(list(arguments))), set()
         if line := lowered.wrapper.unknown_line:
             raise NotUnderstoodError(f"the wrapper has the line `{line[:80]}`")
         last = self._stages[-1] if self._stages else None
@@ -159,7 +160,7 @@ class RunCapture:
         try:
             with self._tracer.into(), self._tracer, gpu.an_h100() if self._for_gpu else contextlib.nullcontext():
                 results = lowered.run(list(arguments), planner)
-            planner.leave(results)
+            computed = planner.leave(results)
             if (lines := planner.missed_write()) is not None:
                 self._gap("memory", "a write in place seems to go to another buffer than its readers get", lines)
             self._overlaps |= {
@@ -169,24 +170,26 @@ class RunCapture:
             self._tracer.observer = None
             name = ", ".join(filter(None, [self._name, "the backward pass" * lowered.is_backward]))
             self._schedules.append(planner.finish(name, kept))
-        return results
+        return results, computed
+
+    def _bind(self, results: list[Any], values: list[Any], computed: set[int]) -> None:
+        """What the wrapper computes is taken to be what the graph does. An argument that it returns is what it is."""
+        for position, (result, value) in enumerate(zip(results, values, strict=False)):
+            if (
+                position in computed
+                and isinstance(value, Tensor)
+                and (value.shape, value.dtype) == (result.shape, result.dtype)
+            ):
+                self._tracer.copy(result, value)
 
     def _execute(self, lowered: Lowered, arguments: list[Any]) -> list[Any]:
         with _disable_current_modes(), torch.no_grad(), torch._C._DisableAutocast():
             given = [x.detach() if isinstance(x, Tensor) else x for x in arguments]
             staged = self._trace_stages(lowered, given)
-            known = len(self._memory.rows)
-            results = self._run_wrapper(lowered, given)
+            results, computed = self._run_wrapper(lowered, given)
             for stage, values in zip(self._stages, staged, strict=False):
                 with self._tracer.into(stage.trace):
-                    for result, value in zip(results, values, strict=False):
-                        is_fresh = isinstance(result, Tensor) and self._memory.number_of(result) >= known
-                        if (
-                            is_fresh
-                            and isinstance(value, Tensor)
-                            and (value.shape, value.dtype) == (result.shape, result.dtype)
-                        ):
-                            self._tracer.copy(result, value)
+                    self._bind(results, values, computed)
             if not lowered.is_backward and self._stages:
                 self._blame_for_results(staged, results, given)
         # An argument that is returned as it is must be the very same tensor, which the runtime wrappers rely on.

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.node import map_arg
 
 from fuseproof.checking.tensors import tensors_in
 from fuseproof.inductor.compilation import Compilation, Lowered
@@ -22,6 +23,8 @@ from fuseproof.verifying.tracer import Trace, Tracer
 aten = torch.ops.aten
 NO_OP_REMOVAL = "no-op removal, in Inductor's joint or post-grad passes"
 REINPLACING = "reinplacing"
+# A token keeps operators with other effects, such as printing, in their order. It holds no data.
+TOKEN = object()
 
 
 class Stage:
@@ -47,6 +50,14 @@ class Stage:
     def _run(self, call: Call) -> None:
         args, kwargs = call.arguments(self._values)
         self._tracer.lines = self._table.of(call.stack_trace)
+        if call.target in (torch.ops.prims._make_token.default, torch.ops.prims._sink_tokens.default):
+            self._values[call.node] = TOKEN
+            return
+        if call.target is torch.ops.higher_order.with_effects:
+            with self._tracer:
+                results = args[1](*args[2:], **kwargs)
+            self._values[call.node] = (TOKEN, *(results if isinstance(results, tuple) else [results]))
+            return
         if call.target is aten.copy_.default and call.args[0] in self._real:
             # No read of a pure graph can see this write.
             self._values[call.node] = self._real[call.args[0]]
@@ -77,14 +88,16 @@ class FunctionalStage(Stage):
         for node, name in zip(self._graph.inputs, self._graph.input_names, strict=True):
             if name in given and node not in self._values:
                 self._bind_by_value(node, given[name])
+            elif node not in self._values and lowered.is_backward == name.startswith("tangents"):
+                # The pass has no input for a token.
+                self._values[node] = TOKEN
         is_forward = self._split is not None and not lowered.is_backward
         for call in self._graph.calls:
             is_early = is_forward and call.node.meta.get("partitioner_tag") == "must_be_in_backward"
             if call.node not in self._values and all(x in self._values for x in call.operands) and not is_early:
                 self._run(call)
-        return self._graph.results(
-            self._values, slice(self._split, None) if lowered.is_backward else slice(self._split)
-        )
+        part = self._graph.outputs[self._split :] if lowered.is_backward else self._graph.outputs[: self._split]
+        return [value for value in map_arg(part, self._values.__getitem__) if value is not TOKEN]
 
 
 class PureStage(Stage):

@@ -26,7 +26,7 @@ from fuseproof.verifying.dry import Layout, Memory, mapped
 from fuseproof.verifying.lines import Lines
 from fuseproof.verifying.operators import Schema, overlap_of, pure_form_of, schema_of, spelling_of
 
-# These stand for the call of an operator that writes, or that has other effects.
+# These stand for the call of an operator that writes.
 WRAPPERS: dict[str, Callable[..., Any]] = {
     "auto_functionalized": auto_functionalize.auto_functionalized_dense,
     "auto_functionalized_v2": auto_functionalize.auto_functionalized_v2_dense,
@@ -129,7 +129,7 @@ class Tracer(TorchDispatchMode):
             "copy", "", "copy", [source if source.shape == target.shape else source.expand(target.shape)], [target]
         )
 
-    def fill(self, target: Tensor, value: Any) -> None:  # noqa: ANN401
+    def fill(self, target: Tensor, value: Any) -> None:
         with contextlib.suppress(RuntimeError, OverflowError):
             value = torch.full((), value, dtype=target.dtype, device="cpu").item()
         one = self._scratch(torch.Size(), target)
@@ -137,7 +137,7 @@ class Tracer(TorchDispatchMode):
         self.numbers[self.memory.number_of(one)] = value, ""
         self.copy(target, one)
 
-    def _allocate(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def _allocate(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         schema = schema_of(operator)
         is_pure = schema.is_pytorchs and not schema.written and not schema.draws
         return mapped(self.memory.new, Layout, self.memory.layouts_of(operator, args, kwargs, is_pure))
@@ -152,7 +152,7 @@ class Tracer(TorchDispatchMode):
         if not schema.draws:
             self.emit("apply", function, schema.name, operands, results + written)
 
-    def _pure(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def _pure(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         schema = schema_of(operator)
         named = schema.named(args, kwargs)
         if _length_of_lists(schema, args) > 1:
@@ -178,7 +178,7 @@ class Tracer(TorchDispatchMode):
                 self.copy(result, value if value.numel() != result.numel() else value.view(result.shape))
         return results
 
-    def _decompose(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def _decompose(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if torch.Tag.view_copy in operator.tags and (
             view := getattr(torch.ops.aten, schema_of(operator).name.removesuffix("_copy"), None)
         ):
@@ -189,7 +189,7 @@ class Tracer(TorchDispatchMode):
         with self:
             return self._decompositions[operator](*args, **kwargs)
 
-    def _write(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def _write(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         schema = schema_of(operator)
         named = schema.named(args, kwargs)
         written = [tensor for name in schema.written for tensor in tensors_in(named.get(name))]
@@ -215,11 +215,11 @@ class Tracer(TorchDispatchMode):
             ]
             self._apply(schema, named, list(tensors_in(fresh)), written)
         results = [named[name] if name else fresh.pop(0) for name in schema.returned]
-        return tuple(results) if len(results) > 1 else next(iter(results), None)
+        return tuple(results) if len(results) > 1 else results[0] if results else None
 
     def _write_purely(
         self, pure: Any, named: dict[str, Any], args: tuple[Any, ...], written: list[Tensor]
-    ) -> list[Any]:  # noqa: ANN401
+    ) -> list[Any]:
         name, keywords = schema_of(pure).name, dict(list(named.items())[len(args) :])
         if name in ("copy", "fill", "zero"):
             moves.RULES[name](self, written[0], named)
@@ -232,7 +232,7 @@ class Tracer(TorchDispatchMode):
             self.copy(target, value)
         return values[:first]
 
-    def _view(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def _view(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = schema_of(operator).name
         if name.startswith("resize"):
             raise NotUnderstoodError("a tensor is resized")
@@ -242,11 +242,11 @@ class Tracer(TorchDispatchMode):
             self.mark_sensitive(args[0])
         return operator(*args, **kwargs)
 
-    def _is_decomposed_by_inductor(self, operator: Any) -> bool:  # noqa: ANN401
+    def _is_decomposed_by_inductor(self, operator: Any) -> bool:
         """An operator that has a kernel of its own reaches Inductor's table, though it has a composite form too."""
         return operator in self._decompositions and operator.has_kernel_for_dispatch_key("CPU")
 
-    def perform(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:  # noqa: ANN401
+    def perform(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         schema = schema_of(operator)
         if schema.is_composite and schema.name not in moves.RULES and not self._is_decomposed_by_inductor(operator):
             with self:
@@ -266,7 +266,7 @@ class Tracer(TorchDispatchMode):
 
     def __torch_dispatch__(
         self,
-        func: Any,  # noqa: ANN401
+        func: Any,
         types: tuple[type[Tensor], ...],
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
@@ -299,7 +299,7 @@ def _one_at_a_time(
         yield tuple([arg[i]] if isinstance(arg, list | tuple) else arg for arg in args), kwargs
 
 
-def _require_static(operator: Any, schema: Schema, named: dict[str, Any]) -> None:  # noqa: ANN401
+def _require_static(operator: Any, schema: Schema, named: dict[str, Any]) -> None:
     if schema.name == "index":
         depends = any(index.dtype in (torch.bool, torch.uint8) for index in tensors_in(named["indices"]))
     else:

@@ -30,7 +30,7 @@ Document = dict[str, Any]
 Result = TypeVar("Result")
 
 
-def _make_calls(subject: Subject, capture: Any, compiled: Callable[..., object], is_isolated: bool) -> None:  # noqa: ANN401
+def _make_calls(subject: Subject, capture: Any, compiled: Callable[..., object], is_isolated: bool) -> None:
     runner = Runner(dataclasses.replace(subject, backward=False))
     if not is_isolated:
         # Only a run under the recorder finds every tensor that the calls write, and that must be put back.
@@ -54,18 +54,24 @@ def _capture(subject: Subject, for_gpu: bool, is_isolated: bool, status: Status)
         capture.add_gap(reason)
     start = time.perf_counter()
     status("compiling")
-    with quietly(), outside_checkpoints(), compiler.modules_uncompiled(subject.function):
-        with compiler.compiled_afresh(subject, draws=False) as compiled, capture.watching():
-            _make_calls(subject, capture, compiled, is_isolated)
-            if breaks := compiler.graph_breaks():
-                capture.assume(f"the calls take the same way through the code that runs eagerly ({breaks[0]})")
-            status("tracing")
-            compiled_at, lowering = time.perf_counter(), capture.hooks.seconds
-            runs = capture.trace_runs()
-    if subject.backward and not capture.has_gradients:
+    with (
+        quietly(),
+        outside_checkpoints(),
+        compiler.modules_uncompiled(subject.function),
+        compiler.compiled_afresh(subject, draws=False) as compiled,
+        capture.watching(),
+    ):
+        _make_calls(subject, capture, compiled, is_isolated)
+        if breaks := compiler.graph_breaks():
+            capture.assume(f"the calls take the same way through the code that runs eagerly ({breaks[0]})")
+        status("tracing")
+        compiled_at, lowering = time.perf_counter(), capture.hooks.seconds
+        runs = capture.trace_runs()
+    has_gradients = any(not has_identity for run in runs for _, has_identity, *_ in run["results"])
+    if subject.backward and not has_gradients and not any(run["gaps"] for run in runs):
         capture.add_gap("there is no backward pass, since no result depends on a tensor with requires_grad")
     document = capture.document(runs)
-    if any(REFUSAL in gap["reason"] for run in runs for gap in run["gaps"]):  # type: ignore[attr-defined]
+    if any(REFUSAL in gap["reason"] for run in runs for gap in run["gaps"]):
         raise AutogradRefusesError
     tracing = time.perf_counter() - compiled_at - (capture.hooks.seconds - lowering)
     return document, {"compiling": time.perf_counter() - start - tracing, "tracing": tracing}
