@@ -1,11 +1,11 @@
-"""The tests of `fuseproof.check`, on the PyTorch that the corpus is for and on the newest that pip has."""
+"""The tests of `fuseproof.check` and `verify`, on the PyTorch that the corpus is for and on the newest that pip has."""
 
 import sys
 
 from night.context import ROOT, Night
 from night.results import Result
 
-TESTS = "test_check or test_reduce or test_watch"
+TESTS = "test_check or test_reduce or test_watch or test_verify"
 
 
 def _test_with(night: Night, python: str) -> Result:

@@ -240,11 +240,17 @@ class Dataflow {
     const std::string name = describe(step);
     for (const plan::Access& read : step.reads)
       require_intact(read.value, footprint_of(plan_, step, read), {name + " reads", step.name, &step});
+    const auto is_chained = [&](const plan::Access& write) {
+      return std::ranges::find(step.writes, write.updates, &plan::Access::value) != step.writes.end();
+    };
     for (const plan::Access& write : step.writes) {
-      const bool is_chained = std::ranges::find(step.writes, write.updates, &plan::Access::value) != step.writes.end();
-      if (write.updates && !is_chained) require_updatable(step, write, *write.updates);
+      if (write.updates && !is_chained(write)) require_updatable(step, write, *write.updates);
     }
-    for (const plan::Access& write : step.writes) state_[places_[write.value]] = status_after(step, write);
+    for (const plan::Access& write : step.writes) {
+      // The value that this write builds on has no hits yet, but a scatter may reach a part of it that is not filled.
+      if (write.updates && is_chained(write)) require_updatable(step, write, *write.updates);
+      state_[places_[write.value]] = status_after(step, write);
+    }
     for (const plan::Access& write : step.writes) {
       note_write(write.value, footprint_of(plan_, step, write), name, &step);
       for (const plan::Access& later : step.writes) {

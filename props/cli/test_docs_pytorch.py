@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("FUSEPROOF_PYTHON") and not TORCH_PYTHON.exists(),
     reason="there is no PyTorch; ci/install-torch gets it",
 )
-WRONG_RESULT = {"comparison"}
+WRONG_RESULT = {"comparison", "checker"}
 
 
 def oracles_of(answer):
@@ -21,11 +21,12 @@ def oracles_of(answer):
 
 
 def run_check(command):
-    """The manual shows PyTorch's bugs, so a check may fail, but only by a wrong result."""
+    """The manual shows PyTorch's bugs, so a check may fail, but only by a wrong result or a refuted proof."""
     done = shell(f"{command} --json", status=(0, 1))
     answer = json.loads(done.stdout)
     assert answer["elements"] > 0
-    assert oracles_of(answer) == (WRONG_RESULT if done.returncode == 1 else set())
+    assert oracles_of(answer) <= WRONG_RESULT
+    assert bool(oracles_of(answer)) == (done.returncode == 1)
 
 
 def run_campaign(command):
@@ -33,7 +34,7 @@ def run_campaign(command):
     done = shell(f"{command} --batch 1 --jobs 1 --no-reduce --json", status=(0, 1))
     answer = json.loads(done.stdout)
     assert answer["incomplete"] == []
-    assert [oracles_of(finding) for finding in answer["findings"]] == [WRONG_RESULT] * len(answer["findings"])
+    assert all(oracles_of(finding) <= WRONG_RESULT for finding in answer["findings"])
     assert answer["findings"] if done.returncode == 1 else answer["checked"] > 0
 
 

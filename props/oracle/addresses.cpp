@@ -1,5 +1,8 @@
 #include "props/oracle/addresses.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace fuseproof::test {
 namespace {
 
@@ -33,36 +36,44 @@ bool is_aligned(const plan::Plan& plan, const plan::Value& value, DType dtype) {
          (plan.spaces[value.space].alignment + value.offset) % size_of(dtype) == 0;
 }
 
-size_t addresses_per_point(const plan::Access& access) {
-  size_t count = 1;
-  for (const plan::Lookup& lookup : access.lookups) count *= static_cast<size_t>(lookup.extent);
-  return count;
-}
-
-Addresses addresses_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access, Findings& findings) {
+std::vector<Touch> touches_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access,
+                              Findings& findings) {
   const plan::Value& value = plan.values[access.value];
-  if (!access.index) return addresses_of(value);
+  std::vector<Touch> touches;
+  if (!access.index) {
+    for (int64_t address : addresses_of(value)) touches.push_back({{std::ssize(touches)}, address});
+    return touches;
+  }
   const bool by_axis = is_by_axis(value, access);
   const DType dtype = dtype_of(plan, access);
   if (!is_aligned(plan, value, dtype)) findings.add(Hazard::Misaligned, step.name);
-  Shape extents;
-  Strides strides;
+  Shape extents = step.domain;
+  extents.insert(extents.end(), access.loops.begin(), access.loops.end());
+  Strides lookup_strides(extents.size());
   for (const plan::Lookup& lookup : access.lookups) {
     extents.push_back(lookup.extent);
-    strides.push_back(lookup.stride);
+    lookup_strides.push_back(lookup.stride);
   }
-  Addresses addresses;
-  for (const Point& point : points_of(step.domain)) {
-    for (const Point& looked_up : points_of(extents)) {
-      Point element;
-      for (const Affine& index : *access.index) {
-        const int64_t size = by_axis ? value.type.shape[element.size()] : elements_in(value, dtype);
-        element.push_back(index.at(point) + Affine(0, strides).at(looked_up));
-        if (element.back() < 0 || element.back() >= size) findings.add(Hazard::OutOfBounds, step.name);
-      }
-      addresses.push_back(by_axis ? address_of(value, element) : value.offset + (element[0] * size_of(dtype)));
+  for (Point point : points_of(extents)) {
+    for (const auto& [dividend, divisor] : access.quotients)
+      point.push_back(
+          static_cast<int64_t>(std::floor(static_cast<double>(dividend.at(point)) / static_cast<double>(divisor))));
+    if (std::ranges::any_of(access.guards, [&](const Affine& guard) { return guard.at(point) < 0; })) continue;
+    Point element;
+    for (const Affine& index : *access.index) {
+      const int64_t size = by_axis ? value.type.shape[element.size()] : elements_in(value, dtype);
+      element.push_back(index.at(point) + Affine(0, lookup_strides).at(point));
+      if (element.back() < 0 || element.back() >= size) findings.add(Hazard::OutOfBounds, step.name);
     }
+    point.resize(step.domain.size());
+    touches.push_back({point, by_axis ? address_of(value, element) : value.offset + (element[0] * size_of(dtype))});
   }
+  return touches;
+}
+
+Addresses addresses_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access, Findings& findings) {
+  Addresses addresses;
+  for (const Touch& touch : touches_of(plan, step, access, findings)) addresses.push_back(touch.address);
   return addresses;
 }
 

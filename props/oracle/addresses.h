@@ -26,10 +26,15 @@ Addresses addresses_of(const plan::Value& value);
 
 bool is_aligned(const plan::Plan& plan, const plan::Value& value, DType dtype);
 
-/// How many addresses each point of the domain may touch.
-size_t addresses_per_point(const plan::Access& access);
+/// An element that a point of a step's domain touches. Without an index, each element is a point of its own.
+struct Touch {
+  Point point;
+  int64_t address;
+};
 
-/// Those of each point of the domain in turn, or one for each element if the access has no index.
+std::vector<Touch> touches_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access,
+                              Findings& findings);
+
 Addresses addresses_of(const plan::Plan& plan, const plan::Step& step, const plan::Access& access, Findings& findings);
 
 }  // namespace fuseproof::test

@@ -1,8 +1,8 @@
 #include "props/oracle/brute_force.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
+#include <ranges>
 
 #include "props/oracle/brute_force_kernel.h"
 
@@ -16,6 +16,7 @@ class PlanEnumerator {
 
   Enumeration run() {
     check_entry();
+    check_order();
     for (const auto& [tier, capacity] : plan_.capacities) check_capacity(tier, capacity);
     for (const plan::Value& value : plan_.values) check_place(value);
     std::vector<plan::ValueId> at_exit = plan_.at_exit;
@@ -177,61 +178,95 @@ class PlanEnumerator {
     }
   }
 
-  /// Calls `visit` with a byte and the numbers of two elements, one from each list, that both have it.
-  void for_each_shared_byte(const plan::Access& a, const Addresses& of_a, const plan::Access& b, const Addresses& of_b,
-                            const std::function<void(int64_t, size_t, size_t)>& visit) const {
-    if (plan_.values[a.value].space != plan_.values[b.value].space) return;
-    std::multimap<int64_t, size_t> owners;
-    for (size_t i = 0; i < of_a.size(); ++i) {
-      for (int64_t byte : bytes_at(dtype_of(plan_, a), {of_a[i]})) owners.emplace(byte, i / addresses_per_point(a));
-    }
-    for (size_t j = 0; j < of_b.size(); ++j) {
-      for (int64_t byte : bytes_at(dtype_of(plan_, b), {of_b[j]})) {
-        for (auto [owner, end] = owners.equal_range(byte); owner != end; ++owner)
-          visit(byte, owner->second, j / addresses_per_point(b));
-      }
-    }
+  struct Use {
+    const plan::Step* step;
+    const plan::Access* access;
+    bool is_write;
+  };
+
+  static std::vector<Use> uses_of(const plan::Step& step) {
+    std::vector<Use> uses;
+    for (const plan::Access& read : step.reads) uses.push_back({&step, &read, false});
+    for (const plan::Access& write : step.writes) uses.push_back({&step, &write, true});
+    return uses;
   }
 
-  /// Points are numbered in row-major order, so those of one reduction are neighbours.
-  void check_one_writer(const plan::Step& step, const plan::Access& write, const Addresses& written) {
-    size_t row = 1;
-    for (size_t axis = step.domain.size() - step.reduced_axes; axis < step.domain.size(); ++axis)
-      row *= step.domain[axis];
-    for_each_shared_byte(write, written, write, written, [&](int64_t byte, size_t i, size_t j) {
-      if (i / row != j / row) findings_.add(Hazard::Race, step.name, space_of(write.value), byte);
-    });
+  /// Notes a hazard at each byte that both touch, one of them writing, unless their points agree on that many axes.
+  /// The witness names the step of the access that suffers.
+  void check_pair(const Use& a, const Use& b, std::optional<size_t> axes, Hazard hazard = Hazard::Race) {
+    const plan::ValueId value = a.access->value;
+    if ((!a.is_write && !b.is_write) || plan_.values[value].space != plan_.values[b.access->value].space) return;
+    std::multimap<int64_t, Point> owners;
+    for (const auto& [point, address] : touches_of(plan_, *a.step, *a.access, findings_)) {
+      for (int64_t byte : bytes_at(dtype_of(plan_, *a.access), {address})) owners.emplace(byte, point);
+    }
+    for (const auto& [point, address] : touches_of(plan_, *b.step, *b.access, findings_)) {
+      for (int64_t byte : bytes_at(dtype_of(plan_, *b.access), {address})) {
+        for (auto [owner, end] = owners.equal_range(byte); owner != end; ++owner) {
+          if (!axes || !std::ranges::equal(point | std::views::take(*axes), owner->second | std::views::take(*axes)))
+            findings_.add(hazard, (b.is_write ? a : b).step->name, space_of(value), byte);
+        }
+      }
+    }
   }
 
   void check_step_itself(const plan::Step& step) {
-    const auto addresses = [&](const plan::Access& access) { return addresses_of(plan_, step, access, findings_); };
+    const size_t rank = step.domain.size();
     for (const plan::Access& write : step.writes) {
-      const auto race_unless = [&](bool same_point_is_safe) {
-        return [&, same_point_is_safe](int64_t byte, size_t i, size_t j) {
-          if (!same_point_is_safe || i != j) findings_.add(Hazard::Race, step.name, space_of(write.value), byte);
-        };
-      };
-      const Addresses whole = addresses_of(plan_.values[write.value]);
-      const Addresses written = addresses(write);
+      const Use use{&step, &write, true};
+      const Addresses written = addresses_of(plan_, step, write, findings_);
       const plan::Access all{write.value, std::nullopt, std::nullopt};
-      for_each_shared_byte(all, whole, all, whole, race_unless(true));
-      for (int64_t address : whole) {
+      check_pair({&step, &all, true}, {&step, &all, true}, 1);
+      for (int64_t address : addresses_of(plan_.values[write.value])) {
         if (!write.updates && std::ranges::find(written, address) == written.end())
           findings_.add(Hazard::PartialWrite, step.name, space_of(write.value), address);
       }
-      if (!step.kernel && write.index) check_one_writer(step, write, written);
-      for (const plan::Access& other : step.writes) {
-        if (&other != &write) for_each_shared_byte(write, written, other, addresses(other), race_unless(false));
+      if (!step.kernel && write.index) check_pair(use, use, rank - step.reduced_axes);
+      for (const plan::Access& later : std::span(&write + 1, step.writes.data() + step.writes.size())) {
+        const bool is_ordered = write.index && later.index && builds_on(step, later, write);
+        check_pair(use, {&step, &later, true}, is_ordered ? std::optional(rank) : std::nullopt);
       }
       for (const plan::Access& read : step.reads) {
-        if (!step.kernel)
-          for_each_shared_byte(write, written, read, addresses(read), race_unless(write.index && read.index));
+        const bool is_ordered = write.index && read.index && write.loops.empty() && read.loops.empty();
+        if (!step.kernel) check_pair(use, {&step, &read, false}, is_ordered ? std::optional(rank) : std::nullopt);
       }
     }
     if (step.kernel) enumerate_kernel(plan_, step, *step.kernel, findings_);
   }
 
+  void check_fusion(const plan::Sequence& sequence) {
+    for (size_t last = 0; last < sequence.size(); ++last) {
+      size_t axes = SIZE_MAX;
+      for (size_t first = last; first > 0 && std::holds_alternative<plan::Step>(sequence[first].content); --first) {
+        axes = std::min(axes, std::get<plan::Step>(sequence[first].content).fused_axes);
+        if (axes == 0) break;
+        for (const Use& a : uses_of(std::get<plan::Step>(sequence[first - 1].content))) {
+          for (const Use& b : uses_of(std::get<plan::Step>(sequence[last].content))) check_pair(a, b, axes);
+        }
+      }
+    }
+  }
+
+  void check_order() {
+    std::map<plan::ValueId, plan::ValueId> roots;
+    const auto root_of = [&](plan::ValueId id) { return roots.try_emplace(id, id).first->second; };
+    std::vector<std::pair<Use, plan::ValueId>> earlier;
+    for (const plan::Item& item : plan_.body) {
+      const auto* step = std::get_if<plan::Step>(&item.content);
+      for (const Use& use : step != nullptr ? uses_of(*step) : std::vector<Use>()) {
+        const plan::ValueId root = roots[use.access->value] = root_of(use.access->updates.value_or(use.access->value));
+        if (!use.access->order) continue;
+        for (const auto& [other, others_root] : earlier) {
+          if (others_root == root && other.access->order > use.access->order)
+            check_pair(other, use, std::nullopt, Hazard::Reordered);
+        }
+        earlier.emplace_back(use, root);
+      }
+    }
+  }
+
   Worlds run(const plan::Sequence& sequence, Worlds worlds) {
+    check_fusion(sequence);
     for (const plan::Item& item : sequence)
       std::visit([&](const auto& content) { run(content, worlds); }, item.content);
     return worlds;
@@ -241,15 +276,21 @@ class PlanEnumerator {
     if (checked_.insert(&step).second) check_step_itself(step);
     for (World& world : worlds) {
       for (const plan::Access& access : step.reads) read(world, access.value, bytes_of(step, access), step.name);
+      const auto is_chained = [&](const plan::Access& access) {
+        return std::ranges::count(step.writes, access.updates, &plan::Access::value) > 0;
+      };
       std::map<plan::ValueId, Stamps> kept;
       for (const plan::Access& access : step.writes) {
-        if (access.updates) kept[access.value] = update(world, step, access, *access.updates);
+        if (access.updates && !is_chained(access)) kept[access.value] = update(world, step, access, *access.updates);
       }
+      const World before = world;
       for (const plan::Access& access : step.writes) {
-        world.contents[access.value] = world.memory[plan_.values[access.value].space];
+        if (access.updates && is_chained(access)) kept[access.value] = update(world, step, access, *access.updates);
+        const auto memory = before.memory.find(plan_.values[access.value].space);
+        world.contents[access.value] = memory == before.memory.end() ? Stamps() : memory->second;
         for (const auto& [byte, stamp] : kept[access.value]) world.contents[access.value][byte] = stamp;
+        write(world, access.value, bytes_of(step, access));
       }
-      for (const plan::Access& access : step.writes) write(world, access.value, bytes_of(step, access));
     }
   }
 

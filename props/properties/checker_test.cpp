@@ -160,7 +160,7 @@ TEST_F(CheckerProperty, AgreesWithEnumerationOnAnExternalPlannersPlans) {
     require_agreement_with_enumeration(plan);
     if (choices.percent(3)) require_agreement_with_z3(plan);
   };
-  if (for_all_seeds(property, 3)) expect_a_fair_sample(8);
+  if (for_all_seeds(property, 5)) expect_a_fair_sample(9);
 }
 
 TEST_F(CheckerProperty, EveryBarrierIsNeeded) {

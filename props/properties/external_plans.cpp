@@ -153,6 +153,27 @@ class ExternalPlanner {
       size -= access.lookups[0].stride;
     }
     access.index->push_back(index_below(size, domain));
+    if (choices_.percent(35) && size > 0) add_variables(access, domain, size);
+  }
+
+  /// Gives the access a loop of its own, a remainder in the place of its index, or a guard that may keep it in bounds.
+  void add_variables(plan::Access& access, Shape extents, int64_t size) {
+    Affine& position = access.index->front();
+    if (choices_.percent(25)) {
+      extents.push_back(access.loops.emplace_back(choices_.between(1, 3)));
+      position = index_below(size, extents);
+    }
+    if (choices_.percent(40)) {
+      const Affine dividend = index_below(3 * size, extents) - choices_.between(0, 2);
+      access.quotients = {{dividend, choices_.between(1, size + (errs() ? 1 : 0))}};
+      const auto quotient = static_cast<VarId>(extents.size() + access.lookups.size());
+      position = dividend - Affine::of(quotient, access.quotients[0].divisor);
+    }
+    if (choices_.percent(50)) {
+      position += Affine(choices_.between(-2, 2));
+      access.guards = {position + (errs() ? 1 : 0), Affine(size - 1) - position};
+    }
+    if (choices_.percent(25)) access.guards.push_back(index_below(4, extents) - 2);
   }
 
   /// Gives the write a box of its value, each element once, and returns the domain.
@@ -173,7 +194,7 @@ class ExternalPlanner {
 
   bool is_empty(ValueId id) const { return element_count(plan_.values[id].type.shape) == 0; }
 
-  plan::Item step(plan::Access write, std::optional<ValueId> operand = std::nullopt) {
+  plan::Item step(plan::Access write, std::optional<ValueId> operand = std::nullopt, bool may_chain = false) {
     plan::Step step{name("step"), {}, {}, 0, {}, {}, std::nullopt};
     if (is_empty(write.value) || choices_.percent(15)) {
       step.domain = {choices_.between(1, 3)};
@@ -188,7 +209,9 @@ class ExternalPlanner {
         step.reduced_axes = errs(20) ? 0 : 1;
       }
     }
-    if (operand) step.reads.push_back({*operand, write.index, std::nullopt, write.dtype, write.lookups});
+    if (operand)
+      step.reads.push_back({*operand, write.index, std::nullopt, write.dtype, write.lookups, write.loops,
+                            write.quotients, write.guards});
     for (int64_t count = live_.empty() ? 0 : choices_.between(0, 2); count > 0; --count) {
       plan::Access read{choices_.one_of(live_), std::nullopt, std::nullopt};
       if (plan_.values[read.value].is_blank && !errs(10)) continue;
@@ -198,16 +221,23 @@ class ExternalPlanner {
     step.writes = {write};
     if (choices_.percent(10)) step.writes.push_back({fresh(type_of(shape())), std::nullopt, std::nullopt});
     for (const plan::Access& each : step.writes) live_.push_back(each.value);
+    if (may_chain && !is_empty(write.value) && choices_.percent(12)) {
+      plan::Access& next = step.writes.emplace_back(write);
+      next.updates = write.value;
+      live_.push_back(next.value = version_of(write.value));
+      if (choices_.percent(50)) map_freely(next = {next.value, std::nullopt, write.value}, step.domain, true);
+      if (!errs(10)) std::erase(live_, write.value);
+    }
     return {step};
   }
 
   /// The next version of a value, at its place.
-  plan::Item step_over(ValueId old) {
+  plan::Item step_over(ValueId old, bool may_chain = false) {
     if (!errs(5)) std::erase(live_, old);
     const bool is_blank = plan_.values[old].is_blank;
     const std::optional<ValueId> updated = is_blank || choices_.percent(60) ? std::optional(old) : std::nullopt;
     const bool is_read = !is_blank && choices_.percent(30);
-    return step({version_of(old), std::nullopt, updated}, is_read ? std::optional(old) : std::nullopt);
+    return step({version_of(old), std::nullopt, updated}, is_read ? std::optional(old) : std::nullopt, may_chain);
   }
 
   static ValueId result_of(const plan::Item& step) { return std::get<plan::Step>(step.content).writes[0].value; }
@@ -259,15 +289,36 @@ class ExternalPlanner {
   plan::Item item(int depth) {
     const int64_t kind = choices_.between(0, depth == 0 ? 11 : 9);
     if (kind < 5) return step({fresh(type_of(shape())), std::nullopt, std::nullopt});
-    if (kind < 9) return step_over(target());
+    if (kind < 9) return step_over(target(), true);
     if (kind == 9) return {plan::Print{1, tensor_of(choices_.one_of(live_))}};
     return kind == 10 ? branch(depth + 1) : loop(depth + 1);
+  }
+
+  void fuse(const plan::Step& previous, plan::Step& step) {
+    const auto is_indexed = [](const plan::Step& each) {
+      const auto has_index = [](const plan::Access& access) { return access.index.has_value(); };
+      return std::ranges::all_of(each.reads, has_index) && std::ranges::all_of(each.writes, has_index);
+    };
+    const auto shared = std::ranges::mismatch(step.domain, previous.domain).in1 - step.domain.begin();
+    if (shared > 0 && is_indexed(previous) && is_indexed(step))
+      step.fused_axes = static_cast<size_t>(choices_.between(1, shared));
+  }
+
+  void give_order(plan::Step& step, int64_t order) {
+    for (plan::Access& read : step.reads) read.order = errs(8) ? choices_.between(-1, 8) : order;
+    for (plan::Access& write : step.writes) write.order = errs(8) ? choices_.between(-1, 8) : order + 1;
   }
 
   plan::Sequence sequence(int depth) {
     plan::Sequence items;
     for (int64_t count = depth == 0 ? choices_.between(1, 4) : choices_.between(0, 1); count > 0; --count)
       items.push_back(item(depth));
+    for (size_t i = 0; i < items.size(); ++i) {
+      auto* step = std::get_if<plan::Step>(&items[i].content);
+      const auto* previous = i > 0 ? std::get_if<plan::Step>(&items[i - 1].content) : nullptr;
+      if (step != nullptr && previous != nullptr) fuse(*previous, *step);
+      if (step != nullptr && depth == 0) give_order(*step, 2 * static_cast<int64_t>(i));
+    }
     return items;
   }
 

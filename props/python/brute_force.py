@@ -146,11 +146,14 @@ class BruteForce(Interpreter):
         for statement in phase.statements:
             for load in statement.loads:
                 used = self.uses[run].where.get(load, torch.tensor(False))
+                reader = load.reader or self.lowered.lowering.operations[statement.operation].reader
                 if load.forwarded_from:
+                    turn = self.buffers[load.forwarded_from.buffer].written_at
+                    if used.any() and turn is not None and turn >= reader.time:
+                        self.hazards.add(f"{load.buffer} is forwarded from a later write")
                     if (used & (run.index(load.index) != run.index(load.forwarded_from.index))).any():
                         self.hazards.add(f"{load.buffer} is forwarded from another element")
                     continue
-                reader = load.reader or self.lowered.lowering.operations[statement.operation].reader
                 for point, byte in self.touches(run, phase, load, used):
                     self.read(load.buffer, byte, reader.time)
                     self.meet(byte, point, False, statement)

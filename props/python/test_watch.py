@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import slow
+from conftest import pinned, slow
 
 TRAINING = """
     import os, sys
@@ -153,3 +153,40 @@ def test_pytest_fails_on_a_wrong_result_that_no_test_asserts(run):
 )
 def test_pytest_succeeds_only_if_something_was_checked(run, flags, status):
     assert run(TESTS, *PYTEST, *flags)[0].returncode == status
+
+
+SHIFTING = """
+    import torch
+
+    @torch.compile
+    def shift(a):
+        a[1:] = a[:-1].clone()
+
+    @torch.compile
+    def double(a):
+        return a * 2
+
+    for _ in range(2):
+        shift(torch.randn(3))
+        double(torch.randn(3))
+"""
+
+
+@pinned
+def test_a_race_that_the_calls_do_not_show_is_found_by_proof(run):
+    done, summary = run(SHIFTING, "fuseproof", "watch", "--out", "out.json", "test_it.py")
+    assert done.returncode == 1, done.stderr
+    proofs = {each["function"]: (each["verdict"], each["proof"], len(each["proofs"])) for each in summary["functions"]}
+    assert proofs == {"shift": ("fail", "unsafe", 1), "double": ("pass", "safe", 1)}
+    assert "proved, but not seen, in call 1" in done.stderr
+    assert "a[1:] = a[:-1].clone()" in done.stderr
+
+
+@pinned
+@slow
+def test_proofs_are_made_under_pytest_and_can_be_left_out(run):
+    assert run(SHIFTING, "fuseproof", "watch", "--no-prove", "test_it.py")[0].returncode == 0
+    tests = SHIFTING.replace("for _ in range(2):", "def test_both():")
+    command = (sys.executable, "-m", "pytest", "-p", "fuseproof.watching.pytest_plugin", "--fuseproof")
+    assert run(tests, *command)[0].returncode == 1
+    assert run(tests, *command, "--fuseproof-no-prove")[0].returncode == 0

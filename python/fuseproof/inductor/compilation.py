@@ -175,4 +175,5 @@ def _without_a_compiler() -> Iterator[None]:
                 stack.enter_context(replaced(kind, "__bool__", lambda _: True))
         stack.enter_context(replaced(cpu_vec_isa, "valid_vec_isa_list", _vectors_of_the_cpu))
         stack.enter_context(replaced(cpp_builder, "is_gcc", lambda: True))
+        stack.enter_context(replaced(cpp_builder, "is_msvc_cl", lambda: False))
         yield

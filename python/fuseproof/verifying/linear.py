@@ -106,6 +106,11 @@ def _larger(a: Linear, b: Linear) -> list[tuple[list[Linear], Linear]]:
     return [([a - b], a), ([b - a - 1], b)]
 
 
+def _at_least(difference: Linear) -> list[tuple[list[Linear], Linear]]:
+    """A condition is 1 where it holds, and 0 elsewhere."""
+    return [([difference], Linear(1)), ([difference * -1 - 1], Linear(0))]
+
+
 Rule = Callable[..., list[tuple[list[Linear], Linear]]]
 RULES: dict[str, Rule] = {
     "Add": lambda a, b: [([], a + b)],
@@ -113,6 +118,11 @@ RULES: dict[str, Rule] = {
     "Max": _larger,
     "Min": lambda a, b: [([b - a], a), ([a - b - 1], b)],
     "Abs": lambda a: _larger(a, a * -1),
+    "GreaterThan": lambda a, b: _at_least(a - b),
+    "LessThan": lambda a, b: _at_least(b - a),
+    "StrictGreaterThan": lambda a, b: _at_least(a - b - 1),
+    "StrictLessThan": lambda a, b: _at_least(b - a - 1),
+    "Where": lambda condition, a, b: [([], a if _number(condition) else b)],
     "Identity": lambda a: [([], a)],
     "ModularIndexing": lambda a, divisor, modulus: [([], a // _number(divisor) % _number(modulus))],
     **dict.fromkeys(("FloorDiv", "CleanDiv"), lambda a, b: [([], a // _number(b))]),
@@ -124,8 +134,11 @@ def combined(rule: Rule, *operands: Cases) -> Cases:
     cases = []
     for choice in itertools.product(*operands):
         for more, form in rule(*(form for _, form in choice)):
-            if (guards := guards_of(more)) is not None:
-                cases.append((guards.union(*(theirs for theirs, _ in choice)), form))
+            if (guards := guards_of(more)) is None:
+                continue
+            guards = guards.union(*(theirs for theirs, _ in choice))
+            if not any(guard * -1 - 1 in guards for guard in guards):
+                cases.append((guards, form))
     if len(cases) > MOST_CASES:
         raise NotUnderstoodError("an index has too many cases")
     return cases
