@@ -111,6 +111,18 @@ TEST_F(Traces, ARewriteIsAssumedOnlyWhereItsStageMayRewriteAndNoSensitiveReadLie
   EXPECT_EQ(prove(source, {rewritten(fused)}, {result(all(3), all(4))}).verdict(), Verdict::Unknown);
 }
 
+TEST_F(Traces, ARewriteMayRemoveAnOperatorButNotTakeOneTermForAnother) {
+  const Trace source =
+      exact({call("sin", {all(kA)}, all(2)), call("cos", {all(kB)}, all(3)), call("exp", {all(2)}, all(4))});
+  const auto reading = [&](size_t storage) {
+    const Trace given = rewritten({call("cos", {all(kB)}, all(5)), call("exp", {all(storage)}, all(6))});
+    return prove(source, {given}, {result(all(4), all(6))}).verdict();
+  };
+  EXPECT_EQ(reading(kA), Verdict::Pass);
+  EXPECT_EQ(reading(kB), Verdict::Unknown);
+  EXPECT_EQ(reading(5), Verdict::Unknown);
+}
+
 TEST_F(Traces, ALostWriteIsNoRewrite) {
   const Trace source = exact({call("neg", {all(kA)}, all(2)), copy(all(kA), all(2))});
   EXPECT_EQ(prove(source, {rewritten({})}).verdict(), Verdict::Unknown);

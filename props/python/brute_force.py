@@ -190,9 +190,9 @@ class BruteForce(Interpreter):
                 self.write(name, byte)
 
     def leave(self, results):
-        for name, tensor in zip(self.lowered.lowering.outputs, results, strict=True):
+        for output, tensor in zip(self.lowered.lowering.outputs, results, strict=True):
             for byte in bytes_of(tensor) if isinstance(tensor, torch.Tensor) else ():
-                self.read(name, byte, len(self.lowered.lowering.operations))
+                self.read(output.buffer, byte, len(self.lowered.lowering.operations))
         for byte, (owner, _) in self.given.items() if not self.lowered.is_backward else ():
             if self.stamps[byte][0] != owner:
                 self.hazards.add("an argument is destroyed")

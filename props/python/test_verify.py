@@ -61,7 +61,9 @@ def pooled(x, w):
 )
 def test_masks_remainders_libraries_and_pools_are_proved(options):
     needs = options.get("backward", False)
-    calls = [(torch.randn(2, 3, n, n, requires_grad=needs), torch.randn(4, 3, 2, 2, requires_grad=needs)) for n in (6, 7)]
+    calls = [
+        (torch.randn(2, 3, n, n, requires_grad=needs), torch.randn(4, 3, 2, 2, requires_grad=needs)) for n in (6, 7)
+    ]
     proof = verify(pooled, *calls[: 1 + ("dynamic" in options)], **options)
     assert proof, proof
     assert proof.checked["plans"] == 1 + (needs or "dynamic" in options)
@@ -73,12 +75,36 @@ def test_masks_remainders_libraries_and_pools_are_proved(options):
 def test_a_race_is_refuted_at_three_elements(function, guilty, device, tmp_path):
     proof = verify(function, tuple(torch.zeros(3) for _ in range(function.__code__.co_argcount)), device=device)
     witness = proof.witness
-    assert (proof.verdict, witness["obligation"], witness["hazard"], witness["pass"]) == ("unsafe", "memory", "race", guilty)
+    assert (proof.verdict, witness["obligation"], witness["hazard"], witness["pass"]) == (
+        "unsafe",
+        "memory",
+        "race",
+        guilty,
+    )
     assert witness["buffers"] == [function.__code__.co_varnames[function.__code__.co_argcount - 1]]
     assert witness["element"] in range(3)
     assert witness["lines"][-1]["text"] in ("a[1:] = a[:-1].clone()", "b.copy_(b.flip(0))")
     proof.write_html(tmp_path / "race.html")
     assert 'class="spot"' in (tmp_path / "race.html").read_text()
+
+
+@pytest.mark.parametrize("device", ["cpu", torch.device("cuda", 0)], ids=str)
+def test_the_offset_of_a_maximum_is_not_taken_to_reach_the_padding(device):
+    def function(x):
+        _, positions = F.max_pool2d(x, 3, 2, 1, return_indices=True)
+        return x.flatten(2).gather(2, positions.flatten(2))
+
+    proof = verify(function, (torch.randn(1, 2, 8, 8),), device=device)
+    assert proof, proof
+
+
+def test_the_parts_of_a_foreach_kernel_are_proved_for_a_gpu():
+    def function(xs, ys):
+        torch._foreach_add_(xs, torch._foreach_mul(ys, 2))
+
+    xs, ys = ([torch.randn(5), torch.randn(3, 7)] for _ in range(2))
+    proof = verify(function, (xs, ys), device="cuda")
+    assert proof, proof
 
 
 def test_a_proof_for_a_gpu_says_how_it_may_differ():
@@ -95,7 +121,11 @@ def test_a_stale_guard_is_refuted_although_the_calls_own_data_hide_it(tmp_path):
 
     both = torch.zeros(3)
     proof = verify(function, (torch.zeros(2), torch.zeros(2)), (both[:2], both[1:]))
-    assert (proof.verdict, proof.witness["obligation"], proof.witness["where"]) == ("unsafe", "effects", "call 2"), proof
+    assert (proof.verdict, proof.witness["obligation"], proof.witness["where"]) == (
+        "unsafe",
+        "effects",
+        "call 2",
+    ), proof
     assert proof.witness["counterexample"].startswith("on random data")
     assert not both.any()
     proof.write_html(tmp_path / "guard.html")
@@ -206,15 +236,19 @@ def test_without_isolation_the_hooks_and_the_state_are_put_back():
 
     def function(x):
         captured.add_(x)
-        return captured * 2
+        return captured * 2, F.dropout(x)
 
+    generator = torch.get_rng_state()
     assert verify(function, (torch.ones(3),), isolate=False)
     assert not captured.any()
-    assert torch.compile(function)(torch.ones(3)).tolist() == [2, 2, 2]
+    assert torch.equal(generator, torch.get_rng_state())
+    assert torch.compile(function)(torch.ones(3))[0].tolist() == [2, 2, 2]
 
 
 @slow
 def test_no_cpp_compiler_is_needed(tmp_path):
-    program = "import torch, fuseproof; assert fuseproof.verify(torch.nn.LayerNorm(64), (torch.randn(8, 64),), backward=True)"
+    program = (
+        "import torch, fuseproof; assert fuseproof.verify(torch.nn.LayerNorm(64), (torch.randn(8, 64),), backward=True)"
+    )
     environment = os.environ | {"CXX": str(tmp_path / "none"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)

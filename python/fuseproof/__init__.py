@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from fuseproof.checking.report import Report
 from fuseproof.checking.subject import Call, Subject, calls_of, uncompiled
 from fuseproof.launcher import binary_path, manual_path
 from fuseproof.verifying.proof import Proof
+
+if TYPE_CHECKING:
+    import torch
 
 __all__ = [
     "Call",
@@ -61,7 +65,7 @@ def verify(
     /,
     *calls: object,
     backward: bool = False,
-    device: str | None = None,
+    device: str | torch.device | None = None,
     isolate: bool = True,
     **options: object,
 ) -> Proof:
@@ -75,7 +79,9 @@ def verify(
 
     if not callable(function):
         raise TypeError(f"verify takes a function or a module first, and not a {type(function).__name__}")
-    return verify_subject(Subject(uncompiled(function), calls_of(calls), bool(backward), options), device, isolate)
+    return verify_subject(
+        Subject(uncompiled(function), calls_of(calls, "verify"), bool(backward), options), device, isolate
+    )
 
 
 def export(

@@ -32,10 +32,18 @@ struct Node {
   const Conflict* unexcused = nullptr;  ///< It is this node's own, or that of a pair under it.
 };
 
+using CallKey = std::pair<std::string_view, std::optional<size_t>>;
+
+CallKey key_of(const Statement& statement) {
+  return {statement.function, statement.lines.empty() ? std::nullopt : std::optional(*statement.lines.begin())};
+}
+
 class Comparer {
  public:
   Comparer(const Contents& contents, const Execution& needed, const Execution& given)
-      : contents_(contents), executions_{&needed, &given} {}
+      : contents_(contents), executions_{&needed, &given} {
+    for (const Statement& statement : needed.statements()) old_calls_.insert(key_of(statement));
+  }
 
   Comparison run(const std::vector<Claim>& claims, bool may_rewrite) && {
     std::vector<Node> roots(claims.size());
@@ -153,38 +161,58 @@ class Comparer {
     return false;
   }
 
-  bool is_excusable(const Pair& pair, const Conflict& conflict) {
-    // An argument that is left as it was passed may have lost its write.
-    if (conflict.argument && contents_[pair[1]].symbol == Symbol(symbol::Input{*conflict.argument})) return false;
-    const bool is_only_moved = is_certain(conflict) || (!conflict.user && pair[0] == pair[1]);
-    return !conflict.is_sensitive && !is_only_moved && contents_[pair[1]].kind != Term::Kind::Undefined &&
-           !has_sensitive_cone(0, pair[0]) && !has_sensitive_cone(1, pair[1]);
+  /// A term has another id once anything under it is rewritten, but its statement stays the same.
+  bool is_old(ContentId given) const {
+    const Statement* statement = statement_of(1, given);
+    return statement == nullptr ? is_input(given) : is_computed(1, given) && old_calls_.contains(key_of(*statement));
   }
 
-  void note_rewrite(const Pair& pair, const Conflict& conflict) {
-    const Statement* before = is_computed(0, pair[0]) ? statement_of(0, pair[0]) : nullptr;
+  /// Says whether the given leaf is an operand of the needed one, or lies a few operators under it.
+  bool lies_under(const Pair& pair) const {
+    constexpr size_t kMostTerms = 64;
+    const Statement* given = statement_of(1, pair[1]);
+    std::vector<ContentId> terms = parts_of(pair[0]);
+    for (size_t next = 0; next < std::min(terms.size(), kMostTerms); ++next) {
+      const Statement* own = statement_of(0, terms[next]);
+      if (terms[next] == pair[1] || (own != nullptr && given != nullptr && key_of(*own) == key_of(*given))) return true;
+      std::ranges::copy(parts_of(terms[next]), std::back_inserter(terms));
+    }
+    return false;
+  }
+
+  /// A rewrite makes a computed term into a new one, or removes operators. To take one old term for another is to read
+  /// in the wrong place, and an argument that is left as it was passed may have lost its write.
+  bool is_rewrite(const Pair& pair, const Conflict& conflict) const {
+    const Term& given = contents_[pair[1]];
+    if (given.kind == Term::Kind::Undefined || pair[0] == pair[1] || is_input(pair[0])) return false;
+    if (conflict.argument && given.symbol == Symbol(symbol::Input{*conflict.argument})) return false;
+    if (is_old(pair[1])) return lies_under(pair);
+    return is_computed(0, pair[0]) || statement_of(0, pair[0]) == nullptr;
+  }
+
+  bool is_excusable(const Pair& pair, const Conflict& conflict) {
+    return !conflict.is_sensitive && is_rewrite(pair, conflict) && !has_sensitive_cone(0, pair[0]) &&
+           !has_sensitive_cone(1, pair[1]);
+  }
+
+  void note_rewrite(const Pair& pair) {
+    const Statement* before = statement_of(0, pair[0]);
     const Statement* after = statement_of(1, pair[1]);
-    std::string change;
-    if (before != nullptr && (after == nullptr || executions_[0]->origin_of(pair[1]) != nullptr)) {
-      change = before->name + (after != nullptr && after->kind == Statement::Kind::Constant ? " folded" : " removed");
-    } else if (before != nullptr) {
-      change = after->kind == Statement::Kind::Constant ? before->name + " folded"
-                                                        : fmt::format("{} to {}", before->name, after->name);
-    } else if (after != nullptr && after->kind == Statement::Kind::Constant && !is_input(pair[0])) {
-      before = after;
-      change = "a constant tensor folded";
+    std::string change = before != nullptr ? before->name : "a constant tensor";
+    if (is_old(pair[1])) {
+      change += " removed";
     } else {
-      before = conflict.user ? statement_of(0, *conflict.user) : after;
-      change = before == nullptr ? "a constant replaced" : "the operands of " + before->name;
+      change += is_computed(1, pair[1]) ? " to " + after->name : " folded";
     }
     Lines& lines = result_.rewrites[change];
-    if (before != nullptr) lines.insert(before->lines.begin(), before->lines.end());
+    if (const Statement* named = before != nullptr ? before : after)
+      lines.insert(named->lines.begin(), named->lines.end());
   }
 
   void judge(Node& node, bool may_rewrite) {
     for (const auto& [pair, conflict] : node.conflicts) {
       if (may_rewrite && is_excusable(pair, conflict)) {
-        note_rewrite(pair, conflict);
+        note_rewrite(pair);
       } else if (node.unexcused == nullptr || (is_certain(conflict) && !is_certain(*node.unexcused))) {
         node.unexcused = &conflict;
       }
@@ -242,6 +270,7 @@ class Comparer {
 
   const Contents& contents_;
   std::array<const Execution*, 2> executions_;
+  std::set<CallKey> old_calls_;
   std::map<Pair, Node> nodes_;
   std::vector<Pair> pending_;
   /// A term is here if a search of a cone can stop at it: it pairs, or it is known to have no sensitive read under it.

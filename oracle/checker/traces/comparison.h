@@ -2,7 +2,8 @@
 //
 // Both sides are traced back to leaves, piece by piece. Two leaves *pair* if they are one function at the same
 // positions, and their operands are then compared in turn. Any other two are a *mismatch*, and nothing under it is
-// looked at. A mismatch may be excused as a rewrite of arithmetic, if no sensitive read leads to it and none lies in
+// looked at. A mismatch may be excused as a rewrite of arithmetic, if it makes a computed term into a new one or only
+// removes operators, and if no sensitive read leads to it and none lies in
 // its *cone*: the leaves under it that the other side neither has nor pairs with.
 //
 //   x.mul_(2); y = (x @ w).add(b)       add(mm(mul(x), w), b)  against  addmm(b, mul(x), w)

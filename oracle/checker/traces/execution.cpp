@@ -30,7 +30,11 @@ ContentId at_entry(Contents& contents, const Storage& storage, size_t id) {
 }  // namespace
 
 Execution::Execution(const Run& run, const Trace& trace, Contents& contents, Passing passing)
-    : contents_(contents), places_(run.storages.size()), last_writers_(places_.size()), sensitive_(trace.sensitive) {
+    : trace_(trace),
+      contents_(contents),
+      places_(run.storages.size()),
+      last_writers_(places_.size()),
+      sensitive_(trace.sensitive) {
   std::iota(places_.begin(), places_.end(), 0);
   for (size_t id : places_) memory_.push_back(at_entry(contents, run.storages[id], id));
   for (const Statement& statement : trace.statements) {

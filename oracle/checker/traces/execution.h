@@ -18,6 +18,8 @@ class Execution {
 
   Execution(const Run& run, const Trace& trace, Contents& contents, Passing passing = Passing::ByValue);
 
+  const std::vector<Statement>& statements() const { return trace_.statements; }
+
   /// Returns the bytes that the view has at exit.
   TensorBytes bytes_of(const View& view) const;
   bool is_sensitive(const View& view) const { return sensitive_.contains(places_[view.storage]); }
@@ -29,6 +31,7 @@ class Execution {
   void apply(const Statement& statement);
   void store(const View& view, TensorBytes bytes);
 
+  const Trace& trace_;
   Contents& contents_;
   std::vector<size_t> places_;  ///< Each storage is itself, unless it has been passed another to share.
   std::vector<ContentId> memory_;

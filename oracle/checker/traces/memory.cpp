@@ -46,7 +46,8 @@ void explain(const Schedule& schedule, Witness witness, Objection& objection) {
       objection.lines.insert(lines.begin(), lines.end());
   }
   if (step.is_inexact || writing.is_inexact) {
-    objection.reason = "a condition on data decides whether this happens: " + witness.explanation;
+    objection.reason =
+        "a condition or an index that is not followed decides whether this happens: " + witness.explanation;
     return;
   }
   for (const plan::Value* value : {writer.first_version, victim.first_version}) {

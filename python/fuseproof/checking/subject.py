@@ -17,7 +17,7 @@ class Call:
         self.kwargs = kwargs
 
 
-def calls_of(given: Sequence[object]) -> list[Call]:
+def calls_of(given: Sequence[object], taker: str = "check") -> list[Call]:
     calls = []
     for each in given or [()]:
         if isinstance(each, tuple):
@@ -27,7 +27,7 @@ def calls_of(given: Sequence[object]) -> list[Call]:
         elif isinstance(each, Call):
             calls.append(each)
         else:
-            hint = "check(f, *calls)" if isinstance(each, list) else "check(f, (x,)) or check(f, (x, y))"
+            hint = f"{taker}(f, *calls)" if isinstance(each, list) else f"{taker}(f, (x,)) or {taker}(f, (x, y))"
             raise TypeError(f"each call is a tuple of arguments, as in {hint}, and not a {type(each).__name__}")
     return calls
 

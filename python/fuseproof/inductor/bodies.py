@@ -98,6 +98,8 @@ class Kernel:
     # For each buffer that it touches, the variable of the wrapper that it takes the address from.
     pointers: dict[str, str]
     problem: str | None = None
+    # The nests run at the same time, as the parts of a foreach kernel do on a GPU.
+    is_concurrent: bool = False
 
 
 class BodyReader(DefaultHandler):

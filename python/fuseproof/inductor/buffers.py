@@ -2,16 +2,17 @@
 
 import bisect
 import contextlib
-import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import sympy
 import torch
-from torch._inductor import ir
+from torch._inductor import ir, lowering
 from torch._inductor.graph import GraphLowering
 from torch._inductor.virtualized import V
+from torch.utils import _pytree as pytree
 
 from fuseproof.inductor.patching import wrapped
 from fuseproof.inductor.readers import Reader
@@ -28,7 +29,14 @@ class Buffer:
     is_uninitialised: bool = False
     # If it is a later version of its parent, this operation's turn is when the graph has it written.
     written_at: int | None = None
-    made_at: int | None = None
+
+
+@dataclass
+class Operand:
+    """A buffer, or a view of it with these sizes, strides and offset."""
+
+    buffer: str
+    view: tuple[list[sympy.Expr], list[sympy.Expr], sympy.Expr] | None
 
 
 @dataclass
@@ -37,13 +45,33 @@ class Operation:
     origins: list[torch.fx.Node]
     reads: list[str]
     writes: list[str]
+    # Only a library call has these. One that takes `out=` is given them in this order.
+    operands: list[Operand]
+    has_ordered_operands: bool
+
+
+def _layers_of(value: object) -> Iterator[object]:
+    while isinstance(value, ir.MutableBox | ir.BaseView):
+        yield value
+        value = value.data
+    yield value
 
 
 def name_of(value: object) -> str | None:
     """Returns the buffer that a lowered value is, or is a view of."""
-    while isinstance(value, ir.MutableBox | ir.BaseView):
-        value = value.data
-    return value.get_name() if isinstance(value, ir.Buffer) else None
+    *_, inner = _layers_of(value)
+    return inner.get_name() if isinstance(inner, ir.Buffer) else None
+
+
+def _box_of(value: object) -> int | None:
+    """Lowered values that alias have one box, whether or not it is a buffer yet."""
+    return next((id(layer) for layer in _layers_of(value) if isinstance(layer, ir.StorageBox)), None)
+
+
+def _operand_of(value: object) -> Operand | None:
+    views = [layer.layout for layer in _layers_of(value) if isinstance(layer, ir.ReinterpretView)]
+    view = (list(views[0].size), list(views[0].stride), sum(each.offset for each in views)) if views else None
+    return Operand(name, view) if (name := name_of(value)) else None
 
 
 def _buffer_of(buffer: Any, turn: int | None) -> Buffer:
@@ -64,17 +92,17 @@ class Lowering:
         self.buffers: dict[str, Buffer] = {}
         self.operations: dict[str, Operation] = {}
         self.inputs: list[str] = []
-        self.outputs: list[str | None] = []
+        self.outputs: list[Operand | None] = []
         # For each node: the buffer that its value lies in, and how many operations there were once it was lowered.
         self.homes: dict[torch.fx.Node, str | None] = {}
         self.ends: dict[torch.fx.Node, int] = {}
+        # For each node: every buffer that its value has lain in, its box, and the boxes that it gave other buffers.
+        self.all_homes: dict[torch.fx.Node, set[str]] = defaultdict(set)
+        self.boxes: dict[torch.fx.Node, int] = {}
+        self.swaps: dict[torch.fx.Node, list[int]] = defaultdict(list)
         self._starts: dict[torch.fx.Node, int] = {}
-        self._sizes: dict[str, int] = {}
         self._values: dict[torch.fx.Node, object] = {}
         self._mutation_turns: dict[str, int] = {}
-
-    def sizes_in(self, arguments: list[Any]) -> dict[str, int]:
-        return {symbol: arguments[position] for symbol, position in self._sizes.items()}
 
     def turns_of(self, node: torch.fx.Node) -> range:
         """Returns the operations that were made while the node was lowered."""
@@ -84,7 +112,19 @@ class Lowering:
         self._starts[node] = len(graph.operations)
         value = self._values[node] = original(graph, node)
         self.ends[node] = len(graph.operations)
+        for each in (node, *node.all_input_nodes):
+            self.all_homes[each].update(filter(None, [name_of(self._values.get(each))]))
+        if box := _box_of(value):
+            self.boxes[node] = box
         return value
+
+    def _mutate_to(self, original: Callable[..., object], changed: object, *args: object, **kwargs: object) -> object:
+        """A write to a value that Inductor owns need be no store, if the value's box can take the new buffer."""
+        stores = len(self._mutation_turns)
+        result = original(changed, *args, **kwargs)
+        if len(self._mutation_turns) == stores and (box := _box_of(changed)):
+            self.swaps[V.graph.current_node].append(box)
+        return result
 
     def _realize_into(self, original: Callable[..., Any], *args: object, **kwargs: object) -> object:
         # A buffer that was made long before may be turned into the write, and its own turn would then be too early.
@@ -102,17 +142,17 @@ class Lowering:
             is_call = isinstance(operation, ir.ExternKernel)
             reads = [read.name for read in operation.get_read_writes().reads] if is_call else []
             origins = [origin] if (origin := operation.get_origin_node()) else list(operation.get_origins())
-            self.operations[operation.get_operation_name()] = Operation(reader, origins, reads, written)
+            operands = (
+                list(filter(None, map(_operand_of, pytree.tree_leaves(list(operation.inputs))))) if is_call else []
+            )
+            self.operations[operation.get_operation_name()] = Operation(
+                reader, origins, reads, written, operands, isinstance(operation, ir.ExternKernelOut)
+            )
         code = original(graph)
         turns.update(self._mutation_turns)
-        self.buffers = {
-            name: dataclasses.replace(_buffer_of(each, turns.get(name)), made_at=turns.get(name))
-            for name, each in graph.name_to_buffer.items()
-        }
+        self.buffers = {name: _buffer_of(each, turns.get(name)) for name, each in graph.name_to_buffer.items()}
         self.inputs = list(graph.graph_input_names)
-        given = [graph.graph_inputs.get(name) for name in self.inputs]
-        self._sizes = {each.name: position for position, each in enumerate(given) if isinstance(each, sympy.Symbol)}
-        self.outputs = list(map(name_of, graph.graph_outputs))
+        self.outputs = list(map(_operand_of, graph.graph_outputs))
         self.homes = {node: name_of(value) for node, value in self._values.items() if isinstance(value, ir.TensorBox)}
         self._values.clear()
         return code
@@ -121,6 +161,7 @@ class Lowering:
     def reading(self) -> Iterator[None]:
         with (
             wrapped(GraphLowering, "run_node", self._run_node),
+            wrapped(lowering, "mutate_to", self._mutate_to),
             wrapped(GraphLowering, "codegen", self._codegen),
             wrapped(ir.MutationLayoutSHOULDREMOVE, "realize_into", self._realize_into),
         ):

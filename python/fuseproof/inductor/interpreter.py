@@ -168,6 +168,9 @@ class Interpreter:
     def end(self, operation: str, variables: Variables) -> None:
         """A library call runs as it is."""
 
+    def stop(self, variables: Variables) -> None:
+        """The results are returned as they are."""
+
 
 def interpret(lowered: Lowered, arguments: list[Any]) -> list[Any]:
     with torch.no_grad(), torch.autocast("cpu", enabled=False):

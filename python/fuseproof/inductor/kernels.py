@@ -4,12 +4,13 @@ The wrapper then calls us where it would call the kernel, so that no kernel is e
 """
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
 from torch._inductor import cpu_vec_isa, ir, scheduler
-from torch._inductor.codegen import cpp, triton, wrapper
+from torch._inductor.codegen import cpp, triton, triton_combo_kernel, wrapper
 from torch._inductor.codegen.common import RemovedArg
 from torch._inductor.virtualized import V
 
@@ -58,16 +59,24 @@ class NestReader:
         self.nest.removed = removed - self.nest.local_arrays.keys()
 
 
-def _pointers_of(nests: list[Nest], arguments: Any) -> dict[str, str]:
-    pointers = {}
+def _parameter_for(name: str, arguments: Any) -> str:
+    real = V.graph.scheduler.mutation_real_name.get(name, name)
+    shared = arguments.inplace_buffers.get(real)
+    if shared is not None and not isinstance(shared, RemovedArg):
+        return str(shared.inner_name)
+    names = [table[real] for table in (arguments.output_buffers, arguments.input_buffers) if real in table]
+    return str(next((each for each in names if not isinstance(each, RemovedArg)), name))
+
+
+def _parameters_of(nests: list[Nest], arguments: Any) -> dict[str, str]:
+    """Returns the parameter of the kernel through which each buffer is reached."""
+    parameters = {}
     for nest in nests:
         for statement in (each for phase in nest.phases for each in phase.statements):
             made = [load.buffer for load in statement.loads if not load.forwarded_from]
             for name in made + [store.buffer for store in statement.stores if store.buffer not in nest.removed]:
-                real = V.graph.scheduler.mutation_real_name.get(name, name)
-                shared = arguments.inplace_buffers.get(real)
-                pointers[name] = real if shared is None or isinstance(shared, RemovedArg) else shared.other_names[-1]
-    return pointers
+                parameters[name] = nest.local_arrays.get(name) or _parameter_for(name, arguments)
+    return parameters
 
 
 class KernelReader:
@@ -79,7 +88,8 @@ class KernelReader:
         self._readers: dict[object, list[NestReader]] = {}
         self._proxy: object = None
         self._finished: list[NestReader] = []
-        self._calling: Kernel | None = None
+        # This kernel is about to be called, and has these parameters.
+        self._calling: tuple[Kernel, list[str]] | None = None
 
     def _codegen_nodes(self, original: Callable[..., None], proxy: Any, nodes: list[Any]) -> None:
         self._proxy = proxy
@@ -130,15 +140,17 @@ class KernelReader:
         original(group, proxy, nodes)
 
     @contextlib.contextmanager
-    def _calling_kernel(self, readers: list[NestReader], arguments: object) -> Iterator[None]:
+    def _calling_kernel(self, readers: list[NestReader], arguments: object, parameters: list[str]) -> Iterator[Kernel]:
         nests = [reader.nest for reader in readers]
         problem = next((reader.problem for reader in readers if reader.problem), None)
-        self._calling = Kernel(nests, _pointers_of(nests, arguments), problem) if nests else None
-        yield
+        kernel = Kernel(nests, _parameters_of(nests, arguments), problem)
+        self._calling = (kernel, parameters) if nests else None
+        yield kernel
         self._calling = None
 
     def _call_cpp(self, original: Callable[..., None], group: Any, *args: object) -> None:
-        with self._calling_kernel(self._finished, group.args):
+        parameters = [declaration.split()[-1] for declaration in group.args.cpp_argdefs()[0]]
+        with self._calling_kernel(self._finished, group.args, parameters):
             original(group, *args)
         self._finished = []
 
@@ -148,21 +160,30 @@ class KernelReader:
         original(kernel)
 
     def _call_triton(self, original: Callable[..., None], kernel: Any, *args: object, **kwargs: object) -> None:
-        readers = self._readers.pop(kernel, [])
+        parts = getattr(kernel, "sub_kernels", [kernel])
+        readers = [reader for part in parts for reader in self._readers.pop(part, [])]
         for reader in readers:
-            reader.finish(*kernel.removed_buffers, *kernel.inplaced_to_remove)
+            reader.finish(*(name for part in parts for name in (*part.removed_buffers, *part.inplaced_to_remove)))
             if kernel.args.workspace_args:
                 reader.problem = "a kernel passes partial results through a workspace"
-        with self._calling_kernel(readers, kernel.args):
+        parameters = [parameter.name for parameter in kernel.args.python_argdefs()[0]]
+        with self._calling_kernel(readers if len(readers) == len(parts) else [], kernel.args, parameters) as read:
+            read.is_concurrent = len(parts) > 1
             original(kernel, *args, **kwargs)
 
     def _write_call(self, _: object, code: Any, name: str, arguments: list[object], **__: object) -> None:
-        kernel = self._calling or Kernel([], {}, f"{name} is a template, or a kernel of the user's")
-        passed = {*map(str, arguments), *(name for nest in kernel.nests for name in nest.local_arrays)}
-        if missing := {name for name in kernel.pointers.values() if not passed & {name, f"{name}.item()"}}:
-            kernel.problem = f"{name} is not passed {min(missing)}, which it uses"
+        unknown = Kernel([], {}, f"{name} is a template, a kernel of the user's, or of another kind that is not known")
+        kernel, parameters = self._calling or (unknown, [])
+        passed = {
+            parameter: str(given).removesuffix(".item()")
+            for parameter, given in zip(parameters, arguments, strict=False)
+        }
+        passed |= {array: array for nest in kernel.nests for array in nest.local_arrays.values()}
+        if missing := [buffer for buffer, parameter in kernel.pointers.items() if parameter not in passed]:
+            kernel.problem = f"{name} is not passed {missing[0]}, which it uses"
+        pointers = {buffer: passed.get(parameter, "") for buffer, parameter in kernel.pointers.items()}
         code.writeline(f"fuseproof.launch({len(self.kernels)}, locals())")
-        self.kernels.append(kernel)
+        self.kernels.append(dataclasses.replace(kernel, pointers=pointers))
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -174,6 +195,7 @@ class KernelReader:
             wrapped(cpp.KernelGroup, "call_kernel", self._call_cpp),
             wrapped(triton.TritonKernel, "codegen_body", self._flush_triton),
             wrapped(triton.TritonKernel, "call_kernel", self._call_triton),
+            wrapped(triton_combo_kernel.ComboKernel, "call_kernel", self._call_triton),
             wrapped(wrapper.PythonWrapperCodegen, "generate_kernel_call", self._write_call),
             wrapped(wrapper.PythonWrapperCodegen, "define_kernel", lambda *_, **__: None),
         ):

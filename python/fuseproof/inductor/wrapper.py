@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import torch
 from torch._inductor import scheduler
+from torch._inductor.codegen.wrapper import PythonWrapperCodegen
 from torch._inductor.graph import GraphLowering
 
 from fuseproof.inductor.patching import wrapped
@@ -31,6 +32,7 @@ class Machine(Protocol):
     def launch(self, kernel: int, variables: Variables) -> None: ...
     def begin(self, operation: str, variables: Variables) -> None: ...
     def end(self, operation: str, variables: Variables) -> None: ...
+    def stop(self, variables: Variables) -> None: ...
 
 
 def _is_a_guard(statement: ast.stmt) -> bool:
@@ -93,10 +95,16 @@ class Wrapper:
         original(node, code)
         code.writeline(f"fuseproof.end({node.get_name()!r}, locals())")
 
+    @staticmethod
+    def _return(original: Callable[..., None], code: Any, names: list[str]) -> None:
+        code.wrapper_call.writeline("fuseproof.stop(locals())")
+        original(code, names)
+
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         with (
             wrapped(GraphLowering, "_compile_to_module_lines", self._load),
             wrapped(scheduler.ExternKernelSchedulerNode, "codegen", self._bracket),
+            wrapped(PythonWrapperCodegen, "generate_return", self._return),
         ):
             yield

@@ -42,7 +42,7 @@ class Capture:
         self._title = title
         self._interprets = interprets and not for_gpu
         self._backward = backward
-        self._for_gpu = for_gpu
+        self.for_gpu = for_gpu
         self._assumed = dict.fromkeys([*ASSUMED, *(gpu.DIFFERENCES if for_gpu else ())])
         self._runs: dict[Hashable, Run] = {}
         self._graphs = 0
@@ -93,7 +93,7 @@ class Capture:
     def watching(self) -> Iterator[None]:
         with (
             self.hooks.installed(),
-            gpu.pretending() if self._for_gpu else contextlib.nullcontext(),
+            gpu.pretending() if self.for_gpu else contextlib.nullcontext(),
             wrapped(torch._TorchCompileInductorWrapper, "__call__", self._backend),
         ):
             yield
@@ -103,7 +103,7 @@ class Capture:
         traced = []
         for run in self._runs.values():
             name = ", ".join([f"call {run.call}"] * (self.call > 1) + [f"graph {run.graph}"] * (self._graphs > 1))
-            traced.append(RunCapture(run, name, self.table, self._assumed, self._for_gpu).to_json())
+            traced.append(RunCapture(run, name, self.table, self._assumed, self.for_gpu).to_json())
         return traced
 
     def document(self, runs: list[dict[str, object]]) -> dict[str, object]:

@@ -66,7 +66,7 @@ class Demand:
         self._domains = domains
         self.of_term: dict[Term, Condition] = defaultdict(frozenset)
         # These may be listed where they do not happen.
-        self.inexact: set[Term] = set()
+        self.inexact: set[Term | Store] = set()
         self._numbers: dict[Term, Cases | None] = {}
         self._conditions: dict[tuple[Term, bool], Condition | None] = {}
         self._phases = {load: phase for phase in nest.phases for each in phase.statements for load in each.loads}

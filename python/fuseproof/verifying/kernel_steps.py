@@ -12,12 +12,13 @@ from fuseproof.inductor.patching import NotUnderstoodError
 from fuseproof.inductor.wrapper import Variables
 from fuseproof.verifying.demand import Condition, Demand
 from fuseproof.verifying.domains import Domains
-from fuseproof.verifying.linear import Variable, guards_of
+from fuseproof.verifying.linear import Guards, Linear, Variable, guards_of
 from fuseproof.verifying.lines import Lines
-from fuseproof.verifying.places import GraphFacts, Places
+from fuseproof.verifying.places import GraphFacts, Places, all_of
 from fuseproof.verifying.plan import Access, Place, Plan, Space, Step
 
 FORWARDING = "a load takes its value from a store of the same loop, which is of another element"
+ASTRAY = "the kernel is passed other memory than the buffer that it stores"
 
 
 class KernelSteps:
@@ -40,22 +41,30 @@ class KernelSteps:
         self._lines_of = lines_of
         self._domains = Domains(kernel, variables)
         self._local_spaces: dict[str, Space] = {}
-        self._forwarding: list[Step] = []
+        # These steps read a place that nothing writes, wherever something is wrong that a plan cannot say otherwise.
+        self._refutations: list[Step] = []
+        # Nests that run at the same time are the iterations of one more loop, each under a guard.
+        self._part = [Variable("part", len(kernel.nests))] * (kernel.is_concurrent and len(kernel.nests) > 1)
+        self._in_part: Guards = frozenset()
         # The next step shares this many axes with the one before it.
         self._fused_axes = 0
 
     def add(self) -> None:
-        for nest in self._kernel.nests:
+        for number, nest in enumerate(self._kernel.nests):
+            if self._part:
+                self._in_part = frozenset(
+                    {Linear.of(self._part[0]) - number, Linear(number) - Linear.of(self._part[0])}
+                )
             self._nest, self._demand = nest, Demand(nest, self._domains)
             for phase in nest.phases:
                 self._demand.need_all_of(phase)
             for phase in nest.phases:
                 self._add_phase(phase)
-        for step in self._forwarding:
+        for step in self._refutations:
             self._plan.add_step(step)
 
     def _digits(self, phase: Phase, axes: int | None = None) -> list[Variable]:
-        return [digit for axis in list(phase.axes.items())[:axes] for digit in self._domains.digits(*axis)]
+        return self._part + [digit for axis in list(phase.axes.items())[:axes] for digit in self._domains.digits(*axis)]
 
     def _add_phase(self, phase: Phase) -> None:
         domain = self._digits(phase)
@@ -100,14 +109,28 @@ class KernelSteps:
         if not where:
             return []
         place, dtype, first = self._locate(access.buffer)
-        if place is None and isinstance(access, Store):
-            raise NotUnderstoodError(f"a kernel stores {access.buffer} through a pointer to other memory")
-        cases = [(guards | more, form) for guards, form in self._demand.cases(access.index) for more in where]
+        cases = [
+            (guards | more | self._in_part, form) for guards, form in self._demand.cases(access.index) for more in where
+        ]
         if place is None:
             size = (max(form.bounds[1] for _, form in cases) + 1) * dtype.itemsize
             place = self._places.nowhere(access.buffer, dtype, size)
         is_uncertain = isinstance(access, Store) and (access.mode is not None or self._demand.is_inexact(access))
-        return [Access(place, dtype, form + first, guards, is_uncertain=is_uncertain) for guards, form in cases]
+        accesses = [Access(place, dtype, form + first, guards, is_uncertain=is_uncertain) for guards, form in cases]
+        has_lookups = not access.index.free_symbols.isdisjoint(self._nest.indirects)
+        return [each for each in accesses if not has_lookups or self._keep_in_range(each, access)]
+
+    def _keep_in_range(self, access: Access, made: Load | Store) -> bool:
+        """An index that is data is assumed to be in range, also where Inductor has folded it into a larger one.
+
+        The offset of a maximum within a padded window, for one, is never that of the padding.
+        """
+        last = access.place.size // min(access.dtype.itemsize, 8) - 1
+        guards = guards_of([access.position, access.position * -1 + last])
+        if guards:
+            access.guards |= guards
+            self._demand.inexact.add(made)
+        return guards is not None
 
     def _add_read(self, step: Step, load: Load, statement: Statement, where: Condition) -> None:
         reader = load.reader or self._lowering.operations[statement.operation].reader
@@ -141,7 +164,7 @@ class KernelSteps:
                         if way is not None
                         for where in self._demand.of_term[load]
                     ]
-            self._forwarding += [wrong] * bool(wrong.reads)
+            self._refutations += [wrong] * bool(wrong.reads)
         # The store may also be of another version than the graph means, which only a buffer that is mutated can have.
         if self._lowering.buffers[store.buffer].written_at is not None:
             self._add_read(step, dataclasses.replace(load, buffer=store.buffer), statement, self._demand.of_term[load])
@@ -164,11 +187,20 @@ class KernelSteps:
             if self._is_in_place(store.buffer):
                 step.placed_by = "in-place buffers"
             where = self._demand.where_changing(store, lambda load, store=store: self._keeps(store, load))  # type: ignore[misc]
-            for access in self._accesses(store, where):
-                step.writes.append(access)
-                step.is_inexact |= self._demand.is_inexact(store)
-                self._places.note_write(access, store.buffer)
+            place, _, _ = self._locate(store.buffer)
+            if place is None:
+                self._refute(f"a store of {statement.operation}", store.buffer, step.lines, ASTRAY)
+                continue
+            accesses = self._accesses(store, where)
+            step.writes += accesses
+            step.is_inexact |= self._demand.is_inexact(store)
+            self._places.note_write(place, accesses, self._lowering.buffers[store.buffer].written_at)
         return step
+
+    def _refute(self, name: str, buffer: str, lines: Lines, remark: str) -> None:
+        step = Step(name, lines=lines, remark=remark, placed_by="the wrapper")
+        step.reads.append(all_of(self._places.nowhere(buffer, torch.uint8, 1)))
+        self._refutations.append(step)
 
     def _is_in_place(self, name: str) -> bool:
         pointers, root_of = self._kernel.pointers, self._places.root_of

@@ -16,7 +16,9 @@ Lines = tuple[int, ...]
 @functools.lru_cache(maxsize=4096)
 def _innermost_users_frame(stack_trace: str) -> tuple[str, int] | None:
     frames = [(file, int(number)) for file, number in FRAME.findall(stack_trace)]
-    return next((frame for frame in reversed(frames) if not frame[0].startswith(NOT_THE_USERS)), None)
+    users = [frame for frame in frames if not frame[0].startswith(NOT_THE_USERS)]
+    # A model that is made of PyTorch's own modules has no line of the user's.
+    return next(reversed(users or frames), None)
 
 
 class LineTable:

@@ -30,6 +30,7 @@ class Schema:
     parameters: tuple[str, ...]
     defaults: dict[str, object]
     written: tuple[str, ...]
+    outs: tuple[str, ...]
     # For each result, the parameter that it is, if it is one.
     returned: tuple[str | None, ...]
     is_view: bool
@@ -58,6 +59,7 @@ def schema_of(operator: Any) -> Schema:
         tuple(each.name for each in schema.arguments),
         {each.name: each.default_value for each in schema.arguments if each.has_default_value()},
         tuple(each.name for each in written),
+        tuple(each.name for each in written if each.is_out),
         tuple(returned),
         (has_view or changes_a_view or (is_pytorchs and name in UNDECLARED_VIEWS)) and name != "lift_fresh",
         torch._C._dispatch_has_kernel(operator.name())

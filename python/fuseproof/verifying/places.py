@@ -4,7 +4,6 @@ Which buffers are one place comes from the lowering. Where a place lies comes fr
 so a buffer that is reused, made in place or taken from a pool simply lies on the bytes of another.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 import torch
@@ -28,8 +27,11 @@ class GraphFacts:
     last_writers: dict[torch.fx.Node | None, dict[torch.fx.Node, torch.fx.Node]] = field(default_factory=dict)
     # These write a storage that another of their operands lies in. Each has the pass that left it so.
     overlapping: dict[torch.fx.Node, str] = field(default_factory=dict)
-    # These write in place. Each has the position of its last statement in the trace.
-    statements: dict[torch.fx.Node, int] = field(default_factory=dict)
+    # For each node: its statements in the trace, the storage of its value, and the storages that it writes in place.
+    spans: dict[torch.fx.Node, range] = field(default_factory=dict)
+    storages: dict[torch.fx.Node, int] = field(default_factory=dict)
+    written: dict[torch.fx.Node, set[int]] = field(default_factory=dict)
+    makers: dict[int, torch.fx.Node] = field(default_factory=dict)
 
 
 def first_byte(tensor: Tensor) -> int:
@@ -114,34 +116,19 @@ class Places:
             position += Linear.of(loops[-1]) * stride
         return Access(place, tensor.dtype, position, loops=loops or [Variable("loop", 1)])
 
-    def note_write(self, access: Access, name: str, turn: int | None = None) -> None:
-        """The first contents of a buffer come before all of its uses, whenever they were lowered."""
-        buffer = self._lowering.buffers.get(name)
-        turn = turn if turn is not None else buffer.written_at if buffer else None
+    def note_write(self, place: Place, accesses: list[Access], turn: int | None) -> None:
+        """The first contents of a buffer have no turn, and come before all of its uses, whenever they were lowered."""
         if turn is not None:
-            access.order = 2 * turn + 1
-            access.place.mutations.append(turn)
+            place.mutations.append(turn)
+            for access in accesses:
+                access.order = 2 * turn + 1
 
     def note_read(self, access: Access, reader: Reader, operand: torch.fx.Node | None = None) -> None:
         self._reads.append((access, reader, operand))
 
-    def _identity_of(self, name: str) -> object:
+    def identity_of(self, name: str) -> object:
         root = self.root_of(name)
         return self.by_name.get(root, root)
-
-    def first_missed_write(self, facts: GraphFacts) -> torch.fx.Node | None:
-        """Finds a write in place whose readers are lowered to another buffer than it wrote or made."""
-        lowering = self._lowering
-        touched: dict[int | None, set[object]] = defaultdict(set)
-        for name, buffer in lowering.buffers.items():
-            for turn in (buffer.made_at, buffer.written_at):
-                touched[turn].add(self._identity_of(name))
-        for operand, writer in (each for operands in facts.last_writers.values() for each in operands.items()):
-            if writer in facts.statements and operand in lowering.homes and (turns := lowering.turns_of(writer)):
-                home = self._identity_of(lowering.homes[operand] or "")
-                if not any(home in touched[turn] for turn in turns):
-                    return writer
-        return None
 
     def order_reads(self, facts: GraphFacts) -> None:
         """A read should see the write that its operand last had in the graph, and no later one.

@@ -24,15 +24,14 @@ from fuseproof.inductor.graphs import Values
 from fuseproof.inductor.patching import NotUnderstoodError
 from fuseproof.storages import place_of
 from fuseproof.verifying.arguments import StandIns
+from fuseproof.verifying.departures import LOWERING, Departures, Seen
 from fuseproof.verifying.dry import Layout, Memory
 from fuseproof.verifying.lines import Lines, LineTable
-from fuseproof.verifying.operators import OVERLAPS
 from fuseproof.verifying.places import GraphFacts
 from fuseproof.verifying.planner import Planner
 from fuseproof.verifying.stages import FinalStage, FunctionalStage, PureStage, Stage
 from fuseproof.verifying.tracer import Trace, Tracer
 
-LOWERING = "Inductor's lowering"
 RUNTIME = "AOTAutograd's guards or runtime wrappers"
 
 
@@ -75,8 +74,7 @@ class RunCapture:
         self._gaps: list[dict[str, object]] = []
         self._schedules: list[dict[str, object]] = []
         self._pass_for_results = RUNTIME
-        # For some statements of the final graph: how the operands of the call that the wrapper makes overlap.
-        self._overlaps: dict[int, str] = {}
+        self._departures = Departures()
         self._cotangents: dict[str, Tensor] = {}
         self._visible: set[int] = set()
 
@@ -143,10 +141,9 @@ class RunCapture:
         self._tracer.marks_sensitive, self._tracer.lines = False, ()
         return results
 
-    def _run_wrapper(self, lowered: Lowered, arguments: list[Any]) -> tuple[list[Any], set[int]]:
-        """Also returns the positions of the results that are not views of an argument."""
+    def _run_wrapper(self, lowered: Lowered, arguments: list[Any]) -> tuple[list[Any], Seen]:
         if not lowered.wrapper.text:
-            return list(lowered.boxed(list(arguments))), set()
+            return list(lowered.boxed(list(arguments))), Seen()
         if line := lowered.wrapper.unknown_line:
             raise NotUnderstoodError(f"the wrapper has the line `{line[:80]}`")
         last = self._stages[-1] if self._stages else None
@@ -160,17 +157,14 @@ class RunCapture:
         try:
             with self._tracer.into(), self._tracer, gpu.an_h100() if self._for_gpu else contextlib.nullcontext():
                 results = lowered.run(list(arguments), planner)
-            computed = planner.leave(results)
-            if (lines := planner.missed_write()) is not None:
-                self._gap("memory", "a write in place seems to go to another buffer than its readers get", lines)
-            self._overlaps |= {
-                facts.statements[x]: text for x, text in planner.overlaps.items() if x in facts.statements
-            }
+            planner.leave(results)
+            if isinstance(last, FinalStage):
+                planner.note_departures(self._departures, last.trace)
         finally:
             self._tracer.observer = None
             name = ", ".join(filter(None, [self._name, "the backward pass" * lowered.is_backward]))
             self._schedules.append(planner.finish(name, kept))
-        return results, computed
+        return results, planner.seen
 
     def _bind(self, results: list[Any], values: list[Any], computed: set[int]) -> None:
         """What the wrapper computes is taken to be what the graph does. An argument that it returns is what it is."""
@@ -186,10 +180,12 @@ class RunCapture:
         with _disable_current_modes(), torch.no_grad(), torch._C._DisableAutocast():
             given = [x.detach() if isinstance(x, Tensor) else x for x in arguments]
             staged = self._trace_stages(lowered, given)
-            results, computed = self._run_wrapper(lowered, given)
+            results, seen = self._run_wrapper(lowered, given)
             for stage, values in zip(self._stages, staged, strict=False):
                 with self._tracer.into(stage.trace):
-                    self._bind(results, values, computed)
+                    self._bind(results, values, seen.computed)
+            for position in sorted(seen.wrong_results) if self._stages else ():
+                self._departures.garble_result(self._stages[-1].trace, self._memory.view_of(results[position]))
             if not lowered.is_backward and self._stages:
                 self._blame_for_results(staged, results, given)
         # An argument that is returned as it is must be the very same tensor, which the runtime wrappers rely on.
@@ -248,17 +244,6 @@ class RunCapture:
             if needed is not None:
                 yield name, False, view(needed), view(compiled.gradients.get(name)), "the backward pass"
 
-    def _traces(self) -> list[Trace]:
-        """If the wrapper gives a custom operator other overlaps than the final graph does, that is one more stage."""
-        traces = [stage.trace for stage in self._stages]
-        if not traces:
-            return []
-        lowered = Trace(LOWERING, statements=list(traces[-1].statements), sensitive=traces[-1].sensitive)
-        for position, overlap in self._overlaps.items():
-            kind, function, *rest = lowered.statements[position]
-            lowered.statements[position] = (kind, str(function).partition(OVERLAPS)[0] + overlap, *rest)
-        return traces + [lowered] * (lowered.statements != traces[-1].statements)
-
     def to_json(self) -> dict[str, object]:
         results: list[tuple[object, ...]] = []
         try:
@@ -268,13 +253,15 @@ class RunCapture:
             self._stages.clear()
         for argument, value in self._tracer.numbers_taken.items():
             self._assumed[f"{argument} is {value!r}, since a graph takes it as a number"] = None
+        traces = [stage.trace for stage in self._stages]
+        traces += self._departures.applied_to(traces[-1]) if traces else []
         return {
             "name": self._name,
             "gaps": self._gaps,
             "storages": self._memory.rows,
             "results": results,
             "source": self._source.to_json(),
-            "stages": [trace.to_json() for trace in self._traces()],
+            "stages": [trace.to_json() for trace in traces],
             "schedules": self._schedules,
         }
 

@@ -134,6 +134,9 @@ class FinalStage(Stage):
         graph: Graph = lowered.final
         self._values, self.facts = dict(zip(graph.inputs, arguments, strict=True)), GraphFacts()
         writers = {storage: node for node in graph.inputs for storage in self._storages(node)}
+        self.facts.makers = dict(writers)
+        if lowered.is_backward:
+            self.trace.made_by = f"{REINPLACING}, or the tensors that are saved for the backward pass"
 
         def note_reads(reader: torch.fx.Node | None, operands: list[torch.fx.Node]) -> None:
             self.facts.last_writers[reader] = {x: writers[storage] for x in operands for storage in self._storages(x)}
@@ -141,12 +144,14 @@ class FinalStage(Stage):
         for call in graph.calls:
             note_reads(call.node, call.operands)
             self._tracer.written.clear()
+            start = len(self.trace.statements)
             self._run(call)
-            if self._tracer.written:
-                self.facts.statements[call.node] = len(self.trace.statements) - 1
+            self.facts.spans[call.node] = range(start, len(self.trace.statements))
+            self.facts.written[call.node] = set(self._tracer.written)
             writers.update(dict.fromkeys(self._tracer.written, call.node))
             for storage in self._storages(call.node):
                 writers.setdefault(storage, call.node)
+                self.facts.makers.setdefault(storage, call.node)
             leaves = [
                 x
                 for x in tensors_in(call.arguments(self._values))
@@ -158,5 +163,7 @@ class FinalStage(Stage):
                     and lowered.pure.calls_by_node[call.node].target is call.target
                 )
                 self.facts.overlapping[call.node] = NO_OP_REMOVAL if is_old else REINPLACING
+        tensors = {node: value for node, value in self._values.items() if isinstance(value, Tensor) and value.numel()}
+        self.facts.storages = {node: self._tracer.memory.number_of(value) for node, value in tensors.items()}
         note_reads(None, [x for x in graph.outputs if isinstance(x, torch.fx.Node)])
         return graph.results(self._values)

@@ -22,7 +22,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from fuseproof.checking.tensors import dtype_name, tensors_in
 from fuseproof.inductor.patching import NotUnderstoodError
 from fuseproof.verifying import moves
-from fuseproof.verifying.dry import Layout, Memory, mapped
+from fuseproof.verifying.dry import Layout, Memory, View, mapped
 from fuseproof.verifying.lines import Lines
 from fuseproof.verifying.operators import Schema, overlap_of, pure_form_of, schema_of, spelling_of
 
@@ -31,6 +31,8 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "auto_functionalized": auto_functionalize.auto_functionalized_dense,
     "auto_functionalized_v2": auto_functionalize.auto_functionalized_v2_dense,
 }
+# It has its kind, its function, the name that a witness gives that, its lines, its reads and its writes.
+Statement = tuple[str, str, str, Lines, list[View], list[View]]
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Trace:
     made_by: str = ""
     made_by_if_shared: str = ""
     may_rewrite: bool = False
-    statements: list[tuple[object, ...]] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
     sensitive: set[int] = field(default_factory=set)
     # Two draws of random numbers are different functions, and are told apart by their turn.
     draws: Counter[str] = field(default_factory=Counter)

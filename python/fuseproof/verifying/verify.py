@@ -39,7 +39,8 @@ def _make_calls(subject: Subject, capture: Any, compiled: Callable[..., object],
     for number, seen in enumerate(runner.run(compiled, is_thorough=not is_isolated), 1):
         where = f" in call {number}" * (len(subject.calls) > 1)
         if seen.error:
-            culprit = "torch.compile gave up" if compiler.is_refusal(seen.error) else "the function raises"
+            gave_up = "torch.compile gave up" + ", perhaps for lack of a real GPU" * capture.for_gpu
+            culprit = gave_up if compiler.is_refusal(seen.error) else "the function raises"
             capture.add_gap(f"{culprit}{where}: {summary_of(seen.error)}")
         elif not capture.graphs_run:
             capture.add_gap(f"nothing was compiled{where}: {compiler.why_no_graph_ran()}")
@@ -66,7 +67,8 @@ def _capture(subject: Subject, for_gpu: bool, is_isolated: bool, status: Status)
             capture.assume(f"the calls take the same way through the code that runs eagerly ({breaks[0]})")
         status("tracing")
         compiled_at, lowering = time.perf_counter(), capture.hooks.seconds
-        runs = capture.trace_runs()
+        with torch.random.fork_rng(devices=[]):
+            runs = capture.trace_runs()
     has_gradients = any(not has_identity for run in runs for _, has_identity, *_ in run["results"])
     if subject.backward and not has_gradients and not any(run["gaps"] for run in runs):
         capture.add_gap("there is no backward pass, since no result depends on a tensor with requires_grad")
@@ -115,9 +117,9 @@ def _require_provable(subject: Subject, device: str) -> str:
     return binary
 
 
-def verify_subject(subject: Subject, device: str | None, isolate: bool) -> Proof:
+def verify_subject(subject: Subject, device: object, isolate: bool) -> Proof:
     is_on_a_gpu = torch.cuda.is_initialized() and any(x.tensor.is_cuda for x in Runner(subject).state.tensors.values())
-    device = "cuda" if is_on_a_gpu else device or "cpu"
+    device = "cuda" if is_on_a_gpu else str(device or "cpu").partition(":")[0]
     for_gpu = device == "cuda" and not is_on_a_gpu
     binary = _require_provable(subject, device)
     # Imported before the fork, so that each child need not load Inductor again.
