@@ -111,6 +111,7 @@ class CaptureReader {
   void read_run(const Json& json, Run& run) const {
     run.name = json.at("name");
     run.gaps = gaps(json);
+    run.is_final = json.at("is_final");
     for (const Json& each : json.at("storages")) run.storages.push_back({each.at(0), each.at(1), each.at(2)});
     const auto view_or_none = [&](const Json& each) {
       return each.is_null() ? std::nullopt : std::optional(view(each, run));

@@ -166,9 +166,10 @@ TEST(Captures, OneThatIsMalformedIsRefused) {
   const auto error_with = [](const std::string& statement, const std::string& stages) {
     const std::string trace = R"({"pass":"","pass_if_shared":"","may_rewrite":false,"sensitive":[],"statements":[)";
     return error_of(ErrorKind::BadInput, [&] {
-      read_capture(R"({"format":"fuseproof-capture","title":"","lines":[],"assumed":[],"gaps":[],"counterexample":"",)"
-                   R"("runs":[{"name":"","gaps":[],"storages":[[8,"a",""]],"results":[],"schedules":[],"source":)" +
-                   trace + statement + R"(]},"stages":[)" + (stages.empty() ? "" : trace + "]}") + "]}]}");
+      read_capture(
+          R"({"format":"fuseproof-capture","title":"","lines":[],"assumed":[],"gaps":[],"counterexample":"",)"
+          R"("runs":[{"name":"","gaps":[],"is_final":true,"storages":[[8,"a",""]],"results":[],"schedules":[],"source":)" +
+          trace + statement + R"(]},"stages":[)" + (stages.empty() ? "" : trace + "]}") + "]}]}");
     });
   };
   EXPECT_EQ(error_with(R"(["apply","f","f",[],[],[[0,0,"float32",4,[2],[1]]]])", "one"), "");

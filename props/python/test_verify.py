@@ -161,6 +161,28 @@ def test_a_difference_that_no_data_show_is_unknown():
     assert (proof.verdict, proof.witness, proof.suspicion["obligation"]) == ("unknown", None, "effects"), proof
 
 
+@pinned
+def test_a_hazard_on_a_value_that_cannot_matter_is_only_suspected():
+    def function(a):
+        a.sub_(a)
+        a.transpose(0, 2).copy_(a.clone())
+        return a + a.transpose(0, 2)
+
+    proof = verify(function, (torch.arange(64).view(4, 4, 4),))
+    assert (proof.verdict, proof.suspicion["hazard"]) == ("unknown", "race"), proof
+
+
+@pinned
+@pytest.mark.parametrize(("writes", "verdict"), [(False, "unknown"), (True, "unsafe")])
+def test_sharing_at_a_graph_break_is_unsafe_only_if_it_shows(writes, verdict):
+    def function(a):
+        b = a + 0
+        torch._dynamo.graph_break()
+        return (b.neg_() if writes else b) * 2
+
+    assert verify(function, (torch.randn(4),)).verdict == verdict
+
+
 def test_a_custom_operator_is_an_opaque_function_with_its_schema():
     @torch.library.custom_op("verified::halve", mutates_args=["x"])
     def halve(x: torch.Tensor, by: torch.Tensor) -> torch.Tensor:

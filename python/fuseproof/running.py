@@ -17,7 +17,7 @@ import torch
 
 from fuseproof import fallback, installation
 from fuseproof.emit.calls import call_source
-from fuseproof.emit.functions import Module
+from fuseproof.emit.functions import Module, prints
 from fuseproof.inductor.versions import why_unsupported
 from fuseproof.program import TORCH_DTYPES, Case, Json, Storage
 from fuseproof.target import Stage, Target, UsageError
@@ -157,6 +157,7 @@ def capturing(stage: Stage, target: Target) -> Iterator["Capture | None"]:
 def add_capture(capture: "Capture | None", batch: list[Loaded], results: list[Json]) -> list[Json]:
     """The cases of a batch share one text, and each knows its own lines by its file."""
     if capture is not None:
+        capture.are_results_final = not any(prints(loaded.case.graph) for loaded in batch)
         text = capture.text()
         for loaded, result in zip(batch, results, strict=True):
             result.update(capture=text, file=loaded.f.__code__.co_filename)

@@ -80,9 +80,10 @@ struct StepNote {
   Lines lines;
   std::map<std::string, Lines> readers;  ///< These lines read each buffer, which is named by its first version.
   std::string placed_by;                 ///< This pass chose the memory that the step writes.
-  std::string overlap_by;   ///< If the graph already has the step read what it writes, this pass made it so.
-  std::string remark;       ///< It explains a step that stands for something other than loads and stores.
-  bool is_inexact = false;  ///< The step may list accesses that never happen.
+  std::string overlap_by;  ///< If the graph already has the step read what it writes, this pass made it so.
+  std::string remark;      ///< It explains a step that stands for something other than loads and stores.
+  bool is_inexact =
+      false;  ///< Some of its accesses may never happen, or may not matter, so a hazard is only suspected.
 };
 
 struct Schedule {
@@ -104,6 +105,8 @@ struct Run {
   std::vector<Gap> gaps;
   std::vector<Storage> storages;
   std::vector<Result> results;
+  /// The program's caller gets the results. Otherwise more code runs first, to which their sharing may not matter.
+  bool is_final = true;
   Trace source;
   std::vector<Trace> stages;  ///< The last one is what runs. There are none if the effects could not be traced.
   std::vector<Schedule> schedules;

@@ -45,11 +45,6 @@ void explain(const Schedule& schedule, Witness witness, Objection& objection) {
     if (victim.first_version == nullptr || buffer == victim.first_version->name)
       objection.lines.insert(lines.begin(), lines.end());
   }
-  if (step.is_inexact || writing.is_inexact) {
-    objection.reason =
-        "a condition or an index that is not followed decides whether this happens: " + witness.explanation;
-    return;
-  }
   for (const plan::Value* value : {writer.first_version, victim.first_version}) {
     if (value != nullptr && std::ranges::count(objection.buffers, value->name) == 0)
       objection.buffers.push_back(value->name);
@@ -62,7 +57,8 @@ void explain(const Schedule& schedule, Witness witness, Objection& objection) {
   witness.pass = step.remark.empty()
                      ? guilty_pass(witness.hazard, writing, writer.first_version == victim.first_version)
                      : step.placed_by;
-  objection.verdict = Verdict::Fail;
+  objection.verdict = step.is_inexact || writing.is_inexact ? Verdict::Unknown : Verdict::Fail;
+  objection.reason = "no data are known on which this hazard matters: " + witness.explanation;
   objection.witness = std::move(witness);
 }
 

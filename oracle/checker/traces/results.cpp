@@ -53,8 +53,10 @@ class ResultChecker {
 
   Objection& object(Hazard hazard, std::string explanation, std::vector<std::string> names, Lines lines) {
     Witness witness{.hazard = hazard, .explanation = std::move(explanation), .pass = *pass_};
-    findings_.objections.push_back(
-        {std::string(kResults), Verdict::Fail, run_.name, std::move(lines), std::move(witness), {}, std::move(names)});
+    const Verdict verdict = run_.is_final || hazard == Hazard::WrongType ? Verdict::Fail : Verdict::Unknown;
+    std::string reason = "no data are known on which this difference shows: " + witness.explanation;
+    findings_.objections.push_back({std::string(kResults), verdict, run_.name, std::move(lines), std::move(witness),
+                                    std::move(reason), std::move(names)});
     return findings_.objections.back();
   }
 

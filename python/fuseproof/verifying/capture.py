@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from fuseproof.checking.ambient import Ambient
+from fuseproof.checking.compiler import graph_breaks
 from fuseproof.inductor import gpu
 from fuseproof.inductor.compilation import Hooks
 from fuseproof.inductor.interpreter import interpret
@@ -37,6 +38,8 @@ class Capture:
     def __init__(self, title: str, *, interprets: bool = False, backward: bool = False, for_gpu: bool = False) -> None:
         self.call = 1
         self.graphs_run = 0
+        # It is false if the caller ignores the sharing of some results, as a case does that of what it prints.
+        self.are_results_final = True
         self.table = LineTable()
         self.hooks = Hooks(interpret)
         self._title = title
@@ -103,7 +106,8 @@ class Capture:
         traced = []
         for run in self._runs.values():
             name = ", ".join([f"call {run.call}"] * (self.call > 1) + [f"graph {run.graph}"] * (self._graphs > 1))
-            traced.append(RunCapture(run, name, self.table, self._assumed, self.for_gpu).to_json())
+            capture = RunCapture(run, name, self.table, self._assumed, self.for_gpu)
+            traced.append(capture.to_json() | {"is_final": self.are_results_final and not graph_breaks()})
         return traced
 
     def document(self, runs: list[dict[str, object]]) -> dict[str, object]:

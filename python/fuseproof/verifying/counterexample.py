@@ -19,7 +19,11 @@ def _difference(subject: Subject, status: Status) -> str | None:
     with compiler.announcing_graphs(), Capture("", interprets=True).watching():
         outcome = run_trial(subject, status)
     # Any other error may be the interpreter's own.
-    real = [x for x in outcome.differences if x.kind in ("value", "gradient") or KernelError.__name__ in x.message]
+    real = [
+        x
+        for x in outcome.differences
+        if x.kind in ("value", "gradient", "sharing") or KernelError.__name__ in x.message
+    ]
     return real[0].message if real else None
 
 

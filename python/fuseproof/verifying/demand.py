@@ -60,12 +60,38 @@ def operands_of(term: Term) -> Iterator[Term]:
         yield from (part for part in (arg if isinstance(arg, tuple | list) else (arg,)) if isinstance(part, Term))
 
 
+def _loads_under(term: Term) -> list[Load]:
+    pending, seen = [term], {term}
+    for each in pending:
+        source = each.forwarded_from if isinstance(each, Load) else None
+        new = {source.value} - seen if source else set(operands_of(each)) - seen
+        pending += new
+        seen |= new
+    return [each for each in pending if isinstance(each, Load)]
+
+
+def _are_alike(a: object, b: object, depth: int = 4) -> bool:
+    if isinstance(a, Load) and isinstance(b, Load):
+        return bool((a.buffer, a.index) == (b.buffer, b.index))
+    if a is b or not (isinstance(a, Term) and isinstance(b, Term)):
+        return bool(a == b)
+    is_one_call = depth > 0 and a.op == b.op and len(a.args) == len(b.args)
+    return is_one_call and all(_are_alike(x, y, depth - 1) for x, y in zip(a.args, b.args, strict=True))
+
+
+def _may_ignore_its_operands(term: Term) -> bool:
+    """For integers, `x - x` and `x * 0` are the same whatever was loaded."""
+    if term.op in ("sub", "bitwise_xor", "logical_xor", *COMPARISONS):
+        return _are_alike(*term.args)
+    return term.op == "mul" and any(operand.op == "constant" and operand.args[0] == 0 for operand in operands_of(term))
+
+
 class Demand:
     def __init__(self, nest: Nest, domains: Domains) -> None:
         self._nest = nest
         self._domains = domains
         self.of_term: dict[Term, Condition] = defaultdict(frozenset)
-        # These may be listed where they do not happen.
+        # These may be listed where they do not happen, or do not matter.
         self.inexact: set[Term | Store] = set()
         self._numbers: dict[Term, Cases | None] = {}
         self._conditions: dict[tuple[Term, bool], Condition | None] = {}
@@ -138,19 +164,10 @@ class Demand:
         cases = linear.combined(lambda a, b: [(way, Linear()) for way in ways(a - b)], left, right)
         return frozenset(guards for guards, _ in cases)
 
-    def _is_data(self, term: Term) -> bool:
-        open_, seen = [term], {term}
-        while open_:
-            if isinstance(each := open_.pop(), Load):
-                return True
-            open_ += set(operands_of(each)) - seen
-            seen.update(operands_of(each))
-        return False
-
     def is_inexact(self, access: Load | Store) -> bool:
         """An index that is computed without data, and in a way that we do not follow, cannot be just anything."""
         lookups = [self._nest.indirects[x].value for x in access.index.free_symbols if x in self._nest.indirects]
-        is_guessed = any(self._number(value) is None and not self._is_data(value) for value in lookups)
+        is_guessed = any(self._number(value) is None and not _loads_under(value) for value in lookups)
         return is_guessed or access in self.inexact or any(self._condition(mask) is None for mask in access.masks)
 
     def _branches(self, term: Term) -> list[tuple[Term, Condition]]:
@@ -180,6 +197,8 @@ class Demand:
             if merged == self.of_term[term]:
                 continue
             self.of_term[term] = merged
+            if _may_ignore_its_operands(term):
+                self.inexact.update(_loads_under(term))
             source = term.forwarded_from if isinstance(term, Load) else None
             is_elsewhere = source is not None and self._store_phases[source] is not self._phases[term]  # type: ignore[index]
             passed = ALWAYS if is_elsewhere or term.op in ACROSS_POINTS else merged

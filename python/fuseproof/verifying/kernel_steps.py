@@ -73,6 +73,8 @@ class KernelSteps:
             return
         loading = [self._loads(statement, domain) for statement in phase.statements]
         storing = [self._stores(statement, domain) for statement in phase.statements]
+        for loads, stores in zip(loading, storing, strict=True):
+            loads.feeds = stores
         if len(storing) == 1 and storing[0].writes and not storing[0].reads:
             storing[0].reads = loading[0].reads
             storing[0].is_inexact |= loading.pop().is_inexact

@@ -76,13 +76,21 @@ class Step:
     overlap_by: str = ""
     remark: str = ""
     is_inexact: bool = False
+    # A step of loads has the step that stores what is computed from them.
+    feeds: "Step | None" = None
+
+    def may_be_overwritten(self) -> bool:
+        """Says whether all that the step stores are first contents, which writes in place may replace unread."""
+        stored = self.writes or (self.feeds.writes if self.feeds else [])
+        return bool(stored) and all(access.order < 0 and access.place.mutations for access in stored)
 
     def note(self) -> dict[str, object]:
         readers: dict[str, list[int]] = {}
         for access in self.reads:
             readers.setdefault(access.place.name, []).extend(access.lines)
-        fields = ("lines", "placed_by", "overlap_by", "remark", "is_inexact")
-        return {key: getattr(self, key) for key in fields} | {"readers": readers}
+        fields = ("lines", "placed_by", "overlap_by", "remark")
+        is_inexact = self.is_inexact or self.may_be_overwritten()
+        return {key: getattr(self, key) for key in fields} | {"readers": readers, "is_inexact": is_inexact}
 
 
 def _unknowns_in(form: Linear, found: dict[Unknown, None]) -> None:
