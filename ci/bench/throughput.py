@@ -19,18 +19,19 @@ SECONDS = 15
 NNSMITH = ROOT / "build/nnsmith"
 
 
-def run_nnsmith() -> dict[str, float]:
+def run_nnsmith(seconds: int, *mode: str) -> dict[str, float]:
     python = subprocess.check_output([ROOT / "ci/install-torch"], text=True).strip()
     if not NNSMITH.exists():
         subprocess.check_call([python, "-m", "pip", "install", "--quiet", "--target", NNSMITH, "nnsmith==0.1.0"])
-    command = [python, "-W", "ignore", str(ROOT / "ci/bench/nnsmith_rate.py"), str(SECONDS), str(OPERATORS), "65536"]
+    script = str(ROOT / "ci/bench/nnsmith_rate.py")
+    command = [python, "-W", "ignore", script, str(seconds), str(OPERATORS), "65536", *mode]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(NNSMITH)}, text=True)
     result: dict[str, float] = json.loads(printed.splitlines()[-1])
     return result
 
 
 def run_round(seed: int) -> dict[str, float]:
-    peer = run_nnsmith()
+    peer = run_nnsmith(SECONDS)
     one = measure("fuzz", *SIZE, "--seed", seed, "--time", SECONDS, "--jobs", 1)
     two = measure("fuzz", *SIZE, "--seed", seed, "--cases", one.result["cases"], "--jobs", 2)
     rate = one.result["cases"] / one.cpu_seconds

@@ -120,9 +120,11 @@ class Hooks:
         given = Graph(graph)
         lowered, reader = Lowered(is_backward, given, given, given), KernelReader()
 
-        def before_reinplacing(original: Callable[..., None], updater: object, inner: torch.fx.Graph) -> None:
+        def before_reinplacing(
+            original: Callable[..., None], updater: object, inner: torch.fx.Graph, **kwargs: object
+        ) -> None:
             lowered.pure = Graph(inner.owning_module)
-            original(updater, inner)
+            original(updater, inner, **kwargs)
 
         def after_passes(
             original: Callable[..., None], inner: torch.fx.GraphModule, *args: object, **kwargs: object

@@ -93,7 +93,7 @@ class Planner:
         if not isinstance(base, Tensor) or operand.view is None:
             return self._elements_of(base) if isinstance(base, Tensor) else None
         sizes, strides, [offset] = (
-            [indices.extent(x, self._variables) for x in part] for part in (*operand.view[:2], operand.view[2:])
+            tuple(indices.extent(x, self._variables) for x in part) for part in (*operand.view[:2], operand.view[2:])
         )
         return self._elements_of(torch._C._dynamo.guards._reinterpret_tensor(base, sizes, strides, offset))
 
