@@ -119,8 +119,8 @@ def _always_worth_it(score):
 def _after_reinplacing(edit):
     reinplace = post_grad.reinplace_inplaceable_ops
 
-    def edited(updater, nodes):
-        reinplace(updater, nodes)
+    def edited(updater, nodes, **settings):
+        reinplace(updater, nodes, **settings)
         edit(nodes)
 
     return mock.patch.object(post_grad, "reinplace_inplaceable_ops", edited)

@@ -23,7 +23,7 @@ class Worker:
             return {"protocol": PROTOCOL}
         try:
             self._target = read_target(request["target"], request["options"])
-            if request["will_run"] and (problem := self._start(request["only_proves"])):
+            if request["will_run"] and (problem := self._start(request.get("only_proves", False))):
                 return {"unavailable": problem}
         except UsageError as error:
             return {"bad_usage": str(error)}
