@@ -47,7 +47,7 @@ def run(cases: int, fault: str, folder: Path) -> None:
     print(f"  the memory verdict, and what brute force finds: {dict(pairs)}")
     for record in records:
         if record["memory"] == ("safe" if record["hazards"] else "unsafe"):
-            print(f"  they disagree: {record['hazards']}\n{record['text'][:700]}")
+            print(f"  they disagree: {record['hazards']}\n{record['text'][:1200]}")
 
 
 def main() -> int:

@@ -4,6 +4,7 @@ It adds a line for each screened case to the file that PROOF_LOG names. INDUCTOR
 """
 
 import contextlib
+import inspect
 import json
 import os
 import subprocess
@@ -37,7 +38,7 @@ def main() -> None:
             record = {
                 "memory": proof["obligations"]["memory"]["verdict"],
                 "hazards": sorted(hazards),
-                "text": proof["text"],
+                "text": inspect.getsource(loaded.f) + proof["text"],
             }
             with open(os.environ["PROOF_LOG"], "a", encoding="utf-8") as log:
                 print(json.dumps(record), file=log)

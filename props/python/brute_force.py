@@ -160,9 +160,12 @@ class BruteForce(Interpreter):
         for statement in phase.statements:
             for store in (store for store in statement.stores if store.buffer not in run.nest.removed):
                 is_kept = keeps(run, store.value, store) & (store.mode is None)
-                for _, byte in self.touches(run, phase, store, torch.tensor(True)):
-                    self.write(store.buffer, byte)
+                # A byte that is put back is no later write, but it may pass to another buffer.
+                for _, byte in self.touches(run, phase, store, is_kept):
+                    if self.stamps.get(byte, (None,))[0] != self.root(store.buffer):
+                        self.write(store.buffer, byte)
                 for point, byte in self.touches(run, phase, store, ~is_kept):
+                    self.write(store.buffer, byte)
                     self.meet(byte, point, True, statement)
         run.run_phase(phase)
 
