@@ -55,23 +55,24 @@ def loaded(body, calls=1):
     return running.Loaded(case, running.load(f"def f(x):\n    {body}\n")["f"], [maker(i + 1) for i in range(calls)])
 
 
-DYNAMO = Target("dynamo").stages()[-1]
+TARGET = Target("dynamo")
+DYNAMO = TARGET.stages()[-1]
 SKIPPED = "for _ in range(2):\n        if x.sum() > 0:\n            x = -x\n    return x"
 CUT = "return -x[x.sum().long() - 1]"
 
 
 @pytest.mark.parametrize("body", [SKIPPED, CUT])
 def test_only_the_case_that_falls_back_is_refused(body):
-    results = running.run_together(DYNAMO, [loaded("return -x"), loaded("return x + 1"), loaded(body)])
+    results = running.run_together(DYNAMO, [loaded("return -x"), loaded("return x + 1"), loaded(body)], TARGET)
     assert [result["status"] for result in results] == ["ran", "ran", "refused"]
     assert "leaves code to eager PyTorch" in results[2]["message"]
 
 
 def test_each_of_many_calls_is_compiled(monkeypatch):
-    assert running.run_alone(DYNAMO, loaded("return -x", calls=10))["status"] == "ran"
+    assert running.run_alone(DYNAMO, loaded("return -x", calls=10), TARGET)["status"] == "ran"
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 10
     monkeypatch.setattr("torch._dynamo.config.accumulated_cache_size_limit", 2)
-    assert running.run_alone(DYNAMO, loaded("return -x", calls=3))["status"] == "refused"
+    assert running.run_alone(DYNAMO, loaded("return -x", calls=3), TARGET)["status"] == "refused"
 
 
 @pinned
