@@ -16,7 +16,7 @@ void resize_literal(Node& node, const Resizing& resizing) {
   for_each_integer(node.args[1], [&](int64_t size) { count *= static_cast<double>(size); });
   if (count >= 0 && count < static_cast<double>(numbers.size())) numbers.resize(static_cast<size_t>(count));
   const bool grows = resizing.to > resizing.from && !numbers.empty() && count <= kMostListedNumbers;
-  for (size_t i = 0; grows && static_cast<double>(numbers.size()) < count; ++i) numbers.push_back(Argument(numbers[i]));
+  for (size_t i = 0; grows && static_cast<double>(numbers.size()) < count; ++i) numbers.push_back(numbers[i]);
 
   const bool are_indices = std::ranges::all_of(numbers, [&](const Argument& number) {
     return number.is<int64_t>() && number.integer() >= -resizing.from && number.integer() < resizing.from;

@@ -30,9 +30,9 @@ class Judge {
       // One undecided result must not keep the others from being compared.
       std::erase_if(open, [](const Trial* trial) { return !trial->outcome.alarms.empty() || trial->outcome.refusal; });
     }
-    const bool has_screen = connection_.handshake().screen && !open.empty() && open[0]->given().setup.checks.prove;
-    if (has_screen && !open[0]->has_companions()) {
-      screen_and_confirm(open);
+    const std::optional<protocol::Screen>& screen = connection_.handshake().screen;
+    if (screen && !open.empty() && open[0]->given().setup.checks.prove && !open[0]->has_companions()) {
+      screen_and_confirm(*screen, open);
     } else {
       at_stage(last, open);
     }
@@ -51,13 +51,12 @@ class Judge {
   Outcome alone(size_t stage, Trial& trial) { return trial.run_alone(connection_, stages_[stage], is_baseline(stage)); }
 
   /// A screened case goes on to the target if it is suspect, or if its batch is one of the share that always does.
-  void screen_and_confirm(const std::vector<Trial*>& trials) {
-    const protocol::Screen& screen = *connection_.handshake().screen;
+  void screen_and_confirm(const protocol::Screen& screen, const std::vector<Trial*>& trials) {
     const size_t last = stages_.size() - 1;
     const bool is_the_target = screen.stage.name == stages_[last].name;
     const bool runs_all = !trials[0]->given().setup.is_screened ||
                           std::hash<std::string>()(trials[0]->message().json) % screen.real_every == 0;
-    const std::vector<Screening> screenings = screen_all(connection_, trials, solver_);
+    const std::vector<Screening> screenings = screen_all(connection_, screen.stage, trials, solver_);
     std::vector<Trial*> unsuspected;
     for (size_t i = 0; i < trials.size(); ++i) {
       trials[i]->outcome = screenings[i].outcome;
@@ -68,7 +67,7 @@ class Judge {
     at_stage(last, unsuspected);
     for (size_t i = 0; i < trials.size(); ++i) {
       trials[i]->outcome.was_only_screened = !is_the_target && !runs_all && !screenings[i].is_suspect();
-      add_proof(connection_, screenings[i], *trials[i], solver_);
+      add_proof(connection_, screen.stage, screenings[i], *trials[i], solver_);
     }
   }
 

@@ -31,8 +31,7 @@ void note_findings(const traces::Findings& findings, Screening& screening) {
   screening.witness = objection->witness;
 }
 
-Screening screen_alone(Connection& connection, Trial& trial, checker::Solver& solver) {
-  const protocol::Stage& stage = connection.handshake().screen.value().stage;
+Screening screen_alone(Connection& connection, const protocol::Stage& stage, Trial& trial, checker::Solver& solver) {
   const auto reply = run_together(connection, stage, {&trial});
   if (const auto* ending = std::get_if<Termination>(&reply))
     return {outcome_of(*ending, stage), Verdict::Unknown, ending->message};
@@ -43,9 +42,8 @@ Screening screen_alone(Connection& connection, Trial& trial, checker::Solver& so
 }
 
 /// Leaves out the cases that must be screened again, because the proof of their batch ended at another's witness.
-std::map<const Trial*, Screening> screen_batch(Connection& connection, const std::vector<Trial*>& trials,
-                                               checker::Solver& solver) {
-  const protocol::Stage& stage = connection.handshake().screen.value().stage;
+std::map<const Trial*, Screening> screen_batch(Connection& connection, const protocol::Stage& stage,
+                                               const std::vector<Trial*>& trials, checker::Solver& solver) {
   const auto reply = run_together(connection, stage, trials);
   const auto* answers = std::get_if<std::vector<protocol::Answer>>(&reply);
   std::map<const traces::Capture*, traces::Findings> proofs;
@@ -59,7 +57,7 @@ std::map<const Trial*, Screening> screen_batch(Connection& connection, const std
       note_findings(findings_for(answer, *answers, proof->second), screening);
       const bool has_company = std::ranges::count(*answers, answer.capture, &protocol::Answer::capture) > 1;
       if (has_company && screening.is_suspect()) {
-        screening = screen_alone(connection, *trials[i], solver);
+        screening = screen_alone(connection, stage, *trials[i], solver);
       } else if (has_company && proof->second.is_cut_short) {
         continue;
       }
@@ -94,12 +92,13 @@ std::string try_larger_sizes(Connection& connection, Trial& trial, checker::Solv
 
 }  // namespace
 
-std::vector<Screening> screen_all(Connection& connection, const std::vector<Trial*>& trials, checker::Solver& solver) {
+std::vector<Screening> screen_all(Connection& connection, const protocol::Stage& stage,
+                                  const std::vector<Trial*>& trials, checker::Solver& solver) {
   std::map<const Trial*, Screening> done;
   for (std::vector<Trial*> open = trials; !open.empty();) {
-    if (open.size() > 1) done.merge(screen_batch(connection, open, solver));
+    if (open.size() > 1) done.merge(screen_batch(connection, stage, open, solver));
     if (std::erase_if(open, [&](const Trial* trial) { return done.contains(trial); }) > 0) continue;
-    for (Trial* trial : open) done.emplace(trial, screen_alone(connection, *trial, solver));
+    for (Trial* trial : open) done.emplace(trial, screen_alone(connection, stage, *trial, solver));
     break;
   }
   std::vector<Screening> all;
@@ -108,7 +107,8 @@ std::vector<Screening> screen_all(Connection& connection, const std::vector<Tria
   return all;
 }
 
-void add_proof(Connection& connection, const Screening& screening, Trial& trial, checker::Solver& solver) {
+void add_proof(Connection& connection, const protocol::Stage& stage, const Screening& screening, Trial& trial,
+               checker::Solver& solver) {
   Outcome& outcome = trial.outcome;
   if (outcome.refusal) return;
   const bool is_seen = !outcome.alarms.empty();
@@ -119,8 +119,8 @@ void add_proof(Connection& connection, const Screening& screening, Trial& trial,
   if (outcome.proof != Verdict::Fail || !screening.witness) return;
 
   const protocol::Handshake& handshake = connection.handshake();
-  const bool may_need_size = screening.witness->hazard == checker::Hazard::Race &&
-                             handshake.screen.value().stage.name != handshake.stages.back().name;
+  const bool may_need_size =
+      screening.witness->hazard == checker::Hazard::Race && stage.name != handshake.stages.back().name;
   std::string message = describe_with_pass(*screening.witness);
   if (!is_seen) {
     message += "; " + (may_need_size ? try_larger_sizes(connection, trial, solver)

@@ -23,10 +23,13 @@ struct Screening {
   bool is_suspect() const { return proof == Verdict::Fail || !outcome.alarms.empty() || outcome.refusal; }
 };
 
-/// Returns one for each trial. A suspect case has been screened alone, so its witness speaks of no other.
-std::vector<Screening> screen_all(Connection& connection, const std::vector<Trial*>& trials, checker::Solver& solver);
+/// `stage` is the screen. Returns one for each trial. A suspect case has been screened alone, so its witness speaks of
+/// no other.
+std::vector<Screening> screen_all(Connection& connection, const protocol::Stage& stage,
+                                  const std::vector<Trial*>& trials, checker::Solver& solver);
 
 /// Adds what the proof shows to the trial's outcome, which is the last stage's if the case is suspect.
-void add_proof(Connection& connection, const Screening& screening, Trial& trial, checker::Solver& solver);
+void add_proof(Connection& connection, const protocol::Stage& stage, const Screening& screening, Trial& trial,
+               checker::Solver& solver);
 
 }  // namespace fuseproof::fuzz

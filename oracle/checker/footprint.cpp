@@ -14,7 +14,7 @@ Affine new_variable(Footprint& footprint, int64_t lowest, int64_t highest) {
 
 /// Gives the footprint, which has the step's domain, the other variables of the access. Returns its position in those.
 /// A quotient and a guard each become an equation, with a remainder or a slack as a further variable.
-Affine bind_position(Footprint& footprint, const plan::Access& access) {
+Affine bind_position(Footprint& footprint, const plan::Access& access, const Affine& position) {
   std::vector<Affine> variables;
   for (size_t axis = 0; axis < footprint.extents.size(); ++axis)
     variables.push_back(Affine::of(static_cast<VarId>(axis)));
@@ -34,7 +34,7 @@ Affine bind_position(Footprint& footprint, const plan::Access& access) {
     if (footprint.is_empty() || guard.lowest(footprint.extents) >= 0) continue;
     footprint.guards.push_back({guard, new_variable(footprint, 0, guard.highest(footprint.extents))});
   }
-  return access.index->front().substitute(variables) + looked_up;
+  return position.substitute(variables) + looked_up;
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ Footprint footprint_of(const plan::Plan& plan, const plan::Step& step, const pla
   if (is_by_axis(value, access)) {
     footprint.address = footprint.address.substitute(*access.index);
   } else {
-    footprint.address = bind_position(footprint, access) * footprint.bytes + value.offset;
+    footprint.address = bind_position(footprint, access, access.index->front()) * footprint.bytes + value.offset;
   }
   return footprint;
 }

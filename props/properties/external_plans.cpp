@@ -153,12 +153,11 @@ class ExternalPlanner {
       size -= access.lookups[0].stride;
     }
     access.index->push_back(index_below(size, domain));
-    if (choices_.percent(35) && size > 0) add_variables(access, domain, size);
+    if (choices_.percent(35) && size > 0) add_variables(access, access.index->front(), domain, size);
   }
 
   /// Gives the access a loop of its own, a remainder in the place of its index, or a guard that may keep it in bounds.
-  void add_variables(plan::Access& access, Shape extents, int64_t size) {
-    Affine& position = access.index->front();
+  void add_variables(plan::Access& access, Affine& position, Shape extents, int64_t size) {
     if (choices_.percent(25)) {
       extents.push_back(access.loops.emplace_back(choices_.between(1, 3)));
       position = index_below(size, extents);

@@ -98,7 +98,7 @@ class ResultChecker {
       query.formula = is_lost ? in_source && !in_compiled : in_compiled && !in_source;
       const Answer answer = solver_.solve(query);
       if (answer.status == Answer::Status::Impossible) continue;
-      report(a, b, answer, {&places[0], &places[1]}, is_lost);
+      report(a, b, answer, {&places.at(0), &places.at(1)}, is_lost);
       return false;
     }
     return true;

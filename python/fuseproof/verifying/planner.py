@@ -9,6 +9,7 @@ from fuseproof.checking.tensors import tensors_in
 from fuseproof.inductor import indices
 from fuseproof.inductor.buffers import Operand, Operation
 from fuseproof.inductor.compilation import Lowered
+from fuseproof.inductor.graphs import Call
 from fuseproof.inductor.patching import NotUnderstoodError
 from fuseproof.inductor.readers import Reader
 from fuseproof.inductor.wrapper import Variables
@@ -51,7 +52,15 @@ class Planner:
 
     def _lines_of(self, nodes: list[torch.fx.Node]) -> Lines:
         calls = self._lowered.final.calls_by_node
-        return tuple({line: None for x in nodes if x in calls for line in self._table.of(calls[x].stack_trace)})
+        traces = [trace for x in nodes if x in calls for trace in self._stack_traces_of(calls[x])]
+        return tuple({line: None for trace in traces for line in self._table.of(trace)})
+
+    def _stack_traces_of(self, call: Call) -> list[str | None]:
+        """A copy that reinplacing makes has no line, and takes that of the scatter which it replaces."""
+        if call.stack_trace or call.target is not torch.ops.aten.copy_.default:
+            return [call.stack_trace]
+        kept = self._lowered.final.calls_by_node
+        return [x.stack_trace for x in self._lowered.pure.calls if x.node not in kept and call.args[1] in x.operands]
 
     def launch(self, kernel: int, variables: Variables) -> None:
         launched = self._lowered.kernels[kernel]
