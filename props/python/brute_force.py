@@ -149,7 +149,8 @@ class BruteForce(Interpreter):
                 reader = load.reader or self.lowered.lowering.operations[statement.operation].reader
                 if load.forwarded_from:
                     turn = self.buffers[load.forwarded_from.buffer].written_at
-                    if used.any() and turn is not None and turn >= reader.time:
+                    is_late = turn is not None and turn >= reader.time
+                    if is_late and (used & ~keeps(run, load.forwarded_from.value, load.forwarded_from)).any():
                         self.hazards.add(f"{load.buffer} is forwarded from a later write")
                     if (used & (run.index(load.index) != run.index(load.forwarded_from.index))).any():
                         self.hazards.add(f"{load.buffer} is forwarded from another element")

@@ -5,7 +5,7 @@ from unittest import mock
 import brute_force
 import pytest
 import torch
-from conftest import slow
+from conftest import pinned, slow
 from decoder import decoder
 from inductor_faults import FAULTS
 from torch._inductor import config, lowering, scheduler
@@ -157,3 +157,19 @@ def test_brute_force_finds_a_hazard_just_where_the_proof_of_memory_does(fault):
 
 def test_brute_force_finds_no_hazard_without_a_fault():
     assert hazards_of(*decoder()) == set()
+
+
+def spread_the_first_column(x, y):
+    product = y * x
+    first = x.index_select(-1, torch.tensor([0]))
+    x.copy_(first)
+    return product, first
+
+
+@pinned
+@pytest.mark.parametrize(("columns", "verdict"), [(1, "safe"), (3, "unsafe")])
+def test_an_early_write_is_a_hazard_only_if_it_changes_something(columns, verdict):
+    call = (torch.randn(4, columns), torch.randn(4, columns))
+    with FAULTS["dropped_dependency"]():
+        assert verify(spread_the_first_column, call).verdict == verdict
+        assert bool(hazards_of(spread_the_first_column, call)) == (verdict == "unsafe")
