@@ -8,6 +8,7 @@
 #include "compiler/pipeline.h"
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/cases/case_data.h"
+#include "fuzz/check/expected.h"
 
 namespace fuseproof::cli {
 namespace {
@@ -91,7 +92,7 @@ Verdict check_command(const SourceFile& file, const CheckOptions& options) {
   const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
   require_possible_overrides(program, setup);
   fuzz::Harness harness({options.limits, runtime::default_cache_folder(), options.dump_folder});
-  const fuzz::Outcome outcome = harness.check({program, reference::expected_results(program), setup});
+  const fuzz::Outcome outcome = harness.check({program, fuzz::expected_under(setup, program), setup});
   (options.json ? print_outcome_as_json : print_outcome_as_text)(outcome, setup);
   return outcome.verdict();
 }

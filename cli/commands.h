@@ -83,6 +83,7 @@ struct GeneratorOptions {
   std::optional<int64_t> statements;
   std::optional<int64_t> elements;
   std::optional<fuzz::Focus> focus;  ///< The target's cost decides it if the user does not.
+  std::filesystem::path splice;
 };
 /// The file, if it has a path, is an input of libFuzzer.
 Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options);

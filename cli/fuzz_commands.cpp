@@ -16,6 +16,7 @@ namespace {
 
 constexpr int64_t kDefaultCases = 1000;
 constexpr int64_t kDefaultBatch = 16;
+constexpr int64_t kBatchOfModules = 32;
 /// From this cost on, programs are chosen with care and many are compiled at once.
 constexpr fuzz::Seconds kSlowCase{0.1};
 
@@ -66,8 +67,10 @@ void require_no_stray_options(const fuzz::TargetSpec& target) {
 bool is_slow(const fuzz::Declaration& target) { return target.cost >= kSlowCase; }
 
 fuzz::GeneratorSettings generator_for(const fuzz::Declaration& target, const GeneratorOptions& options) {
-  return {options.statements, options.focus.value_or(is_slow(target) ? fuzz::Focus::Aliasing : fuzz::Focus::All),
-          options.elements, target.capabilities};
+  const fuzz::Setup setup = options.flags.applied_to({});
+  return {options.statements, options.focus.value_or(is_slow(target) ? fuzz::Focus::Mixed : fuzz::Focus::All),
+          options.elements, target.capabilities, options.splice.empty() ? nullptr : fuzz::read_donors(options.splice),
+          !setup.target.is_external() && setup.checks.prove && !options.statements && !options.elements};
 }
 
 Verdict report(fuzz::Summary summary, const fuzz::CampaignSettings& settings, std::optional<int64_t> max_unknown,
@@ -89,7 +92,7 @@ Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options) {
   const fuzz::Case drawn = is_from_bytes
                                ? fuzz::generate(std::vector<uint8_t>(bytes.text.begin(), bytes.text.end()))
                                : fuzz::generate(choices, generator_for(fuzz::declaration_of(target, {}), options));
-  const std::string flags = target.is_external() ? "" : to_flags(drawn.options);
+  const std::string flags = target.is_external() ? "" : to_flags(drawn.options) + (drawn.is_too_large_to_run ? " --no-run" : "");
   if (options.json) {
     print_json({{"program", drawn.text},
                 {"flags", flags.empty() ? flags : flags.substr(1)},
@@ -120,7 +123,10 @@ Verdict fuzz_command(const FuzzOptions& options) {
   if (target.capabilities != fuzz::Capabilities::of_our_compiler())
     fuzz::generate(trial, {.target = target.capabilities});
   if (target.cost && !is_slow(target)) settings.reduces_lookalikes = true;
-  settings.batch = options.batch.value_or(is_slow(target) ? kDefaultBatch : 1);
+  const int64_t usual_batch = is_slow(target) ? kDefaultBatch : 1;
+  settings.batch = options.batch.value_or(setup.target.backend() == fuzz::BackendKind::CudaHost ? kBatchOfModules : usual_batch);
+  settings.drawn_settings = target.settings;
+  for (const auto& [key, value] : setup.target.options) settings.drawn_settings.erase(key);
   settings.jobs = options.jobs.value_or(fuzz::default_jobs(setup.target));
   if (!settings.cases && !settings.time) settings.cases = kDefaultCases;
   settings.resumes = !settings.out.empty();

@@ -97,8 +97,9 @@ void add_generator(App& to, GeneratorOptions& options) {
   add_count(to, "--ops", options.statements, "Statements in a program (default: 2 to 16)");
   add_count(to, "--elements", options.elements, "About how many elements the first input has (default: 0 to 16,400)", 1,
             4096);
-  add_choice(to, "--focus", "What programs are made of (default all, but aliasing for a slow target)", fuzz::kFocuses,
+  add_choice(to, "--focus", "What programs are made of (default all, but mixed for a slow target)", fuzz::kFocuses,
              options.focus);
+  to.add_option("--splice", options.splice, "Splice runs of statements from the .fuse files under this folder into the programs")->type_name("DIR");
 }
 
 /// For the commands that sum up findings.
@@ -186,7 +187,7 @@ void declare(App& to, FuzzOptions& options) {
   to.add_flag("--reduce-all", campaign.reduces_lookalikes,
               "For an external compiler: also reduce the failures that look like an earlier one");
   add_count(to, "--batch", options.batch,
-            "For an external compiler: cases that it is given at once (default 16 for a slow one, else 1)", 1, 1024);
+            "Cases that are compiled at once (default 32 for cuda-host, 16 for a slow external compiler, else 1)", 1, 1024);
   add_reduce_time(to, campaign.reduce_time);
   add_sandbox(to, options.flags, campaign.limits);
   add_setup_flags(to, options.flags, {Group::Fault});
@@ -247,7 +248,7 @@ class Grammar {
     add<GeneratorOptions>("gen", "Print a random program", with_input(gen_command))
         .add_option("--bytes", input_.path, "Print the case that an input or a crash file of fuzz_pipeline stands for")
         ->type_name("FILE")
-        ->excludes("--seed", "--ops", "--elements", "--focus", "--target");
+        ->excludes("--seed", "--ops", "--elements", "--focus", "--splice", "--target");
     add<FuzzOptions>("fuzz", "Generate and check many programs, and reduce those that fail", fuzz_command);
     add<MergeOptions>("merge", "Join the folders of campaigns", merge_command);
     add_case_command("reduce", "Shrink a failing program, and name the guilty pass", reduce_command);

@@ -20,7 +20,7 @@ write_basic_package_version_file(fuseproofConfigVersion.cmake COMPATIBILITY AnyN
 install(FILES cmake/fuseproofConfig.cmake ${PROJECT_BINARY_DIR}/fuseproofConfigVersion.cmake DESTINATION ${config})
 
 # Each installed header is a promise, so there are few.
-set(ir argument.h custom_op.h dtype.h error.h graph.h id.h names.h ops.def ops.h parser.h printer.h shape.h)
+set(ir argument.h custom_op.h derived.def dtype.h error.h graph.h id.h names.h ops.def ops.h parser.h printer.h shape.h)
 list(TRANSFORM ir PREPEND compiler/ir/)
 install(FILES ${ir} DESTINATION ${headers}/compiler/ir)
 install(FILES compiler/types/infer.h DESTINATION ${headers}/compiler/types)
@@ -30,9 +30,9 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 install(TARGETS fuseproof)
 # The binary gives this copy to the Python that runs its workers, which therefore needs only torch.
 install(DIRECTORY python/fuseproof DESTINATION share/fuseproof/python PATTERN __pycache__ EXCLUDE
-  PATTERN ops.def EXCLUDE)
-# In the repository the package has only a link to the operator table.
-install(FILES compiler/ir/ops.def DESTINATION share/fuseproof/python/fuseproof)
+  PATTERN *.def EXCLUDE)
+# In the repository the package has only links to the operator tables.
+install(FILES compiler/ir/ops.def compiler/ir/derived.def DESTINATION share/fuseproof/python/fuseproof)
 
 # The manual comes with the files that it links to or runs, each at its place in the repository.
 set(manual ${CMAKE_INSTALL_DOCDIR})

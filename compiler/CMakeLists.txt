@@ -1,4 +1,4 @@
-fuseproof_library(ir FOLDERS ir USES fmt::fmt)
+fuseproof_library(ir FOLDERS ir derived USES fmt::fmt)
 fuseproof_library(plan FOLDERS plan USES fuseproof_ir nlohmann_json::nlohmann_json)
 fuseproof_library(compiler FOLDERS . types alias passes fusion kernel memory tiers faults reports
   USES fuseproof_plan PkgConfig::Z3)

@@ -65,9 +65,10 @@ void require_lowerings(const Function& function) {
 
 }  // namespace
 
-Compilation compile(const Function& graph, const Signature& signature, const Options& options,
+Compilation compile(const Function& source, const Signature& signature, const Options& options,
                     const PassObserver& observer) {
-  require_lowerings(graph);
+  require_lowerings(source);
+  const Function graph = primitive_form(source, signature.passed());
   const Planting planting(options.fault);
   PassRunner passes{{graph, signature, verify_function(graph, signature.types())}, {options}, observer};
 

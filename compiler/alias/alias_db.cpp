@@ -162,10 +162,6 @@ bool can_swap(const Effects& a, const Effects& b) {
          !any_overlap(a.reads, b.writes) && !any_overlap(a.writes, b.writes);
 }
 
-bool is_view(const Node& node, const TypeTable& types) {
-  return !node.in_place && !node.callee && node.args[0].is_value() && returns_view(node, types[node.self()]);
-}
-
 std::vector<int64_t> view_offsets(const Node& node, const TensorType& self, int64_t offset) {
   if (const Argument& absolute = node.arg("storage_offset"); !absolute.is_none()) return {absolute.integer()};
   std::vector<int64_t> offsets;

@@ -19,6 +19,7 @@
 
 #include "compiler/alias/region.h"
 #include "compiler/context.h"
+#include "compiler/types/views.h"
 
 namespace fuseproof {
 
@@ -104,9 +105,6 @@ AliasDb analyse_aliases_for_rewrites(const TypedGraph& graph);
 
 /// Whether two statements that do not use each other's results may trade places.
 bool can_swap(const Effects& a, const Effects& b);
-
-/// Whether the statement only makes views of its first argument.
-bool is_view(const Node& node, const TypeTable& types);
 
 /// Returns the offset of each result of a view statement whose operand is at `offset`.
 std::vector<int64_t> view_offsets(const Node& node, const TensorType& self, int64_t offset);

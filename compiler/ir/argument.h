@@ -12,7 +12,8 @@ namespace fuseproof {
 /// A tensor value of one function.
 enum class ValueId : uint32_t {};
 
-/// In the body of a custom operator, the `float`, `int` or `bool` that each call passes at `position`.
+/// A `float`, `int` or `bool` that each call passes. For a custom operator `position` counts all of its parameters, and
+/// for the graph only the numbers.
 struct ScalarParam {
   size_t position = 0;
   std::string name;
@@ -22,9 +23,18 @@ struct ScalarParam {
 struct Argument;
 using ArgumentList = std::vector<Argument>;
 
+enum class NumberOp : uint8_t { Size, Int, Float, Add, Sub, Mul, Div, FloorDivide, Remainder, Min, Max };
+
+/// A number that follows from the graph's arguments, such as `add(size(%x, 0), 1)`. numbers.h gives it its value.
+struct Formula {
+  NumberOp op = NumberOp::Size;
+  ArgumentList operands;
+  DType dtype = DType::I64;  ///< f64 or i64.
+};
+
 /// One argument of a statement. The empty state is `none`.
 struct Argument {
-  std::variant<std::monostate, ValueId, bool, int64_t, double, DType, std::string, ArgumentList, ScalarParam> content;
+  std::variant<std::monostate, ValueId, bool, int64_t, double, DType, std::string, ArgumentList, ScalarParam, Formula> content;
 
   template <class T>
   bool is() const {
@@ -37,6 +47,12 @@ struct Argument {
   bool is_none() const { return is<std::monostate>(); }
   bool is_value() const { return is<ValueId>(); }
   bool is_number() const { return is<bool>() || is<int64_t>() || is<double>(); }
+
+  /// Whether it is a number whose value only a call gives.
+  bool is_symbolic() const { return is<ScalarParam>() || is<Formula>(); }
+
+  /// Two floats are equal if their bits are.
+  bool operator==(const Argument& other) const;
 
   ValueId value() const { return as<ValueId>(); }
   /// A bool or an integer, as an integer.

@@ -4,18 +4,22 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <span>
+#include <utility>
 
 #include "compiler/ir/custom_op.h"
+#include "compiler/ir/numbers.h"
 #include "compiler/ir/text.h"
 
 namespace fuseproof {
 namespace {
 
 bool is_scalar_param(const Argument& argument, DType dtype) {
-  return argument.is<ScalarParam>() && argument.as<ScalarParam>().dtype == dtype;
+  return argument.is_symbolic() && dtype_of_symbol(argument) == dtype;
 }
 
-bool is_number(const Argument& argument) { return argument.is_number() || argument.is<ScalarParam>(); }
+bool is_number(const Argument& argument) { return argument.is_number() || argument.is_symbolic(); }
 bool is_integer(const Argument& argument) { return argument.is<int64_t>() || is_scalar_param(argument, DType::I64); }
 bool is_index(const Argument& argument) { return argument.is_value() || argument.is_none(); }
 
@@ -41,6 +45,9 @@ bool fits(const Argument& argument, const Param& param) {
     case ParamKind::Data: return is_data(argument);
     case ParamKind::Tensors: return is_list_of(argument, &Argument::is_value);
     case ParamKind::Indices: return is_list_of(argument, is_index);
+    case ParamKind::Operands:
+      return argument.is_value() || is_number(argument) || is_list_of(argument, &Argument::is_value) ||
+             is_list_of(argument, is_number);
   }
   return false;
 }
@@ -49,12 +56,12 @@ std::string_view describe(ParamKind kind) {
   constexpr std::array kTexts = {"a tensor",          "a bool tensor",     "a tensor or a number",
                                  "a number",          "an integer",        "a list of integers",
                                  "true or false",     "a dtype",           "a string",
-                                 "a list of numbers", "a list of tensors", "a list of tensors and nones"};
+                                 "a list of numbers", "a list of tensors", "a list of tensors and nones", "a tensor, a number, or a list of either"};
   return kTexts.at(index_of(kind));
 }
 
 size_t position_of_keyword(const OpInfo& info, const std::string& keyword) {
-  constexpr std::array<std::string_view, 7> kRefused = {"out",           "layout",        "device", "pin_memory",
+  constexpr std::array<std::string_view, 6> kRefused = {"layout",        "device", "pin_memory",
                                                         "memory_format", "requires_grad", "reduce"};
   if (auto position = info.position_of(keyword)) return *position;
   // The language writes randn(shape, ...) where aten says `size`.
@@ -86,11 +93,20 @@ Node bind_arguments(const OpInfo& info, ArgumentList positional, std::vector<Key
     const bool is_dtype_overload = op == Op::View && i == 1 && positional[i].is<DType>();
     give(is_dtype_overload ? position_of_keyword(info, "dtype") : i, std::move(positional[i]));
   }
-  for (Keyword& keyword : keywords) give(position_of_keyword(info, keyword.name), std::move(keyword.value));
+  std::optional<Argument> out;
+  for (Keyword& keyword : keywords) {
+    if (keyword.name != "out" || info.position_of("out")) {
+      give(position_of_keyword(info, keyword.name), std::move(keyword.value));
+      continue;
+    }
+    if (!takes_out(op)) bad_input({}, "{} does not take 'out='", info.name);
+    if (!keyword.value.is_value()) bad_input({}, "{}: 'out' must be a tensor", info.name);
+    if (std::exchange(out, keyword.value)) bad_input({}, "{}: 'out' is given twice", info.name);
+  }
 
   Node node;
   node.op = op;
-  node.in_place = info.family == Family::Write;
+  node.in_place = !has_functional_form(info);
   for (size_t i = 0; i < given.size(); ++i) {
     const Param& param = info.params[i];
     const std::optional<Argument>& argument = given[i] ? given[i] : param.default_value;
@@ -98,6 +114,7 @@ Node bind_arguments(const OpInfo& info, ArgumentList positional, std::vector<Key
     if (!fits(*argument, param)) bad_input({}, "{}: '{}' must be {}", info.name, param.name, describe(param.kind));
     node.args.push_back(*argument);
   }
+  if (out) node.args.push_back(*out);
   return node;
 }
 
@@ -119,6 +136,39 @@ std::vector<ValueId> Node::operands() const {
     if (argument.is_value()) values.push_back(argument.value());
   });
   return values;
+}
+
+std::optional<ValueId> Node::out() const {
+  const bool has_out = info().family != Family::Control && args.size() > info().params.size();
+  return has_out ? std::optional(args.back().value()) : std::nullopt;
+}
+
+std::vector<ValueId> Node::destinations() const {
+  if (const std::optional<ValueId> named = out()) return {*named};
+  std::span written = std::span(args).first(in_place ? 1 : 0);
+  if (op == Op::BatchNorm && arg("training") != Argument{false}) written = std::span(args).subspan(3, 2);
+  std::vector<ValueId> values;
+  for_each_leaf(written, [&](const Argument& argument) {
+    if (argument.is_value()) values.push_back(argument.value());
+  });
+  return values;
+}
+
+bool Argument::operator==(const Argument& other) const {
+  if (content.index() != other.content.index()) return false;
+  const auto equals_other = [&]<class T>(const T& own) {
+    const T& theirs = other.as<T>();
+    if constexpr (std::is_same_v<T, double>) {
+      return std::bit_cast<uint64_t>(own) == std::bit_cast<uint64_t>(theirs);
+    } else if constexpr (std::is_same_v<T, ScalarParam>) {
+      return own.position == theirs.position;
+    } else if constexpr (std::is_same_v<T, Formula>) {
+      return own.op == theirs.op && own.operands == theirs.operands;
+    } else {
+      return own == theirs;
+    }
+  };
+  return std::visit(equals_other, content);
 }
 
 Node make_node(Op op, ArgumentList positional, std::vector<Keyword> keywords) {

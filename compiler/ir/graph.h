@@ -28,7 +28,8 @@ using DataReader = std::function<std::vector<uint8_t>()>;
 /// One statement.
 ///
 /// An `if` has two blocks, the second perhaps empty. A `for` has one, whose parameters are the counter and then the
-/// carried values; their initial values follow the trip count in `args`.
+/// carried values; their initial values follow the trip count in `args`. A `while` is a `for` with a condition, and its
+/// block yields the next condition before the carried values.
 struct Node {
   Op op = Op::Clone;
   bool in_place = false;         ///< The trailing-underscore form: it writes its first argument, and returns it.
@@ -51,6 +52,10 @@ struct Node {
   ValueId self() const { return args.at(0).value(); }
   /// The tensors among the arguments and their lists. Those used in its blocks are not included.
   std::vector<ValueId> operands() const;
+  /// What `out=` names. It follows the arguments of the operator table.
+  std::optional<ValueId> out() const;
+  /// The tensors that the statement itself writes. Those written in its blocks or by its callee are not included.
+  std::vector<ValueId> destinations() const;
 };
 
 struct Block {
@@ -70,6 +75,8 @@ struct Function {
   IdVector<ValueId, ValueInfo> values;
   Block body;
   SourceLoc loc;
+  std::vector<ScalarParam> number_params = {};  ///< The graph takes these after its tensors.
+  ArgumentList number_results = {};             ///< An `inputs` block returns these after its tensors.
 
   /// "%name"
   std::string name_of(ValueId value) const { return "%" + values[value].name; }

@@ -11,8 +11,8 @@ namespace fuseproof {
 namespace {
 
 ParamKind kind_named(std::string_view name) {
-  constexpr std::array<std::string_view, 12> kNames = {"Tensor", "Mask",  "Operand", "number", "int",     "ints",
-                                                       "bool",   "dtype", "string",  "Data",   "Tensors", "Indices"};
+  constexpr std::array<std::string_view, 13> kNames = {"Tensor", "Mask",  "Operand", "number", "int",     "ints",
+                                                       "bool",   "dtype", "string",  "Data",   "Tensors", "Indices", "Operands"};
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) internal_error("the operator table has an unknown parameter kind '{}'", name);
   return static_cast<ParamKind>(found - kNames.begin());
@@ -70,11 +70,34 @@ std::span<const OpInfo> all_ops() {
   {Op::id,           name,     Support::support,    Family::family, ResultRule::result, \
    Accepts::accepts, in_place, parse_params(params)},
 #include "compiler/ir/ops.def"
+// The derived operators come after the primitive ones.
+#include "compiler/ir/derived.def"
 #undef FUSEPROOF_OP
   };
   return table;
 }
 
 const OpInfo& info_of(Op op) { return all_ops()[index_of(op)]; }
+
+Op base_of(Op op) {
+  // Unlike `view`, `view_copy` takes any strides.
+  if (op == Op::ViewCopy) return Op::Reshape;
+  std::string_view name = info_of(op).name;
+  if (info_of(op).family == Family::Foreach) name.remove_prefix(std::string_view("_foreach_").size());
+  if (info_of(op).family == Family::ViewCopy) name.remove_suffix(std::string_view("_copy").size());
+  return std::ranges::find(all_ops(), name, &OpInfo::name)->op;
+}
+
+bool takes_out(Op op) {
+  using enum Op;
+  // In PyTorch these have no `out=`, or have it only in some forms, or give several results.
+  constexpr std::array kWithout = {Relu, Relu6, Hardtanh, LeakyRelu, Gelu, Silu, Elu, Softplus, LogSigmoid, Mish,
+                                   Hardsigmoid, Hardswish, Threshold, MaskedFill, To, Clone, Contiguous, Frexp,
+                                   Rsub, IsNan, IsInf, IsFinite, Prod, Max, Min};
+  constexpr std::array kOthersWith = {Cumsum, Matmul, Mm, Bmm, Addmm, Baddbmm, Cat, Stack, IndexSelect, Gather, Tril, Triu};
+  const Family family = info_of(op).family;
+  if (family != Family::Pointwise && family != Family::Reduce) return std::ranges::count(kOthersWith, op) > 0;
+  return !is_internal(op) && std::ranges::count(kWithout, op) == 0;
+}
 
 }  // namespace fuseproof

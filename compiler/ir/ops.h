@@ -14,6 +14,8 @@ namespace fuseproof {
 enum class Op : uint8_t {
 #define FUSEPROOF_OP(id, ...) id,
 #include "compiler/ir/ops.def"
+// The derived operators come after the primitive ones.
+#include "compiler/ir/derived.def"
 #undef FUSEPROOF_OP
 };
 
@@ -23,6 +25,7 @@ enum class Support : uint8_t {
   Lowered,    ///< Ours, and the workers that list it.
   Unlowered,  ///< Only the workers that list it.
   Internal,   ///< None: only a compiler writes it, in a graph that it has lowered.
+  Bounding,   ///< None: only the reference sees it, where a derived operator has been expanded.
 };
 
 enum class Family : uint8_t {
@@ -31,10 +34,14 @@ enum class Family : uint8_t {
   Reduce,
   Scan,
   Composite,
+  Window,
   View,
+  ViewCopy,
   Move,
   Indexed,
   Write,
+  Foreach,
+  Gradient,
   Effect,
   Control,
   Custom,
@@ -70,6 +77,7 @@ enum class ParamKind : uint8_t {
   Data,     ///< A number, or a list of numbers, nested or flat.
   Tensors,  ///< A list of tensors.
   Indices,  ///< A list of tensors, with `none` for an axis that is not indexed.
+  Operands,  ///< An operand for each tensor of a list, or one for all of them.
 };
 
 struct Param {
@@ -94,10 +102,33 @@ struct OpInfo {
   std::optional<size_t> position_of(std::string_view param) const;
 };
 
+/// A few operators exist only in their trailing-underscore form.
+inline bool has_functional_form(const OpInfo& info) {
+  return info.family != Family::Write && info.op != Op::ForeachCopy && info.op != Op::ForeachZero;
+}
+
+inline bool accepts(const OpInfo& info, DType dtype) {
+  switch (info.accepts) {
+    case Accepts::NotBool: return dtype != DType::Bool;
+    case Accepts::NotFloat: return !is_float(dtype);
+    case Accepts::Floats: return is_float(dtype);
+    default: return true;
+  }
+}
+
 std::span<const OpInfo> all_ops();
 const OpInfo& info_of(Op op);
 
-/// Whether only a compiler may write it.
-inline bool is_internal(Op op) { return info_of(op).support == Support::Internal; }
+/// Whether no program may name it.
+inline bool is_internal(Op op) { return info_of(op).support >= Support::Internal; }
+
+/// Whether it is a row of derived.def.
+constexpr bool is_derived(Op op) { return op > Op::Apart; }
+
+/// The operator that a foreach operator applies to each tensor, or the view that a `_copy` view copies.
+Op base_of(Op op);
+
+/// Whether a statement of it may name its destination with `out=`.
+bool takes_out(Op op);
 
 }  // namespace fuseproof

@@ -6,6 +6,7 @@
 #include "compiler/ir/declaration.h"
 #include "compiler/ir/literals.h"
 #include "compiler/ir/names.h"
+#include "compiler/ir/numbers.h"
 #include "compiler/ir/op_lookup.h"
 
 namespace fuseproof {
@@ -109,9 +110,13 @@ class Parser : TokenStream {
     if (++depth_ > kMaxNesting) bad_input(token().loc, "blocks and lists may nest at most {} deep", kMaxNesting);
   }
 
-  ValueId define(const Token& name) {
+  void require_new(const Token& name) const {
     if (visible_.contains(name.text) || scalars_.contains(name.text))
       bad_input(name.loc, "%{} is already defined", name.text);
+  }
+
+  ValueId define(const Token& name) {
+    require_new(name);
     const ValueId value = function_.values.add({names_.claim(std::string(name.text)), std::nullopt});
     visible_.emplace(name.text, value);
     defined_.push_back(name.text);
@@ -135,6 +140,7 @@ class Parser : TokenStream {
     defined_.clear();
     scalars_.clear();
     function_.loc = token().loc;
+    tensor_params_.reset();
     in_graph_ = take().text != "inputs";
   }
 
@@ -144,16 +150,29 @@ class Parser : TokenStream {
     std::vector<ValueId> params;
     if (in_graph_) {
       expect("(");
-      list_until(")", [&] { params.push_back(parameter()); });
+      list_until(")", [&] { parameter(params); });
+      tensor_params_ = params.size();
     }
     function_.body = block("return", {});
     function_.body.params = std::move(params);
     return std::move(function_);
   }
 
-  ValueId parameter() {
-    const ValueId value = define(expect(TokenKind::ValueName, "a parameter such as %x"));
-    if (!accept(":")) return value;
+  void parameter(std::vector<ValueId>& tensors) {
+    const Token name = expect(TokenKind::ValueName, "a parameter such as %x");
+    const bool has_type = accept(":");
+    // `bool[4]` is a tensor.
+    if (const std::optional<DType> number = number_type_named(token().text);
+        has_type && number && token_after().text != "[") {
+      take();
+      require_new(name);
+      scalars_[name.text] = function_.number_params.emplace_back(
+          ScalarParam{function_.number_params.size(), names_.claim(std::string(name.text)), *number});
+      return;
+    }
+    if (!function_.number_params.empty()) bad_input(name.loc, "the tensors come first, and then the numbers");
+    const ValueId value = tensors.emplace_back(define(name));
+    if (!has_type) return;
     const auto dtype = dtype_spelled(token().text);
     if (!dtype) expected("a dtype (bool, u8, i8, i32, i64, f16, bf16, f32 or f64)");
     const SourceLoc loc = take().loc;
@@ -161,7 +180,6 @@ class Parser : TokenStream {
     expect("[");
     list_until("]", [&] { shape.push_back(count("a size")); });
     function_.values[value].declared_type = located_at(loc, [&] { return TensorType::contiguous(*dtype, shape); });
-    return value;
   }
 
   int64_t count(std::string_view what) {
@@ -181,13 +199,24 @@ class Parser : TokenStream {
     block.loc = token().loc;
     if (!at("}")) {
       expect(terminator);
-      list_until("}", [&] { block.results.push_back(use()); });
+      list_until("}", [&] { result(block, !in_graph_ && terminator == "return"); });
     } else {
       take();
     }
     for (; defined_.size() > outer_count; defined_.pop_back()) visible_.erase(defined_.back());
     --depth_;
     return block;
+  }
+
+  void result(Block& block, bool may_be_number) {
+    const Token first = token();
+    if (first.kind == TokenKind::ValueName || !may_be_number) {
+      block.results.push_back(use());
+      if (may_be_number && !function_.number_results.empty())
+        bad_input(first.loc, "the tensors come first, and then the numbers");
+    } else if (!function_.number_results.emplace_back(argument()).is_number()) {
+      bad_input(first.loc, "an inputs block returns values such as %x, and numbers");
+    }
   }
 
   Node statement() {
@@ -202,7 +231,11 @@ class Parser : TokenStream {
     if (word.text == "if") {
       node = branch();
     } else if (word.text == "for") {
-      node = loop();
+      node = loop(std::nullopt);
+    } else if (word.text == "while") {
+      const ValueId condition = use();
+      if (!accept("for")) expected("'for' and a limit, as in 'while %go for %i in 100'");
+      node = loop(condition);
     } else {
       node = call(word);
     }
@@ -221,10 +254,11 @@ class Parser : TokenStream {
     return node;
   }
 
-  Node loop() {
+  Node loop(std::optional<ValueId> condition) {
     std::vector<Token> params = {expect(TokenKind::ValueName, "a counter such as %i")};
     expect("in");
-    Node node = make_node(Op::For, {{count("the trip count")}});
+    const Argument trips{count("the trip count")};
+    Node node = condition ? make_node(Op::While, {{*condition}, trips}) : make_node(Op::For, {trips});
     if (accept("with")) {
       expect("(");
       list_until(")", [&] {
@@ -262,6 +296,7 @@ class Parser : TokenStream {
                     : make_node(spelling.op, std::move(positional), std::move(keywords));
     });
     node.in_place = spelling.in_place;
+    if (node.in_place && node.out()) bad_input(word.loc, "{} writes its first argument, and takes no 'out='", word.text);
     return node;
   }
 
@@ -273,8 +308,7 @@ class Parser : TokenStream {
       case TokenKind::String: return {std::string(take().text)};
       case TokenKind::Word: {
         const Token word = take();
-        if (at("(")) bad_input(word.loc, "calls do not nest; give the result of {} a name first", word.text);
-        return constant_from(word);
+        return at("(") ? formula(word) : constant_from(word);
       }
       default: break;
     }
@@ -287,11 +321,28 @@ class Parser : TokenStream {
     return {std::move(items)};
   }
 
+  Argument formula(const Token& word) {
+    const auto refuse = [&] { bad_input(word.loc, "calls do not nest; give the result of {} a name first", word.text); };
+    const std::optional<NumberOp> op = number_op_named(word.text);
+    if (!op) refuse();
+    nest();
+    ArgumentList operands;
+    expect("(");
+    list_until(")", [&] { operands.push_back(argument()); });
+    --depth_;
+    if (op != NumberOp::Size && std::ranges::any_of(operands, &Argument::is_value)) refuse();
+    if (!tensor_params_) bad_input(word.loc, "only the graph can compute a number, such as {}(...)", word.text);
+    if (!operands.empty() && operands[0].is_value() && index_of(operands[0].value()) >= tensor_params_)
+      bad_input(word.loc, "size takes a parameter of the graph, and {} is none", function_.name_of(operands[0].value()));
+    return located_at(word.loc, [&] { return make_formula(op.value_or(NumberOp::Size), std::move(operands)); });
+  }
+
   CustomOps& ops_;
   bool is_lowered_;
   int depth_ = 0;
   int64_t statements_ = 0;  ///< A call counts as the statements of its inlined body.
   bool in_graph_ = false;
+  std::optional<size_t> tensor_params_;  ///< Only the graph has this.
   Function function_;
   NamePool names_;
   std::map<std::string_view, ValueId> visible_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/ir/declaration.h"
+#include "compiler/ir/numbers.h"
 
 namespace fuseproof {
 namespace {
@@ -24,6 +25,8 @@ std::string print_argument(const Function& function, const Argument& argument) {
   if (argument.is<DType>()) return std::string(name_of(argument.as<DType>()));
   if (argument.is<std::string>()) return '"' + argument.as<std::string>() + '"';
   const auto print_item = [&](const Argument& item) { return print_argument(function, item); };
+  if (argument.is<Formula>())
+    return fmt::format("{}({})", name_of(argument.as<Formula>().op), comma_separated(argument.as<Formula>().operands, print_item));
   return '[' + comma_separated(argument.as<ArgumentList>(), print_item) + ']';
 }
 
@@ -49,8 +52,12 @@ class Printer {
 
   void block(const Block& block, std::string_view terminator, const std::string& indent) {
     for (const Node& node : block.nodes) statement(node, indent);
-    if (!block.results.empty()) {
-      text_ += fmt::format("{}{} {}\n", indent, terminator, names(block.results));
+    ArgumentList results;
+    for (ValueId result : block.results) results.push_back({result});
+    if (terminator == "return") std::ranges::copy(function_.number_results, std::back_inserter(results));
+    if (!results.empty()) {
+      const auto print_result = [&](const Argument& result) { return print_argument(function_, result); };
+      text_ += fmt::format("{}{} {}\n", indent, terminator, comma_separated(results, print_result));
     } else if (terminator == "return") {
       text_ += indent + "return\n";
     }
@@ -58,10 +65,12 @@ class Printer {
 
   std::string loop_heading(const Node& node) const {
     const std::vector<ValueId>& params = node.blocks[0].params;
-    std::string heading = fmt::format("for {} in {}", function_.name_of(params[0]), node.args[0].integer());
+    const size_t trips = node.info().params.size() - 1;
+    std::string heading = node.op == Op::While ? fmt::format("while {} ", function_.name_of(node.self())) : "";
+    heading += fmt::format("for {} in {}", function_.name_of(params[0]), node.args[trips].integer());
     for (size_t i = 1; i < params.size(); ++i) {
       heading += fmt::format("{}{} = {}", i == 1 ? " with (" : ", ", function_.name_of(params[i]),
-                             function_.name_of(node.args[i].value()));
+                             function_.name_of(node.args[trips + i].value()));
     }
     return params.size() > 1 ? heading + ")" : heading;
   }
@@ -106,6 +115,7 @@ std::string print_call(const Function& function, const Node& node) {
     const bool by_keyword = (param.default_value && !is_plain) || param.kind == ParamKind::DType;
     arguments += (arguments.empty() ? "" : ", ") + (by_keyword ? param.name + "=" : "") + text;
   }
+  if (const std::optional<ValueId> out = node.out()) arguments += ", out=" + function.name_of(*out);
   return fmt::format("{}({})", node.name(), arguments);
 }
 
@@ -114,7 +124,10 @@ std::string print_graph(const Function& graph, const TypeTable* types) {
     const auto& type = graph.values[param].declared_type;
     return graph.name_of(param) + (type ? ": " + to_string(*type) : "");
   };
-  return Printer(graph, types).print("graph(" + comma_separated(graph.body.params, print_param) + ")");
+  std::string params = comma_separated(graph.body.params, print_param);
+  for (const ScalarParam& number : graph.number_params)
+    params += fmt::format("{}%{}: {}", params.empty() ? "" : ", ", number.name, name_of_number_type(number.dtype));
+  return Printer(graph, types).print("graph(" + params + ")");
 }
 
 std::string print_operators(const Function& graph, const std::vector<Function>& calls) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "compiler/ir/numbers.h"
 #include "compiler/ir/shape.h"
 
 namespace fuseproof {
@@ -29,6 +30,8 @@ struct StorageType {
 struct Signature {
   std::vector<StorageType> storages;
   std::vector<TensorRef> inputs;
+  ArgumentList numbers = {};
+
   bool operator==(const Signature&) const = default;
 
   std::vector<TensorType> types() const {
@@ -37,6 +40,8 @@ struct Signature {
     for (const TensorRef& input : inputs) all.push_back(input.type);
     return all;
   }
+
+  Passed passed() const { return {types(), numbers}; }
 };
 
 /// What a `print` saw: a tensor, with a copy of its storage.

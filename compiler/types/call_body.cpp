@@ -1,16 +1,13 @@
 #include "compiler/types/call_body.h"
 
+#include "compiler/ir/numbers.h"
+
 namespace fuseproof {
 
 Function body_of(const Node& call) {
   Function body = call.callee->body;
-  for_each_node(body.body, [&](Node& node) {
-    for_each_leaf(node.args, [&](Argument& argument) {
-      if (!argument.is<ScalarParam>()) return;
-      const Argument& given = call.args[argument.as<ScalarParam>().position];
-      argument = argument.as<ScalarParam>().dtype == DType::F64 ? Argument{given.real()} : given;
-    });
-  });
+  const Passed passed{{}, call.args};
+  for_each_node(body.body, [&](Node& node) { evaluate_numbers(node.args, passed); });
   return body;
 }
 

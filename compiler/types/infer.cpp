@@ -30,28 +30,39 @@ void require_yields(const std::vector<TensorType>& yielded, const std::vector<Te
 
 std::vector<TensorType> infer_block(const Block& block, const std::vector<TensorType>& arguments, TypeTable& types);
 
+void require_condition(const Node& node, const TensorType& type, SourceLoc loc) {
+  if (type.dtype != DType::Bool || element_count(type.shape) != 1)
+    bad_input(loc, "{}: the condition must be a bool tensor of one element, but is {}", node.name(), to_string(type));
+}
+
 std::vector<TensorType> infer_if(const Node& node, TypeTable& types) {
-  const TensorType& condition = types[node.self()];
-  if (condition.dtype != DType::Bool || element_count(condition.shape) != 1) {
-    bad_input(node.loc, "if: the condition must be a bool tensor of one element, but is {}", to_string(condition));
-  }
+  require_condition(node, types[node.self()], node.loc);
   std::vector<TensorType> results = infer_block(node.blocks[0], {}, types);
   require_yields(infer_block(node.blocks[1], {}, types), results, node.blocks[1].loc, "the other branch");
   return results;
 }
 
-std::vector<TensorType> infer_for(const Node& node, TypeTable& types) {
+std::vector<TensorType> infer_loop(const Node& node, TypeTable& types) {
   std::vector<TensorType> carried;
   for (ValueId initial : node.operands()) carried.push_back(types[initial]);
+  const auto take_condition = [&](std::vector<TensorType>& values, SourceLoc loc) {
+    if (node.op != Op::While) return;
+    if (values.empty()) bad_input(loc, "while: the block must yield the next condition, and then the carried values");
+    require_condition(node, values.front(), loc);
+    values.erase(values.begin());
+  };
+  take_condition(carried, node.loc);
   std::vector<TensorType> arguments = carried;
   arguments.insert(arguments.begin(), TensorType::contiguous(DType::I64, {}));
-  require_yields(infer_block(node.blocks[0], arguments, types), carried, node.blocks[0].loc, "the loop's 'with'");
+  std::vector<TensorType> yielded = infer_block(node.blocks[0], arguments, types);
+  take_condition(yielded, node.blocks[0].loc);
+  require_yields(yielded, carried, node.blocks[0].loc, "the loop's 'with'");
   return carried;
 }
 
 std::vector<TensorType> infer_node(const Node& node, TypeTable& types) {
   if (node.op == Op::If) return infer_if(node, types);
-  if (node.op == Op::For) return infer_for(node, types);
+  if (node.op == Op::For || node.op == Op::While) return infer_loop(node, types);
   return infer_results(node, types);
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/ir/custom_op.h"
+#include "compiler/derived/statement.h"
 #include "compiler/types/axes.h"
 #include "compiler/types/call_body.h"
 #include "compiler/types/indexing.h"
@@ -16,11 +17,7 @@ namespace fuseproof {
 namespace {
 
 void require_accepted(const Node& node, DType dtype) {
-  const Accepts accepts = node.info().accepts;
-  if ((accepts == Accepts::NotBool && dtype == DType::Bool) || (accepts == Accepts::NotFloat && is_float(dtype)) ||
-      (accepts == Accepts::Floats && !is_float(dtype))) {
-    bad_input({}, "it is not defined for {}", name_of(dtype));
-  }
+  if (!accepts(node.info(), dtype)) bad_input({}, "it is not defined for {}", name_of(dtype));
 }
 
 TensorType fresh(DType dtype, const Shape& shape) {
@@ -268,7 +265,28 @@ std::vector<TensorType> infer_call(const Node& node, const TypeTable& types) {
   }
 }
 
+std::vector<TensorType> infer_grad(const Node& node, const TypeTable& types) {
+  const auto& outputs = node.arg("outputs").as<ArgumentList>();
+  const auto& seeds = node.arg("grad_outputs").as<ArgumentList>();
+  const auto& inputs = node.arg("inputs").as<ArgumentList>();
+  if (outputs.empty() || inputs.empty()) bad_input({}, "it needs an output and an input");
+  if (seeds.size() != outputs.size()) bad_input({}, "it needs one of grad_outputs for each output");
+  for (ValueId operand : node.operands()) require_accepted(node, types[operand].dtype);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const TensorType& output = types[outputs[i].value()];
+    const TensorType& seed = types[seeds[i].value()];
+    if (output.dtype != seed.dtype || output.shape != seed.shape)
+      bad_input({}, "an output is {}, but its gradient is {}", to_string(output), to_string(seed));
+  }
+  std::vector<TensorType> gradients;
+  for (const Argument& input : inputs) gradients.push_back(fresh(types[input.value()].dtype, types[input.value()].shape));
+  return gradients;
+}
+
+/// A message about a statement of a definition does not name that statement, which the user never wrote.
 std::vector<TensorType> infer(const Node& node, const TypeTable& types) {
+  if (node.op == Op::Grad) return infer_grad(node, types);
+  if (derived::is_derived(node)) return derived::result_types(node, types, {infer, is_view});
   if (node.callee) return infer_call(node, types);
   if (node.op == Op::Print) return {};
   if (node.op == Op::Empty) return {fresh(node.arg("dtype").as<DType>(), node.arg("size").integers())};
@@ -294,6 +312,10 @@ std::vector<TensorType> infer(const Node& node, const TypeTable& types) {
     case Family::Reduce: return {infer_reduce(node, types[node.self()])};
     case Family::View: return {fresh(types[node.self()].dtype, requested_shape(node, types[node.self()]))};
     default: break;
+  }
+  if (node.op == Op::Sort) {
+    const TensorType values = infer_along_axis(node, types[node.self()]);
+    return {values, fresh(DType::I64, values.shape)};
   }
   if (node.op == Op::Matmul) return {infer_matmul(node, types[node.self()], types[node.args[1].value()])};
   if (node.op == Op::LayerNorm || node.op == Op::RmsNorm) return {infer_norm(node, types)};

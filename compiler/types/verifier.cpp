@@ -2,6 +2,9 @@
 
 #include <unordered_set>
 
+#include "compiler/derived/expand.h"
+#include "compiler/types/views.h"
+
 namespace fuseproof {
 namespace {
 
@@ -43,6 +46,12 @@ class ScopeChecker {
   std::unordered_set<std::string_view> names_;
 };
 
+/// Only the expansion shows whether a gradient can be taken.
+void verify_expansion(const Function& function, const Passed& passed) {
+  verify_function(has_symbolic_numbers(function) ? specialised(function, passed) : function, passed.tensors);
+  if (derived::needs_expanding(function)) primitive_form(function, passed);
+}
+
 }  // namespace
 
 TypeTable verify_function(const Function& function, const std::vector<TensorType>& arguments) {
@@ -63,18 +72,36 @@ std::vector<TensorType> declared_types(const Function& graph) {
   return types;
 }
 
+Function primitive_form(const Function& graph, const Passed& passed) {
+  return derived::expanded(graph, passed, {infer_results, is_view}, derived::Reader::Compiler);
+}
+
+TypeTable types_in_call(const Function& graph, const Passed& passed) {
+  return infer_types(specialised(graph, passed), passed.tensors);
+}
+
+Passed passed_by(const Program& program, size_t call) {
+  if (program.calls.empty()) return {declared_types(program.graph)};
+  const Function& inputs = program.calls[call];
+  const TypeTable types = infer_types(inputs, {});
+  Passed passed{{}, inputs.number_results};
+  for (ValueId result : inputs.body.results) passed.tensors.push_back(types[result]);
+  return passed;
+}
+
 void verify_program(const Program& program) {
-  if (program.calls.empty()) verify_function(program.graph, declared_types(program.graph));
-  for (const Function& call : program.calls) {
-    const TypeTable types = verify_function(call, {});
-    std::vector<TensorType> arguments;
-    arguments.reserve(call.body.results.size());
-    for (ValueId result : call.body.results) arguments.push_back(types[result]);
-    if (arguments.size() != program.graph.body.params.size()) {
-      bad_input(call.body.loc, "this block returns {} values, but the graph takes {}", arguments.size(),
-                program.graph.body.params.size());
+  const Function& graph = program.graph;
+  if (program.calls.empty() && !graph.number_params.empty())
+    bad_input(graph.loc, "%{} is a number, so an inputs block must give its value", graph.number_params[0].name);
+  for (size_t number = 0; number < std::max<size_t>(program.calls.size(), 1); ++number) {
+    if (!program.calls.empty()) {
+      const Function& call = program.calls[number];
+      verify_expansion(call, {});
+      const size_t returned = call.body.results.size() + call.number_results.size();
+      const size_t taken = graph.body.params.size() + graph.number_params.size();
+      if (returned != taken) bad_input(call.body.loc, "this block returns {} values, but the graph takes {}", returned, taken);
     }
-    verify_function(program.graph, arguments);
+    verify_expansion(graph, passed_by(program, number));
   }
 }
 

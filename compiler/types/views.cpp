@@ -228,6 +228,10 @@ View strided(const Node& node, const TensorType& self) {
 
 }  // namespace
 
+bool is_view(const Node& node, const TypeTable& types) {
+  return !node.in_place && !node.callee && node.args[0].is_value() && returns_view(node, types[node.self()]);
+}
+
 Shape requested_shape(const Node& node, const TensorType& self) {
   if (node.args[1].is_none()) bad_input({}, "it needs a size or a dtype");
   const Shape asked = node.args[1].integers();

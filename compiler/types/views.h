@@ -16,6 +16,9 @@ struct View {
 /// and `to` that depends on the operand.
 bool returns_view(const Node& node, const TensorType& self);
 
+/// Whether the statement only makes views of its first argument.
+bool is_view(const Node& node, const TypeTable& types);
+
 /// The results of a statement that `returns_view`, or the part of `self` that a slice or select scatter replaces.
 std::vector<View> views_of(const Node& node, const TensorType& self);
 

@@ -6,6 +6,8 @@
 #include "compiler/ir/printer.h"
 #include "fuzz/check/prove.h"
 #include "oracle/sim/simulator.h"
+#include "compiler/cuda/emit.h"
+#include "fuzz/builtin/host_compiler.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 /// The calls that one compilation serves, each checked against it.
 struct CallGroup {
   const Compilation* compilation;
+  ArgumentList numbers;
   std::vector<size_t> calls;
   checker::Report fit;
 };
@@ -22,8 +25,9 @@ std::vector<CallGroup> compile_calls(const Program& program, CompiledFunction& f
   for (size_t call = 0; call < reference::call_count(program); ++call) {
     const Signature signature = reference::signature_of(program, call);
     const Compilation* compilation = &function.for_call(signature);
-    auto group = std::ranges::find(groups, compilation, &CallGroup::compilation);
-    if (group == groups.end()) group = groups.insert(group, {compilation, {}, {}});
+    // A plan does not say which numbers it is for, so each set of them is proved.
+    auto group = std::ranges::find_if(groups, [&](const CallGroup& each) { return each.compilation == compilation && each.numbers == signature.numbers; });
+    if (group == groups.end()) group = groups.insert(group, {compilation, signature.numbers, {}, {}});
     group->calls.push_back(call);
     checker::Report fit = checker::check_call(compilation->plan, signature);
     if (!fit.witness || group->fit.witness) continue;
@@ -156,6 +160,22 @@ checker::Report blame_a_pass(const Program& program, size_t call, const Options&
 }
 
 }  // namespace
+
+void BuiltinTarget::prepare(std::span<const Submission> cases) {
+  if (backend_.kind() != BackendKind::CudaHost) return;
+  std::vector<std::string> sources;
+  for (const auto& [program, expected, setup] : cases) {
+    if (!setup.checks.run) continue;
+    try {
+      CompiledFunction function(program.graph, setup.options);
+      for (const reference::Call& call : expected) sources.push_back(cuda::emit_source(function.for_call(call.signature()).plan));
+    } catch (const std::exception&) {
+      // The case's own check meets this again, and reports it.
+      continue;
+    }
+  }
+  build_ahead_for_host(sources);
+}
 
 std::vector<Outcome> BuiltinTarget::check(std::span<const Submission> cases, checker::Solver& solver) {
   std::vector<Outcome> outcomes;

@@ -15,6 +15,8 @@ class BuiltinTarget : public Target {
 
   Declaration declaration() const override { return {Capabilities::of_our_compiler()}; }
   std::string fingerprint() const override { return backend_.description(); }
+  /// For `cuda-host` it builds all their kernels as one module.
+  void prepare(std::span<const Submission> cases) override;
   std::vector<Outcome> check(std::span<const Submission> cases, checker::Solver& solver) override;
 
  private:

@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kHostHeader =
 #include "host_cuda.cuh.inc"
+#include <map>
     ;
 
 std::string find_compiler() {
@@ -74,15 +75,41 @@ void run_compiler(const std::vector<std::string>& command) {
   if (status != 0) execution_error("the host compiler refused the kernels:\n{}", log);
 }
 
-std::string entry_points(const std::string& source) {
+/// A source is the prelude and then its kernels.
+size_t start_of_kernels(const std::string& source) { return std::min(source.find("extern \"C\" __global__"), source.size()); }
+
+/// Every source numbers its kernels from 0, so macros give them names of their own.
+std::string as_member(const std::string& source, int64_t member) {
   constexpr std::string_view kMarker = "__launch_bounds__(";
-  std::string text;
+  std::string before;
+  std::string after;
   for (size_t at = source.find(kMarker); at != std::string::npos; at = source.find(kMarker, at + 1)) {
-    const size_t name = source.find(')', at) + 2;
-    text += fmt::format("HOST_EXPORT({})\n", source.substr(name, source.find('(', name) - name));
+    const size_t start = source.find(')', at) + 2;
+    const std::string name = source.substr(start, source.find('(', start) - start);
+    before += fmt::format("#define {0} m{1}_{0}\n", name, member);
+    after += fmt::format("#undef {0}\nHOST_EXPORT(m{1}_{0})\n", name, member);
   }
-  return text;
+  return before + source.substr(start_of_kernels(source)) + after;
 }
+
+std::string library_of(const std::string& text) {
+  const TemporaryFolder folder;
+  std::ofstream file(folder / "kernels.cpp");
+  file << kHostHeader << text;
+  file.close();
+  if (!file) unsupported({}, "cannot write {}", (folder / "kernels.cpp").string());
+  std::vector<std::string> command = compiler_command();
+  command.insert(command.end(), {folder / "kernels.cpp", "-o", folder / "kernels.so"});
+  run_compiler(command);
+  return read_file(folder / "kernels.so");
+}
+
+struct BuiltAhead {
+  std::string library;
+  std::map<std::string, int64_t> members;  ///< The key is the source.
+};
+
+BuiltAhead built_ahead;
 
 }  // namespace
 
@@ -90,16 +117,28 @@ std::string host_compiler_description() {
   return fmt::format("{}\n{}", fmt::join(compiler_command(), " "), kHostHeader);
 }
 
-std::string build_for_host(const std::string& source) {
-  const TemporaryFolder folder;
-  std::ofstream file(folder / "kernels.cpp");
-  file << kHostHeader << source << entry_points(source);
-  file.close();
-  if (!file) unsupported({}, "cannot write {}", (folder / "kernels.cpp").string());
-  std::vector<std::string> command = compiler_command();
-  command.insert(command.end(), {folder / "kernels.cpp", "-o", folder / "kernels.so"});
-  run_compiler(command);
-  return read_file(folder / "kernels.so");
+HostImage build_for_host(const std::string& source) {
+  if (const auto found = built_ahead.members.find(source); found != built_ahead.members.end())
+    return {built_ahead.library, found->second};
+  return {library_of(source.substr(0, start_of_kernels(source)) + as_member(source, 0))};
+}
+
+void build_ahead_for_host(const std::vector<std::string>& sources) {
+  built_ahead = {};
+  BuiltAhead built;
+  std::string text;
+  for (const std::string& source : sources) {
+    if (start_of_kernels(source) == source.size()) continue;
+    if (text.empty()) text = source.substr(0, start_of_kernels(source));
+    if (const auto [entry, is_new] = built.members.try_emplace(source, built.members.size()); is_new)
+      text += as_member(source, entry->second);
+  }
+  try {
+    built.library = library_of(text);
+    built_ahead = std::move(built);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Execution) throw;
+  }
 }
 
 }  // namespace fuseproof::fuzz

@@ -37,6 +37,7 @@ struct OpaqueKernel {
 struct OpaqueModule {
   int file;
   void* library;
+  int64_t member;
   std::list<OpaqueKernel> kernels;
 };
 }  // namespace fuseproof::runtime
@@ -243,34 +244,39 @@ Result event_destroy(Event event) {
   return device.events.remove_if([&](const OpaqueEvent& e) { return &e == event; }) == 1 ? kSuccess : kInvalidHandle;
 }
 
-/// An image is its length and then a shared library, since the driver API passes no length.
+/// An image is this and then a shared library, since the driver API passes no length.
+struct ImageHeader {
+  size_t length = 0;
+  int64_t member = 0;
+};
+
 std::string build_image(const std::string& source, int /*architecture*/) {
-  const std::string library = build_for_host(source);
-  const size_t length = library.size();
-  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + library;
+  const auto [library, member] = build_for_host(source);
+  const ImageHeader header{library.size(), member};
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + library;
 }
 
 // The file stays open while the module is loaded: dlopen knows libraries by path, and the path is the descriptor.
 Result module_load(Module* module, const void* image) {
-  size_t length = 0;
-  std::memcpy(&length, image, sizeof length);
+  ImageHeader header;
+  std::memcpy(&header, image, sizeof header);
   const int file = memfd_create("kernels", MFD_CLOEXEC);
   if (file < 0) return kOutOfMemory;
   const bool written =
-      write(file, static_cast<const char*>(image) + sizeof length, length) == static_cast<ssize_t>(length);
+      write(file, static_cast<const char*>(image) + sizeof header, header.length) == static_cast<ssize_t>(header.length);
   void* library = written ? dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
   if (library == nullptr) {
     close(file);
     return kInvalidImage;
   }
-  *module = &device.modules.emplace_back(OpaqueModule{file, library, {}});
+  *module = &device.modules.emplace_back(OpaqueModule{file, library, header.member, {}});
   return kSuccess;
 }
 
 Result get_function(Kernel* kernel, Module module, const char* name) {
   if (!holds(device.modules, module)) return kInvalidHandle;
-  void* launch = dlsym(module->library, (std::string("launch_") + name).c_str());
-  const void* parameters = dlsym(module->library, (std::string("parameters_of_") + name).c_str());
+  void* launch = dlsym(module->library, fmt::format("launch_m{}_{}", module->member, name).c_str());
+  const void* parameters = dlsym(module->library, fmt::format("parameters_of_m{}_{}", module->member, name).c_str());
   if (launch == nullptr || parameters == nullptr) return kNotFound;
   *kernel = &module->kernels.emplace_back(OpaqueKernel{reinterpret_cast<void (*)(void**)>(launch),
                                                        static_cast<ThreadState*>(dlsym(module->library, "host_thread")),

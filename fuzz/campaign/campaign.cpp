@@ -17,8 +17,8 @@ constexpr Seconds kNever{-1};
 /// Another build or worker is another compiler, so what this one has passed says nothing of it. The number of cases,
 /// the time and the jobs are not part of it: they decide only how far and how fast the campaign goes.
 std::string identity_of(const CampaignSettings& settings) {
-  return fmt::format("build {}: --seed {} --shard {}/{} --batch {}{}{}{}{}{}", build_id(), settings.seed,
-                     settings.shard, settings.shards, settings.batch, settings.generator_flags(),
+  return fmt::format("build {}: --seed {} --shard {}/{} --batch {}{}{}{}{}{}{}", build_id(), settings.seed,
+                     settings.shard, settings.shards, settings.batch, settings.generator_flags(), settings.generator.donors ? fmt::format(" (of digest {:x})", settings.generator.donors->digest) : "",
                      to_flags(settings.setup), settings.reduces ? "" : " --no-reduce",
                      settings.fingerprint.empty() ? "" : "; ", settings.fingerprint);
 }
@@ -206,15 +206,17 @@ class Campaign {
 }  // namespace
 
 std::string CampaignSettings::generator_flags() const {
-  const auto& [statements, focus, elements, target] = generator;
-  return (statements ? fmt::format(" --ops {}", *statements) : "") +
-         (elements ? fmt::format(" --elements {}", *elements) : "") + (focus == Focus::All ? "" : " --focus aliasing");
+  std::string flags;
+  if (generator.statements) flags += fmt::format(" --ops {}", *generator.statements);
+  if (generator.elements) flags += fmt::format(" --elements {}", *generator.elements);
+  // For a slow target the default is another focus.
+  if (generator.focus != Focus::All || setup.target.is_external()) flags += fmt::format(" --focus {}", name_in(kFocuses, generator.focus));
+  if (generator.donors) flags += " --splice " + shell_quoted(generator.donors->folder.string());
+  return flags;
 }
 
 std::string CampaignSettings::flags_for_gen() const {
-  if (!setup.target.is_external()) return generator_flags();
-  // For a slow target the default is another focus.
-  return generator_flags() + (generator.focus == Focus::All ? " --focus all" : "") + to_flags(setup.target);
+  return generator_flags() + (setup.target.is_external() ? to_flags(setup.target) : "");
 }
 
 // 48 bits, so that every reader of JSON holds it exactly.

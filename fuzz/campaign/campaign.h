@@ -12,6 +12,7 @@
 
 #include "fuzz/campaign/known.h"
 #include "fuzz/campaign/totals.h"
+#include "fuzz/check/target.h"
 
 namespace fuseproof::fuzz {
 
@@ -21,7 +22,8 @@ struct CampaignSettings {
   std::optional<Seconds> time;
   std::optional<int64_t> max_findings;  ///< Known ones do not count.
   GeneratorSettings generator;
-  int64_t batch = 1;  ///< Cases that an external compiler is given at once.
+  Settings drawn_settings;  ///< The target has these, and the user has not given them.
+  int64_t batch = 1;  ///< Cases that an external compiler, or the C++ compiler of `cuda-host`, is given at once.
   int64_t jobs = 1;
   int64_t shard = 0;  ///< It takes the cases whose number leaves this remainder, divided by `shards`.
   int64_t shards = 1;

@@ -30,6 +30,27 @@ std::string with_directives(const std::string& program, const Setup& setup) {
   return program + options_directive(setup) + batch_directives(setup.batch);
 }
 
+/// A worker's screen answers several times as fast as its target. So a failure that shows there is reduced there, and
+/// the target only has to fail on the outcome.
+std::optional<Diagnosis> diagnosed_on_screen(const Triage& triage, const Failure& failure) {
+  const Judge screen = [&](const std::string& text, Setup under) {
+    under.screened = Screened::Only;
+    return triage.judge(text, under);
+  };
+  if (!is_same_failure(failure.alarms, screen(failure.text, failure.setup).alarms)) return std::nullopt;
+  Diagnosis diagnosis = Triage{screen, triage.reduce_time, triage.precedents, triage.known}.diagnose(failure);
+  if (diagnosis.failure.text == failure.text) {
+    diagnosis.failure.script = failure.script;
+    diagnosis.failure.alarms = failure.alarms;
+    return diagnosis;
+  }
+  Judgement confirmed = triage.judge(diagnosis.failure.text, diagnosis.failure.setup);
+  if (!is_same_failure(diagnosis.failure.alarms, confirmed.alarms)) return std::nullopt;
+  diagnosis.failure.alarms = std::move(confirmed.alarms);
+  diagnosis.failure.script = std::move(confirmed.script);
+  return diagnosis;
+}
+
 }  // namespace
 
 DrawnCase draw_case(const CampaignSettings& settings, uint64_t seed) {
@@ -43,6 +64,12 @@ DrawnCase draw_case(const CampaignSettings& settings, uint64_t seed) {
   constexpr int64_t kSpellings = 100;
   if (!settings.setup.target.is_external()) result.setup.options = result.drawn.options;
   if (settings.setup.target.is_external() && settings.setup.spelling == 0) result.setup.spelling = seed % kSpellings;
+  if (result.drawn.is_too_large_to_run) result.setup.checks.run = false;
+  // Only cases with equal settings can share a compilation, so most keep the defaults.
+  for (int64_t chance = 15; !settings.drawn_settings.empty() && choices.percent(chance); chance = 30) {
+    const auto [key, values] = choices.one_of(settings.drawn_settings);
+    result.setup.target.options[key] = choices.one_of(values);
+  }
   result.setup.options.fault = settings.setup.options.fault;
   return result;
 }
@@ -76,7 +103,9 @@ Finding investigate(const CampaignSettings& settings, Sandbox& sandbox, const In
 
   Failure repeated = unreduced(with_directives(drawn.text, setup), setup, std::move(again.alarms));
   repeated.script = std::move(again.script);
-  Diagnosis diagnosis = Triage{judge, settings.reduce_time, inquiry.precedents, settings.known}.diagnose(repeated);
+  const Triage triage{judge, settings.reduce_time, inquiry.precedents, settings.known};
+  std::optional<Diagnosis> quick = settings.setup.target.is_external() ? diagnosed_on_screen(triage, repeated) : std::nullopt;
+  Diagnosis diagnosis = quick ? std::move(*quick) : triage.diagnose(repeated);
   finding.failure = std::move(diagnosis.failure);
   finding.note = std::move(diagnosis.note);
   return finding;

@@ -10,34 +10,49 @@ namespace {
 
 constexpr auto kStopped = "it was not reduced, because the campaign was told to stop";
 
-/// Lives in a child process. A request is the seed whose report is wanted, and then those that will be next.
+constexpr char kToCheck = 'c';
+constexpr char kToPrepare = 'p';
+
+/// Lives in a child process. A request is one of those letters, and the seeds of the cases that will be next. Checking
+/// gives the report on the first.
 class Tester {
  public:
   // No case comes twice, so a kernel cache would only fill the disk.
   explicit Tester(const CampaignSettings& settings) : settings_(settings), harness_({settings.limits}) {}
 
-  CaseReport report_on(const std::string& request) {
-    std::istringstream words(request);
+  std::string answer(const std::string& request) {
+    std::istringstream words(request.substr(1));
     std::vector<uint64_t> seeds(std::istream_iterator<uint64_t>(words), {});
+    if (request[0] == kToCheck) return encode(report_on(std::move(seeds)));
+    std::deque<DrawnCase> drawn;
+    harness_.prepare(submissions_of(seeds, drawn));
+    return "";
+  }
+
+ private:
+  CaseReport report_on(std::vector<uint64_t> seeds) {
     // Our own compiler runs in this process, where a crash must be that of one known case.
     if (!settings_.setup.target.is_external()) seeds.resize(1);
     if (!ahead_.contains(seeds[0])) check_together(seeds);
     return std::move(ahead_.extract(seeds[0]).mapped());
   }
 
- private:
-  void check_together(const std::vector<uint64_t>& seeds) {
-    std::deque<DrawnCase> drawn;
+  std::vector<Submission> submissions_of(const std::vector<uint64_t>& seeds, std::deque<DrawnCase>& drawn) const {
     std::vector<Submission> cases;
     for (uint64_t seed : seeds) {
       DrawnCase& one = drawn.emplace_back(draw_case(settings_, seed));
-      one.setup.is_screened = true;
+      one.setup.screened = Screened::IfRight;
       cases.push_back({one.drawn.program, one.drawn.expected, one.setup});
     }
-    const std::vector<Outcome> outcomes = harness_.check_together(cases);
+    return cases;
+  }
+
+  void check_together(const std::vector<uint64_t>& seeds) {
+    std::deque<DrawnCase> drawn;
+    const std::vector<Outcome> outcomes = harness_.check_together(submissions_of(seeds, drawn));
     for (size_t i = 0; i < seeds.size(); ++i) {
       const Outcome& outcome = outcomes[i];
-      CaseReport& report = ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome, settings_.setup),
+      CaseReport& report = ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome, drawn[i].setup),
                                                outcome.alarms, outcome.script};
       for (size_t place : outcome.batch) report.batch.push_back(seeds[place]);
     }
@@ -62,7 +77,7 @@ Job::Job(const CampaignSettings& settings, Precedents& precedents)
     : settings_(settings),
       precedents_(precedents),
       tester_([tester = std::make_shared<Tester>(settings)](
-                  const std::string& seeds) { return encode(tester->report_on(seeds)); },
+                  const std::string& seeds) { return tester->answer(seeds); },
               settings.limits),
       reducer_([&settings, sandbox = std::make_shared<Sandbox>(settings.limits)](
                    const std::string& text) { return encode(investigate(settings, *sandbox, decode_inquiry(text))); },
@@ -70,11 +85,12 @@ Job::Job(const CampaignSettings& settings, Precedents& precedents)
 
 void Job::start(std::deque<int64_t> numbers) {
   numbers_ = std::move(numbers);
+  is_preparing_ = numbers_.size() > 1 && !settings_.setup.target.is_external();
   check_next();
 }
 
 void Job::check_next() {
-  std::string seeds;
+  std::string seeds(1, is_preparing_ ? kToPrepare : kToCheck);
   for (int64_t number : numbers_) seeds += fmt::format("{} ", case_seed(settings_.seed, number));
   tester_.send(seeds, {extra_time_for(settings_.setup.target, settings_.limits, numbers_.size()), 0});
 }
@@ -105,6 +121,13 @@ std::optional<CaseResult> Job::poll(Haste haste) { return is_reducing() ? poll_r
 
 std::optional<CaseResult> Job::poll_tester(Haste haste) {
   const std::optional<Subprocess::Reply> reply = tester_.poll();
+  if (is_preparing_ && (reply || haste >= Haste::NoSlowReductions)) {
+    // Whatever went wrong while the cases were prepared goes wrong again in the check of one of them.
+    if (!reply) tester_.stop();
+    is_preparing_ = false;
+    check_next();
+    return std::nullopt;
+  }
   if (!reply) {
     if (haste < Haste::NoChecks || !tester_.is_busy()) return std::nullopt;
     tester_.stop();

@@ -50,6 +50,7 @@ class Job {
   std::deque<int64_t> numbers_;  ///< The first is under way.
   CaseReport report_;
   std::string note_;  ///< Of the reducer's request.
+  bool is_preparing_ = false;
   bool is_unfinished_ = false;
 };
 

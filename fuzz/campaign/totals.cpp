@@ -69,6 +69,7 @@ Totals totals_of(uint64_t seed, const Case& drawn, const Outcome& outcome, const
   }
   for (std::string_view feature : features_of(drawn.program, drawn.expected))
     totals.cases_by_feature[std::string(feature)] = 1;
+  if (drawn.is_too_large_to_run) totals.cases_by_feature["indices past 2^31, only proved"] = 1;
   for (std::string_view recipe : drawn.recipes) totals.cases_by_recipe[std::string(recipe)] = 1;
   for (const std::string& scheduler : outcome.schedulers) totals.cases_by_scheduler[scheduler] = 1;
   for (const auto& [pass, count] : outcome.rewrites) totals.rewrites[std::string(name_of(pass))] = count;

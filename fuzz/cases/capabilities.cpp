@@ -31,7 +31,7 @@ std::set<Item> look_up(std::span<const std::string> names, const std::map<std::s
 }
 
 bool has_form(const OpInfo& info, bool in_place) {
-  return in_place ? info.has_in_place_form : info.family != Family::Write;
+  return in_place ? info.has_in_place_form : has_functional_form(info);
 }
 
 std::string operator_name(const Node& node) {
@@ -40,9 +40,11 @@ std::string operator_name(const Node& node) {
 
 /// Adds what an operator needs if it combines its operands element by element.
 void add_pointwise_needs(const Node& node, const TypeTable& types, std::set<Capability>& needs) {
-  const DType common = operand_dtype(node, types);
+  Node plain = node;
+  plain.args.resize(node.info().params.size());
+  const DType common = operand_dtype(plain, types);
   const Shape& first = types[node.operands().front()].shape;
-  for (size_t i = 0; i < node.args.size(); ++i) {
+  for (size_t i = 0; i < node.info().params.size(); ++i) {
     if (!node.args[i].is_value()) continue;
     const TensorType& type = types[node.args[i].value()];
     if (type.shape != first) needs.insert(Broadcasting);
@@ -61,7 +63,8 @@ bool has_optional_argument(const Node& node) {
 
 std::set<Capability> needs_of(const Node& node, const TypeTable& types) {
   std::set<Capability> needs;
-  if (node.in_place) needs.insert(Mutation);
+  if (!node.destinations().empty()) needs.insert(Mutation);
+  if (node.out()) needs.insert(OutArguments);
   if (node.callee || !node.blocks.empty()) return needs;
   const OpInfo& info = node.info();
   for (size_t i = 0; i < info.params.size(); ++i) {
@@ -85,11 +88,17 @@ Capabilities::Capabilities(const std::set<Support>& supported) : dtypes_(kAllDTy
     for (bool in_place : {false, true})
       forms_[place_of(info.op, in_place)] = supported.contains(info.support) && has_form(info, in_place);
   }
-  for (const Named<Capability>& feature : kCapabilities) features_.insert(feature.value);
+  for (const Named<Capability>& feature : kCapabilities) {
+    if (feature.value <= SeveralCalls) features_.insert(feature.value);
+  }
 }
 
 const Capabilities& Capabilities::of_our_compiler() {
-  static const Capabilities ours({Support::Core, Support::Lowered});
+  static const Capabilities ours = [] {
+    Capabilities all({Support::Core, Support::Lowered});
+    all.features_.insert({NumberArguments, OutArguments});
+    return all;
+  }();
   return ours;
 }
 
@@ -169,7 +178,7 @@ Capabilities::Lack Capabilities::lack_in(const Function& function, const std::ve
     if (lack) return;
     // The counter of a loop is a tensor like any other, and a statement need not name its results.
     std::vector<TensorType> results = node.blocks.empty() ? infer_results(node, types) : std::vector<TensorType>{};
-    if (node.op == Op::For) results.push_back(types[node.blocks[0].params[0]]);
+    if (node.op == Op::For || node.op == Op::While) results.push_back(types[node.blocks[0].params[0]]);
     lack = lack_for(node, types, results);
     if (lack || !node.callee) return;
     // A number that the body is passed counts as given, even if it equals the default.
@@ -195,10 +204,11 @@ Capabilities::Lack Capabilities::lack_of_operator_in(const Function& function) c
 
 Capabilities::Lack Capabilities::lack_for(const Function& graph, std::span<const Signature> calls) const {
   if (limits_only_operators()) return lack_of_operator_in(graph);
+  if (has_symbolic_numbers(graph) && !takes(NumberArguments)) return lack_of({NumberArguments});
   if (calls.size() > 1 && !takes(SeveralCalls)) return lack_of({SeveralCalls});
   for (const Signature& call : calls) {
     if (Lack lack = lack_for_call(call)) return lack;
-    if (Lack lack = lack_in(graph, call.types())) return lack;
+    if (Lack lack = lack_in(specialised(graph, call.passed()), call.types())) return lack;
   }
   return std::nullopt;
 }

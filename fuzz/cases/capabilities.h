@@ -27,9 +27,11 @@ enum class Capability : uint8_t {
   StridedInputs,
   SharedInputs,
   SeveralCalls,
+  NumberArguments,
+  OutArguments,
 };
 
-/// A worker that lists no features is given all of these, so one that is added later must be asked for by name.
+/// A worker that lists no features is given those up to `several-calls`. A later one must be asked for by name.
 inline constexpr auto kCapabilities = std::to_array<Named<Capability>>({
     {Capability::Mutation, "mutation"},
     {Capability::Broadcasting, "broadcasting"},
@@ -42,11 +44,13 @@ inline constexpr auto kCapabilities = std::to_array<Named<Capability>>({
     {Capability::StridedInputs, "strided-inputs"},
     {Capability::SharedInputs, "shared-inputs"},
     {Capability::SeveralCalls, "several-calls"},
+    {Capability::NumberArguments, "number-arguments"},
+    {Capability::OutArguments, "out-arguments"},
 });
 
 class Capabilities {
  public:
-  /// It takes every dtype and feature, and the operators with one of these kinds of support.
+  /// It takes every dtype, the features that need not be asked for, and the operators with one of these kinds of support.
   explicit Capabilities(const std::set<Support>& supported = {Support::Core});
 
   static const Capabilities& of_our_compiler();

@@ -44,7 +44,7 @@ void resize(Function& function, const Resizing& resizing) {
       std::ranges::transform(value.declared_type->shape, value.declared_type->shape.begin(), resizing);
   }
   for_each_argument(function, [&](const Node& node, std::string_view param, Argument& argument) {
-    if (is_axis(param) || param == "seed" || param == "data" || node.op == Op::For) return;
+    if (is_axis(param) || param == "seed" || param == "data" || !node.blocks.empty()) return;
     for_each_integer(argument, [&](int64_t& number) {
       number = param == "index" && number < resizing.from ? number % resizing.to : resizing(number);
     });

@@ -34,6 +34,13 @@ struct Batch {
   bool operator==(const Batch&) const = default;
 };
 
+/// When the answer of a worker's screen, which is quicker than the target, stands for the target's.
+enum class Screened : uint8_t {
+  Never,
+  IfRight,  ///< A campaign passes most cases so.
+  Only,     ///< A campaign reduces so, and has the target confirm what comes of it.
+};
+
 struct Setup {
   Options options;  ///< These are for our own compiler.
   TargetSpec target = {};
@@ -41,7 +48,7 @@ struct Setup {
   bool always_z3 = false;
   uint64_t spelling = 0;     ///< This picks among the ways in which a worker can write one program. 0 is the plainest.
   Batch batch = {};          ///< No flag gives this; it comes from the case's text.
-  bool is_screened = false;  ///< A campaign lets a worker's screen pass most cases by itself.
+  Screened screened = Screened::Never;  ///< No flag gives this either.
 };
 
 struct Flag {

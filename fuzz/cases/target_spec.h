@@ -23,11 +23,13 @@ inline constexpr auto kBackends = std::to_array<Named<BackendKind>>({
 
 constexpr std::string_view name_of(BackendKind kind) { return name_in(kBackends, kind); }
 
+using TargetOptions = std::map<std::string, std::string>;
+
 /// What `--target` and `--target-option` select.
 struct TargetSpec {
   /// A back end stands for our own compiler. Any other name is that of a packaged target, or the path of a worker.
   std::string name{name_of(BackendKind::Sim)};
-  std::map<std::string, std::string> options = {};
+  TargetOptions options = {};
 
   std::optional<BackendKind> backend() const { return value_in(kBackends, name); }
   bool is_external() const { return !backend(); }

@@ -10,10 +10,14 @@
 
 namespace fuseproof::fuzz {
 
+/// The options that a running worker can change from case to case, each with the values that a campaign draws from.
+using Settings = std::map<std::string, std::vector<std::string>>;
+
 /// What a target says of itself, which decides the programs that a campaign makes for it.
 struct Declaration {
   Capabilities capabilities = Capabilities();
   std::optional<Seconds> cost = {};  ///< A small case takes about this long.
+  Settings settings = {};
 };
 
 /// A valid program, with the reference's result of each call.
@@ -35,6 +39,12 @@ class Target {
   /// It changes when the target does, so that a campaign does not resume with another compiler. It is empty for a
   /// target that is all in this program.
   virtual std::string fingerprint() const = 0;
+
+  /// Whether it can check cases of that target too, though it was opened for another.
+  virtual bool serves(const TargetSpec& /*other*/) const { return false; }
+
+  /// Does at once some work that checking the cases one by one would repeat. It changes no outcome.
+  virtual void prepare(std::span<const Submission> /*cases*/) {}
 
   /// Compiles, proves, runs and compares the cases, perhaps in one compilation, and gives an outcome for each.
   virtual std::vector<Outcome> check(std::span<const Submission> cases, checker::Solver& solver) = 0;

@@ -12,12 +12,13 @@ namespace {
 constexpr int64_t kMostElements = 40'000;
 constexpr size_t kMostAxes = 5;
 constexpr size_t kMostResults = 4;
+constexpr size_t kLeastHistory = 24;
 constexpr auto kRetiredStorage = static_cast<StorageId>(UINT32_MAX);
 
 }  // namespace
 
 ValueId Draft::declare(const TensorType& type, std::vector<Region> regions) {
-  const ValueId value = function_.values.add({prefix_ + std::to_string(function_.values.size()), std::nullopt});
+  const ValueId value = function_.values.add({std::string_view("vap").at(index_of(part_)) + std::to_string(function_.values.size()), std::nullopt});
   types_.add(type);
   largest_tensor_ = std::max(largest_tensor_, element_count(type.shape));
   regions_.add(std::move(regions));
@@ -26,7 +27,9 @@ ValueId Draft::declare(const TensorType& type, std::vector<Region> regions) {
 }
 
 ValueId Draft::declare_fresh(const TensorType& type) {
-  return declare(type, {{static_cast<StorageId>(types_.size()), 0, type}});
+  const auto storage = static_cast<StorageId>(types_.size());
+  storage_bytes_[storage] = element_count(type.shape) * size_of(type.dtype);
+  return declare(type, {{storage, 0, type}});
 }
 
 /// The list is empty for a fresh result. There is no list if the statement is one that a compiler need not support.
@@ -52,6 +55,8 @@ std::optional<std::vector<std::vector<Region>>> Draft::regions_of_results(const 
 }
 
 Draft::Value Draft::add_node(Node node) {
+  if (swarm_.target != nullptr && !swarm_.target->takes(node.op, node.in_place)) return std::nullopt;
+  if (node.in_place && node.info().family != Family::Foreach && !node.args[0].is_value()) return std::nullopt;
   std::vector<TensorType> results;
   std::optional<std::vector<std::vector<Region>>> regions;
   try {
@@ -67,37 +72,116 @@ Draft::Value Draft::add_node(Node node) {
   if (!regions || results.size() > kMostResults || std::ranges::any_of(results, is_too_large)) return std::nullopt;
 
   const std::vector<ValueId> operands = node.operands();
-  if (node.in_place) {
-    for (const Region& region : regions_[node.self()]) written_.insert(region.storage);
-    used_.insert(operands.begin() + 1, operands.end());
-  } else {
-    used_.insert(operands.begin(), operands.end());
-    for (size_t i = 0; i < results.size(); ++i)
-      node.results.push_back((*regions)[i].empty() ? declare_fresh(results[i]) : declare(results[i], (*regions)[i]));
+  const std::vector<ValueId> destinations = node.destinations();
+  if (std::ranges::any_of(destinations, [&](ValueId value) { return is_kept_for_backward(value); })) return std::nullopt;
+  for (ValueId destination : destinations) add_storages_of(destination, written_);
+  for (ValueId operand : operands) {
+    if (std::ranges::count(operands, operand) > std::ranges::count(destinations, operand)) used_.insert(operand);
   }
+  for (size_t i = 0; !node.in_place && !node.out() && i < results.size(); ++i)
+    node.results.push_back((*regions)[i].empty() ? declare_fresh(results[i]) : declare(results[i], (*regions)[i]));
   has_side_effects_ = has_side_effects_ || node.op == Op::Print;
-  const ValueId first = node.results.empty() ? operands[0] : node.results[0];
+  const ValueId first = node.results.empty() ? node.out().value_or(operands[0]) : node.results[0];
+  follow_gradient(node);
+  record(std::move(node));
+  return first;
+}
+
+void Draft::record(Node node) {
+  if (history_.size() == 2 * kLeastHistory) history_.erase(history_.begin(), history_.begin() + kLeastHistory);
+  history_.push_back(node);
   block_->nodes.push_back(std::move(node));
   ++statements_;
-  return first;
+}
+
+void Draft::take_back_last() {
+  for (ValueId result : block_->nodes.back().results) std::erase(visible_, result);
+  block_->nodes.pop_back();
+  history_.pop_back();
+  --statements_;
+}
+
+void Draft::follow_gradient(const Node& node) {
+  using enum Op;
+  const std::vector<ValueId> operands = node.operands();
+  if (node.info().family == Family::Create || std::ranges::none_of(operands, [&](ValueId value) { return is_differentiable(value); })) return;
+  const std::vector<ValueId> results = node.in_place ? node.destinations() : node.results;
+  for (ValueId result : results) add_storages_of(result, differentiable_);
+
+  // This follows what eager PyTorch keeps for its backward pass. If it keeps more, it refuses the program.
+  constexpr std::array kKeepNothing = {Neg, Add, Sub, To, Clone, Contiguous, Sum, Mean, Cumsum, Floor, Ceil, Round, Trunc, Sign};
+  constexpr std::array kKeepOnlyResult = {Exp, Sqrt, Rsqrt, Reciprocal, Tanh, Sigmoid, Relu, Softmax, LogSoftmax};
+  constexpr std::array kKeepResultToo = {Pow, Amax, Amin, Prod, Std, LogSumExp, Attention, ScatterReduce, Expm1, Exp2, Tan, Elu, Sort, TopK, Max, Min};
+  const Family family = node.info().family;
+  const bool moves = family == Family::View || family == Family::ViewCopy || family == Family::Move || family == Family::Write;
+  if (moves || !is_differentiable(results.empty() ? operands[0] : results[0]) || std::ranges::count(kKeepNothing, node.op) > 0) return;
+  const bool keeps_only_result = std::ranges::count(kKeepOnlyResult, node.op) > 0;
+  for (ValueId value : keeps_only_result ? std::vector<ValueId>() : operands) add_storages_of(value, kept_for_backward_);
+  if (!keeps_only_result && std::ranges::count(kKeepResultToo, node.op) == 0) return;
+  for (ValueId result : results) add_storages_of(result, kept_for_backward_);
+}
+
+void Draft::differentiate_by(ValueId leaf) {
+  leaves_.push_back(leaf);
+  add_storages_of(leaf, differentiable_);
+  add_storages_of(leaf, kept_for_backward_);
+}
+
+void Draft::stop_differentiating() {
+  leaves_.clear();
+  differentiable_.clear();
+  kept_for_backward_.clear();
+}
+
+Draft::Value Draft::add_input(DType dtype, const Shape& shape, Input kind) {
+  if (element_count(shape) > kMostElements || shape.size() > kMostAxes || !swarm_.target->takes(dtype)) return std::nullopt;
+  if (part_ != Part::Graph) return add(Op::Full, {Argument::list_of(shape), {true}, {dtype}});
+  const ValueId value = declare_fresh(TensorType::contiguous(dtype, shape));
+  late_inputs_.push_back({value, kind});
+  if (kind == Input::Weight && is_float(dtype) && !leaves_.empty() && choices_.percent(80)) differentiate_by(value);
+  return value;
+}
+
+std::optional<Node> try_node(Op op, ArgumentList args, std::vector<Keyword> keywords) {
+  try {
+    return make_node(op, std::move(args), std::move(keywords));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Draft::Value Draft::try_add(Op op, ArgumentList args, std::vector<Keyword> keywords) {
+  std::optional<Node> node = try_node(op, std::move(args), std::move(keywords));
+  return node ? add_statement(std::move(*node)) : std::nullopt;
 }
 
 Draft::Value Draft::add(Op op, ArgumentList args, std::vector<Keyword> keywords) {
   return add_node(make_node(op, std::move(args), std::move(keywords)));
 }
 
-bool Draft::add_in_place(Op op, ArgumentList args) {
-  const ValueId target = args[0].value();
-  if (reference::overlaps_itself({0, 0, types_[target]})) return false;
-  const Argument* destination = args.data();
-  for_each_leaf(args, [&](Argument& source) {
-    if (&source == destination || !source.is_value() || !may_overlap(source.value(), target)) return;
-    if (source.value() != target || info_of(op).family == Family::Indexed)
+Draft::Value Draft::add_statement(Node node) {
+  const std::vector<ValueId> destinations = node.destinations();
+  for (ValueId destination : destinations) {
+    if (reference::overlaps_itself({0, 0, types_[destination]}) || is_kept_for_backward(destination)) return std::nullopt;
+  }
+  const Family family = node.info().family;
+  const bool is_elementwise = family == Family::Pointwise || family == Family::Write;
+  const size_t first = node.in_place ? 1 : 0;
+  std::span sources = std::span(node.args).subspan(first, node.op == Op::BatchNorm ? 3 : node.info().params.size() - first);
+  for_each_leaf(sources, [&](Argument& source) {
+    const auto is_in_the_way = [&](ValueId destination) {
+      return may_overlap(source.value(), destination) && (source.value() != destination || !is_elementwise);
+    };
+    if (source.is_value() && std::ranges::any_of(destinations, is_in_the_way))
       source = {add(Op::Clone, {source}).value_or(source.value())};
   });
+  return add_node(std::move(node));
+}
+
+bool Draft::add_in_place(Op op, ArgumentList args) {
   Node node = make_node(op, std::move(args));
   node.in_place = true;
-  return add_node(std::move(node)).has_value();
+  return add_statement(std::move(node)).has_value();
 }
 
 Draft::Value Draft::add_call(std::shared_ptr<const CustomOp> callee, ArgumentList args) {
@@ -106,9 +190,10 @@ Draft::Value Draft::add_call(std::shared_ptr<const CustomOp> callee, ArgumentLis
 
 void Draft::add_control(Node node) {
   for (ValueId operand : node.operands()) used_.insert(operand);
-  block_->nodes.push_back(std::move(node));
-  ++statements_;
+  record(std::move(node));
 }
+
+bool Draft::is_visible(ValueId value) const { return std::ranges::find(visible_, value) != visible_.end(); }
 
 Block Draft::nested(const std::function<void(Block&)>& fill) {
   Block block;
@@ -144,6 +229,8 @@ void Draft::retire_old_values() {
 }
 
 ValueId Draft::pick() {
+  // After an operator or two, little is left of a table of edge values.
+  if (swarm_.has(Feature::EdgeTable) && part_ == Part::Graph && choices_.percent(75)) return pick_input();
   const auto reach = std::min(visible_.size(), choices_.one_of<size_t>({1, 1, 2, 4, 16}));
   return visible_[visible_.size() - 1 - choices_.index_below(reach)];
 }
@@ -158,7 +245,9 @@ Draft::Value Draft::pick(const std::function<bool(ValueId)>& suits) {
 }
 
 Draft::Value Draft::pick_broadcasting_to(const Shape& shape) {
+  const bool takes_an_input = swarm_.has(Feature::EdgeTable) && choices_.percent(75);
   return pick([&](ValueId value) {
+    if (takes_an_input && index_of(value) >= function_.body.params.size()) return false;
     const Shape& own = types_[value].shape;
     return own.size() <= shape.size() &&
            std::equal(own.rbegin(), own.rend(), shape.rbegin(), [](int64_t a, int64_t b) { return a == 1 || a == b; });
@@ -192,8 +281,12 @@ bool Draft::may_overlap(ValueId a, ValueId b) const {
   return std::ranges::find_first_of(regions_[a], regions_[b], fuseproof::may_overlap) != regions_[a].end();
 }
 
-bool Draft::may_be_written(ValueId value) const {
-  return std::ranges::any_of(regions_[value], [&](const Region& region) { return written_.contains(region.storage); });
+bool Draft::lies_in(const std::set<StorageId>& storages, ValueId value) const {
+  return std::ranges::any_of(regions_[value], [&](const Region& region) { return storages.contains(region.storage); });
+}
+
+void Draft::add_storages_of(ValueId value, std::set<StorageId>& storages) const {
+  for (const Region& region : regions_[value]) storages.insert(region.storage);
 }
 
 }  // namespace fuseproof::fuzz

@@ -5,6 +5,7 @@
 #include "compiler/alias/alias_db.h"
 #include "compiler/ir/custom_op.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz {
 
@@ -17,7 +18,22 @@ std::set<std::string_view> features_of(const Program& program, const std::vector
   for (const reference::Call& call : calls)
     note(call.signature().storages.size() < call.inputs.size(), "inputs that share storage");
 
-  TypedGraph graph{program.graph, calls[0].signature(), {}};
+  note(!program.graph.number_params.empty(), "number arguments");
+  const auto has_other_shapes = [&](const reference::Call& call) {
+    const auto shape_of = [](const TensorRef& input) { return input.type.shape; };
+    return !std::ranges::equal(call.inputs, calls[0].inputs, {}, shape_of, shape_of);
+  };
+  note(std::ranges::any_of(calls, has_other_shapes), "shapes that change");
+  for_each_node(program.graph.body, [&](const Node& node) {
+    note(is_derived(node.op), "derived operators");
+    note(node.info().family == Family::Window, "convolution or pooling");
+    note(node.info().family == Family::Foreach, "foreach operators");
+    note(node.op == Op::Grad, "gradients");
+    note(node.op == Op::While, "while");
+    note(node.out().has_value(), "out=");
+  });
+
+  TypedGraph graph{primitive_form(program.graph, calls[0].signature().passed()), calls[0].signature(), {}};
   note(inline_calls(graph.function), "custom operators");
   graph.types = infer_types(graph.function, graph.signature.types());
   const AliasDb aliases = analyse_aliases(graph);

@@ -7,6 +7,7 @@
 #include "compiler/options.h"
 #include "fuzz/generate/swarm.h"
 #include "oracle/reference/interpreter.h"
+#include "fuzz/generate/donors.h"
 
 namespace fuseproof::fuzz {
 
@@ -16,6 +17,7 @@ struct Case {
   Program program;  ///< It is parsed from `text`, so its lines are those of the text.
   Options options;
   bool exact_data = false;
+  bool is_too_large_to_run = false;  ///< It can only be proved, and `expected` has no elements.
   std::set<std::string_view> recipes;     ///< These recipes were woven in on purpose.
   std::vector<reference::Call> expected;  ///< The reference's result of each call.
   int64_t statements = 0;
@@ -27,6 +29,8 @@ struct GeneratorSettings {
   Focus focus = Focus::All;
   std::optional<int64_t> elements = {};  ///< The first input has about this many.
   Capabilities target = Capabilities::of_our_compiler();
+  std::shared_ptr<const Donors> donors = {};
+  bool draws_huge_sizes = false;  ///< A few cases may then be too large to run.
 };
 
 /// Draws a case that the target takes. It is bad input if there seems to be none.

@@ -16,7 +16,11 @@ void propose_indexed(Draft& draft) {
   }
 }
 
-void propose_print(Draft& draft) { draft.add(Op::Print, {{draft.pick()}}); }
+/// A view is printed from an offset, and with gaps.
+void propose_print(Draft& draft) {
+  const ValueId x = draft.pick();
+  draft.add(Op::Print, {{draft.choices().percent(40) ? propose_view_of(draft, x).value_or(x) : x}});
+}
 
 struct Proposal {
   std::optional<Feature> needs;
@@ -34,14 +38,25 @@ constexpr auto kProposals = std::to_array<Proposal>({
     {Feature::Moves, 6, propose_move},           {Feature::Indexed, 4, propose_indexed},
     {Feature::Prints, 4, propose_print},         {Feature::Writes, 12, propose_write},
     {Feature::ControlFlow, 12, propose_control}, {Feature::CustomOps, 12, propose_custom_op},
-    {Feature::Recipes, 12, propose_recipe},      {Feature::MathFunctions, 2, propose_listed_operator},
+    {Feature::Recipes, 14, propose_recipe},      {Feature::ListedOperators, 10, propose_listed_operator},
+    {Feature::Layers, 20, propose_layer},        {Feature::Patterns, 25, propose_pattern},
+    {Feature::Forms, 8, propose_foreach},        {Feature::Forms, 4, propose_out},
+    {Feature::Forms, 3, propose_view_copy},      {Feature::Repeats, 12, propose_repeat},
+    {Feature::Splices, 20, propose_splice},      {Feature::Indexed, 1, propose_indexing_by_itself},
 });
 
 }  // namespace
 
+std::optional<Op> draw_operator(Draft& draft, Family family) {
+  std::vector<Op> taken;
+  for (const OpInfo& info : all_ops()) {
+    if (info.support != Support::Core && info.family == family && draft.swarm().allows(info.op)) taken.push_back(info.op);
+  }
+  return taken.empty() ? std::nullopt : std::optional(draft.choices().one_of(taken));
+}
+
 void propose_statement(Draft& draft) {
   const auto weight_of = [&](const Proposal& proposal) -> int64_t {
-    if (proposal.propose == propose_listed_operator && draft.swarm().listed_operators.empty()) return 0;
     return !proposal.needs || draft.swarm().has(*proposal.needs) ? proposal.weight : 0;
   };
   int64_t total = 0;

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "fuzz/generate/proposals.h"
+#include "fuzz/cases/resize.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -12,10 +13,6 @@ DType draw_dtype(Draft& draft) {
   return draft.choices().percent(60) ? draft.choices().one_of(draft.swarm().dtypes)
                                      : draft.choices().one_of(kAllDTypes);
 }
-DType draw_float_dtype(Draft& draft) {
-  return draft.choices().one_of({DType::F16, DType::BF16, DType::F32, DType::F64});
-}
-
 /// A tensor that broadcasts to `partner`, or a number.
 Argument draw_operand(Draft& draft, ValueId partner, int64_t tensor_chance = 70) {
   const TensorType type = draft.type_of(partner);
@@ -39,7 +36,8 @@ void binary(Draft& draft, Op op, std::vector<Keyword> keywords = {}) {
 void propose_cast_of(Draft& draft, ValueId x) {
   const DType dtype = draw_dtype(draft);
   if (is_float(draft.type_of(x).dtype) && is_integer(dtype)) {
-    x = draft.add(Op::Clamp, {{x}, integer(dtype == DType::U8 ? 0 : -100), integer(100)}).value_or(x);
+    const int64_t limit = draft.choices().percent(25) && !is_half(draft.type_of(x).dtype) ? int64_t{1} << ((8 * size_of(dtype)) - 2) : 100;
+    x = draft.add(Op::Clamp, {{x}, integer(dtype == DType::U8 ? 0 : -limit), integer(dtype == DType::U8 ? 2 * limit : limit)}).value_or(x);
   }
   draft.add(Op::To, {{x}, {dtype}, {false}, {draft.choices().percent(5)}});
 }
@@ -251,18 +249,28 @@ void propose_matmul(Draft& draft) {
 }
 
 void propose_listed_operator(Draft& draft) {
-  const OpInfo& info = info_of(draft.choices().one_of(draft.swarm().listed_operators));
-  const ValueId x = draft.pick();
+  Choices& choices = draft.choices();
+  const int64_t kind = choices.between(0, 9);
+  const std::optional<Op> op = kind == 0 ? choices.one_of({Op::Sort, Op::TopK, Op::Tril, Op::Triu})
+                                         : draw_operator(draft, kind <= 2 ? Family::Reduce : Family::Pointwise);
+  if (!op) return;
+  const OpInfo& info = info_of(*op);
+  const ValueId x = draft.pick([&](ValueId value) { return accepts(info, draft.type_of(value).dtype); }).value_or(draft.visible().back());
+  const TensorType type = draft.type_of(x);
   ArgumentList args = {{x}};
   for (const Param& param : std::span(info.params).subspan(1)) {
-    if (param.kind == ParamKind::Operand) {
+    if (param.default_value && choices.percent(50)) {
+      args.push_back(*param.default_value);
+    } else if (param.kind == ParamKind::Operand) {
       args.push_back(draw_operand(draft, x));
     } else if (param.kind == ParamKind::Tensor || param.kind == ParamKind::Mask) {
-      args.push_back({draft.pick_broadcasting_to(draft.type_of(x).shape).value_or(x)});
+      args.push_back({draft.pick_broadcasting_to(type.shape).value_or(x)});
     } else if (param.kind == ParamKind::Number) {
-      args.push_back(draw_number(draft, draft.type_of(x).dtype));
-    } else if (param.default_value) {
-      args.push_back(*param.default_value);
+      args.push_back(draw_number_for(draft, param, type.dtype));
+    } else if (param.kind == ParamKind::Bool) {
+      args.push_back({choices.percent(50)});
+    } else if (param.kind == ParamKind::Int || param.kind == ParamKind::Ints) {
+      args.push_back(is_axis(param.name) ? draw_axis(draft, type.shape.size()) : integer(choices.between(-1, 3)));
     } else {
       internal_error("{} needs a proposal of its own, for its parameter '{}'", info.name, param.name);
     }
@@ -270,33 +278,13 @@ void propose_listed_operator(Draft& draft) {
   draft.add(info.op, std::move(args));
 }
 
-Argument draw_number(Draft& draft, DType dtype) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  Choices& choices = draft.choices();
-  if (dtype == DType::Bool && choices.percent(70)) return {choices.percent(50)};
-  if (is_float(dtype) && draft.swarm().has(Feature::SpecialValues) && choices.percent(20)) {
-    return {choices.one_of(
-        {-0.0, 0.0, kInfinity, -kInfinity, std::numeric_limits<double>::quiet_NaN(), 65504.0, 1e-7, 1e-40, 3e38})};
-  }
-  if (choices.percent(is_float(dtype) ? 50 : 5)) {
-    return {draft.swarm().exact_data ? choices.one_of({0.5, -1.5, 2.0, 0.25})
-                                     : static_cast<double>(choices.between(-300, 300)) / 100};
-  }
-  return integer(choices.between(dtype == DType::U8 ? 0 : -4, 6));
+DType draw_float_dtype(Draft& draft) {
+  return draft.choices().one_of({DType::F16, DType::BF16, DType::F32, DType::F64});
 }
 
 Argument draw_axis(Draft& draft, size_t rank) {
   const auto count = static_cast<int64_t>(std::max<size_t>(rank, 1));
   return integer(draft.choices().between(-count, count - 1));
-}
-
-Draft::Value add_literal_tensor(Draft& draft, DType dtype, const Shape& shape) {
-  ArgumentList data;
-  while (std::ssize(data) < element_count(shape)) {
-    if (const Argument number = draw_number(draft, dtype); is_float(dtype) || !number.is<double>())
-      data.push_back(number);
-  }
-  return draft.add(Op::Tensor, {{std::move(data)}, Argument::list_of(shape), {dtype}});
 }
 
 }  // namespace fuseproof::fuzz

@@ -17,13 +17,22 @@ void draw_body(Draft& body, const Draft& caller, const std::vector<ValueId>& ope
     for (size_t other = 0; other <= i; ++other) {
       if (caller.may_share_storage(operands[i], operands[other])) regions.push_back({static_cast<StorageId>(other)});
     }
+    // A body that knows where its argument lies can reach beyond it, with `as_strided`.
+    const std::vector<Region>& known = caller.regions_of(operands[i]);
+    if (operands.size() == 1 && known.size() == 1 && known[0].offset) {
+      regions = {{regions[0].storage, known[0].offset, known[0].type}};
+      body.set_bytes_of(regions[0].storage, caller.bytes_of(known[0].storage));
+    }
     params.push_back(body.declare(caller.type_of(operands[i]), regions));
   }
+  if (choices.percent(25)) propose_as_strided_of(body, params[0]);
   if (choices.percent(50)) propose_write(body);
   for (int64_t count = choices.between(0, 2); count > 0; --count) propose_statement(body);
-  for (auto count = choices.one_of({0, 1, 1, 1, 2}); count > 0; --count) {
-    const ValueId value = body.pick();
-    const Value result = choices.percent(50) ? add_successor(body, value) : propose_view_of(body, value);
+  for (auto count = choices.one_of({0, 1, 1, 1, 2, 2}); count > 0; --count) {
+    const std::vector<ValueId>& results = body.function().body.results;
+    const bool shares = !results.empty() && choices.percent(40);
+    const ValueId value = shares ? results[0] : body.pick();
+    const Value result = !shares && choices.percent(50) ? add_successor(body, value) : propose_view_of(body, value);
     body.function().body.results.push_back(result.value_or(value));
   }
 }
@@ -76,15 +85,16 @@ void pass_a_number(CustomOp& op, ArgumentList& args) {
 void propose_custom_op(Draft& draft) {
   Choices& choices = draft.choices();
   std::vector<ValueId> operands = {draft.pick()};
+  if (choices.percent(25)) operands[0] = propose_view_of(draft, operands[0]).value_or(operands[0]);
   if (choices.percent(50)) operands.push_back(choices.percent(30) ? draft.pick_alias_of(operands[0]) : draft.pick());
   Swarm swarm = draft.swarm();
-  swarm.features.erase(Feature::CustomOps);
-  swarm.features.erase(Feature::Recipes);
-  Draft body(choices, swarm, "p");
+  for (Feature feature : {Feature::CustomOps, Feature::Recipes, Feature::Patterns, Feature::Splices, Feature::LongPrograms})
+    swarm.features.erase(feature);
+  Draft body(choices, swarm, Draft::Part::Operator);
   draw_body(body, draft, operands);
 
   const auto op = std::make_shared<CustomOp>();
-  op->name = fmt::format("gen::op{}", draft.statements());
+  op->name = fmt::format("gen::op{}", draft.function().values.size() + static_cast<size_t>(draft.statements()));
   op->info.name = op->name;
   declare_aliasing(body, *op);
   op->body = std::move(body.function());

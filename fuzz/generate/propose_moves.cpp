@@ -7,6 +7,9 @@ namespace {
 
 using Value = Draft::Value;
 
+/// The definition of `scatter_reduce` compares each element with each index.
+constexpr int64_t kMostPairs = 20'000;
+
 struct Axis {
   size_t position;
   Argument dim;  ///< It is sometimes counted from the end.
@@ -22,7 +25,8 @@ Axis draw_axis_of(Draft& draft, const Shape& shape) {
 Value concatenate(Draft& draft, ValueId x, const Axis& axis) {
   const Shape shape = draft.type_of(x).shape;
   ArgumentList parts = {{x}};
-  for (int64_t count = draft.choices().between(1, 2); count > 0 && !shape.empty(); --count) {
+  const int64_t most = draft.swarm().has(Feature::LongPrograms) ? 40 : 2;
+  for (int64_t count = draft.choices().between(1, most); count > 0 && !shape.empty(); --count) {
     const Value other = draft.pick([&](ValueId value) {
       Shape own = draft.type_of(value).shape;
       if (own.size() == shape.size()) own[axis.position] = axis.size;
@@ -30,13 +34,18 @@ Value concatenate(Draft& draft, ValueId x, const Axis& axis) {
     });
     parts.insert(draft.choices().percent(50) ? parts.begin() : parts.end(), {other.value_or(x)});
   }
-  return draft.add(Op::Cat, {{parts}, axis.dim});
+  return draft.add(draft.swarm().has(Feature::ListedOperators) && draft.choices().percent(30) ? Op::Stack : Op::Cat, {{parts}, axis.dim});
 }
 
 Value replace_part(Draft& draft, ValueId x, const Axis& axis) {
   Choices& choices = draft.choices();
   TensorType part = draft.type_of(x);
   if (part.shape.empty() || axis.size == 0) return std::nullopt;
+  if (draft.swarm().has(Feature::ListedOperators) && part.shape.size() == 2 && choices.percent(30)) {
+    const int64_t offset = choices.between(0, part.shape[1]);
+    const Value source = find_or_make(draft, part.dtype, {std::min(part.shape[0], part.shape[1] - offset)});
+    return source ? draft.add(Op::DiagonalScatter, {{x}, {*source}, integer(offset)}) : source;
+  }
   const int64_t start = choices.between(0, axis.size - 1);
   if (choices.percent(40)) {
     part.shape.erase(part.shape.begin() + static_cast<ptrdiff_t>(axis.position));
@@ -55,7 +64,7 @@ Value replace_part(Draft& draft, ValueId x, const Axis& axis) {
 Value draw_indices(Draft& draft, int64_t count, int64_t size, bool must_differ) {
   Choices& choices = draft.choices();
   const Argument dtype{choices.percent(85) ? DType::I64 : DType::I32};
-  if (count <= 8 && choices.percent(40)) {
+  if (count <= 8 && (!must_differ || count <= size) && choices.percent(40)) {
     std::vector<int64_t> indices;
     while (std::ssize(indices) < count) {
       int64_t index = choices.between(0, size - 1);
@@ -91,14 +100,17 @@ Shape draw_put(Draft& draft, Shape shape, const Axis& axis, ValueId index, Argum
   Choices& choices = draft.choices();
   const int64_t count = draft.type_of(index).shape[0];
   ArgumentList indices(axis.position);
-  indices.push_back({choices.percent(30) ? draft.add(Op::Sub, {{index}, integer(axis.size)}).value_or(index) : index});
+  const auto perhaps_negative = [&](ValueId positive, int64_t size) {
+    return Argument{choices.percent(30) ? draft.add(Op::Sub, {{positive}, integer(size)}).value_or(positive) : positive};
+  };
+  indices.push_back(perhaps_negative(index, axis.size));
   shape[axis.position] = count;
   const size_t second = axis.position + 1 + choices.index_below(2);
   const Value more =
       second < shape.size() && choices.percent(50) ? draw_indices(draft, count, shape[second], false) : std::nullopt;
   if (more) {
     indices.resize(second);
-    indices.push_back({*more});
+    indices.push_back(perhaps_negative(*more, shape[second]));
     shape.erase(shape.begin() + static_cast<ptrdiff_t>(second));
     if (second > axis.position + 1)
       std::rotate(shape.begin(), shape.begin() + static_cast<ptrdiff_t>(axis.position),
@@ -150,6 +162,38 @@ Draft::Value propose_move_of(Draft& draft, ValueId value) {
   }
 }
 
+Draft::Value propose_rearrangement_of(Draft& draft, ValueId value) {
+  const Shape shape = draft.type_of(value).shape;
+  const Argument axes{ArgumentList{draw_axis(draft, shape.size())}};
+  const int64_t way = draft.choices().between(0, 3);
+  if (way <= 1 && shape.size() > 1 && shape.front() == shape.back())
+    return draft.add(Op::Transpose, {{value}, integer(0), integer(-1)});
+  if (way == 1) return draft.add(Op::Roll, {{value}, Argument::list_of({1}), axes});
+  const Value gathered = way == 2 ? propose_gather_from(draft, value) : std::nullopt;
+  return gathered && draft.type_of(*gathered).shape == shape ? gathered : draft.add(Op::Flip, {{value}, axes});
+}
+
+void propose_indexing_by_itself(Draft& draft) {
+  Choices& choices = draft.choices();
+  const int64_t size = choices.one_of<int64_t>({2, 3, 5, 8, 33, 64});
+  // Any `size` neighbours of this tensor are all the indices below `size`.
+  const Value all = draw_indices(draft, 3 * size, size, true);
+  const auto part = [&] {
+    const int64_t start = choices.one_of<int64_t>({0, 0, 1, size, 2 * size});
+    const Value slice = all ? draft.add(Op::Slice, {{*all}, integer(0), integer(start), integer(start + size)}) : all;
+    return slice ? Argument{*slice} : Argument{};
+  };
+  const Op op = choices.one_of({Op::Gather, Op::IndexSelect, Op::Scatter, Op::ScatterAdd, Op::IndexAdd});
+  ArgumentList args = {part(), integer(0), part()};
+  if (info_of(op).has_in_place_form) args.push_back(part());
+  std::optional<Node> node = try_node(op, args);
+  if (!node) return;
+  node->in_place = info_of(op).has_in_place_form && draft.swarm().has(Feature::Writes) && choices.percent(60);
+  const Value result = draft.add_statement(*node);
+  if (result && !node->in_place && choices.percent(60)) draft.add_in_place(Op::Copy, {choices.one_of(std::array{args[0], args[2]}), {*result}});
+  if (all && choices.percent(60)) draft.keep(*all);
+}
+
 Draft::Value propose_gather_from(Draft& draft, ValueId value) {
   Choices& choices = draft.choices();
   Shape shape = draft.type_of(value).shape;
@@ -168,8 +212,9 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
   const TensorType type = draft.type_of(value);
   if (element_count(type.shape) == 0) return std::nullopt;
   const Axis axis = draw_axis_of(draft, type.shape);
-  const Op op = choices.one_of({Op::Scatter, Op::ScatterAdd, Op::IndexPut, Op::IndexPut, Op::IndexAdd, Op::IndexCopy});
-  const bool adds = op == Op::ScatterAdd || op == Op::IndexAdd || (op == Op::IndexPut && choices.percent(40));
+  const bool reduces = draft.swarm().has(Feature::ListedOperators) && element_count(type.shape) * axis.size <= kMostPairs && choices.percent(40);
+  const Op op = reduces ? Op::ScatterReduce : choices.one_of({Op::Scatter, Op::ScatterAdd, Op::IndexPut, Op::IndexPut, Op::IndexAdd, Op::IndexCopy});
+  const bool adds = reduces || op == Op::ScatterAdd || op == Op::IndexAdd || (op == Op::IndexPut && choices.percent(40));
   int64_t count = choices.percent(35) ? axis.size : choices.between(choices.percent(5) ? 0 : 1, 6);
   if (!adds || type.shape.empty()) count = std::min(count, axis.size);
   Value index = draw_indices(draft, count, axis.size, !adds);
@@ -181,7 +226,7 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
     shape = draw_put(draft, shape, axis, *index, args);
   } else {
     if (!shape.empty()) shape[axis.position] = count;
-    if (op == Op::Scatter || op == Op::ScatterAdd) index = spread(draft, *index, shape, axis);
+    if (op == Op::Scatter || op == Op::ScatterAdd || reduces) index = spread(draft, *index, shape, axis);
     // Of PyTorch's indexed operators, only index_copy takes no i32 index.
     if (index && op == Op::IndexCopy && draft.type_of(*index).dtype != DType::I64)
       index = draft.add(Op::To, {{*index}, {DType::I64}});
@@ -192,6 +237,7 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
   if (!source && op != Op::Scatter) return std::nullopt;
   args.push_back(source ? Argument{*source} : draw_number(draft, type.dtype));
   if (op == Op::IndexPut) args.push_back({adds});
+  if (reduces) args.insert(args.end(), {{std::string(choices.one_of({"sum", "mean", "prod", "amax", "amin"}))}, {choices.percent(50)}});
   if (op == Op::IndexAdd && choices.percent(30)) args.push_back(integer(choices.between(0, 3)));
   if (!in_place) return draft.add(op, std::move(args));
   return draft.add_in_place(op, std::move(args)) ? Value(value) : std::nullopt;

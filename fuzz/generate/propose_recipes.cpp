@@ -22,18 +22,6 @@ Value copy_of(Draft& draft, ValueId x) {
   }
 }
 
-/// Returns a tensor of the same shape, with its elements taken from other positions.
-Value rearranged(Draft& draft, ValueId x) {
-  const Shape shape = draft.type_of(x).shape;
-  const Argument axes{ArgumentList{draw_axis(draft, shape.size())}};
-  const int64_t way = draft.choices().between(0, 3);
-  if (way <= 1 && shape.size() > 1 && shape.front() == shape.back())
-    return draft.add(Op::Transpose, {{x}, integer(0), integer(-1)});
-  if (way == 1) return draft.add(Op::Roll, {{x}, Argument::list_of({1}), axes});
-  const Value gathered = way == 2 ? propose_gather_from(draft, x) : std::nullopt;
-  return gathered && draft.type_of(*gathered).shape == shape ? gathered : draft.add(Op::Flip, {{x}, axes});
-}
-
 /// Returns a tensor that no neighbour fuses with, so that it must lie in memory.
 Value buffer_from(Draft& draft, ValueId x) {
   const TensorType type = draft.type_of(x);
@@ -69,7 +57,7 @@ bool write_from_itself(Draft& draft, ValueId x) {
   const Shape shape = draft.type_of(x).shape;
   const Op op = draft.choices().one_of({Op::Copy, Op::Copy, Op::Add});
   if (shape.empty() || draft.choices().percent(60)) {
-    const Value source = rearranged(draft, x);
+    const Value source = propose_rearrangement_of(draft, x);
     return source && draft.add_in_place(op, {{x}, {*source}});
   }
   const Argument axis = draw_axis(draft, shape.size());
@@ -118,7 +106,7 @@ bool keep_a_view(Draft& draft, ValueId x) {
   const Value base = buffer_from(draft, x);
   const Value view = base ? draft.add(draft.choices().one_of({Op::Detach, Op::Contiguous}), {{*base}}) : base;
   const Value rival = buffer_from(draft, add_successor(draft, x));
-  return rival && use_both(draft, view, rearranged(draft, *rival));
+  return rival && use_both(draft, view, propose_rearrangement_of(draft, *rival));
 }
 
 bool reductions_in_a_row(Draft& draft, ValueId x) {
@@ -286,9 +274,9 @@ constexpr auto kAliasingRecipes = std::to_array<Recipe>({
 
 void propose_recipe(Draft& draft) {
   Choices& choices = draft.choices();
-  const Recipe recipe = draft.swarm().focus == Focus::All ? choices.one_of(kRecipes) : choices.one_of(kAliasingRecipes);
+  const Recipe recipe = draft.swarm().focus != Focus::Aliasing ? choices.one_of(kRecipes) : choices.one_of(kAliasingRecipes);
   const ValueId x =
-      choices.percent(40) ? draft.visible()[choices.index_below(draft.function().body.params.size())] : draft.pick();
+      choices.percent(40) ? draft.pick_input() : draft.pick();
   if (recipe.weave(draft, x)) draft.recipes().insert(recipe.name);
 }
 

@@ -18,13 +18,6 @@ Shape draw_reshape(Choices& choices, const Shape& from) {
   return shape;
 }
 
-std::vector<int64_t> draw_permutation(Choices& choices, size_t rank) {
-  std::vector<int64_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  for (size_t i = 1; i < rank; ++i) std::swap(order[i], order[choices.index_below(i + 1)]);
-  return order;
-}
-
 Draft::Value expand(Draft& draft, ValueId x, Shape shape) {
   for (int64_t& size : shape) {
     if (size == 1 && draft.choices().percent(70)) size = draft.choices().one_of<int64_t>({2, 3, 8});
@@ -33,20 +26,37 @@ Draft::Value expand(Draft& draft, ValueId x, Shape shape) {
   return draft.add(Op::Expand, {{x}, Argument::list_of(shape)});
 }
 
-/// Stays within as many elements as a contiguous operand has, so that it fits the storage.
-Draft::Value as_strided(Draft& draft, ValueId x, const TensorType& type) {
-  Choices& choices = draft.choices();
-  const Shape shape = {choices.between(1, 5), choices.between(1, 8)};
-  const Strides strides = {choices.between(0, 8), choices.between(0, 2)};
-  const int64_t room = element_count(type.shape) - 1 - ((shape[0] - 1) * strides[0]) - ((shape[1] - 1) * strides[1]);
-  if (room < 0 || !is_contiguous(type.shape, type.strides)) return std::nullopt;
-  return draft.add(Op::AsStrided, {{x},
-                                   Argument::list_of(shape),
-                                   Argument::list_of(strides),
-                                   choices.percent(50) ? integer(choices.between(0, room)) : Argument{}});
+}  // namespace
+
+std::vector<int64_t> draw_permutation(Choices& choices, size_t rank) {
+  std::vector<int64_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t i = 1; i < rank; ++i) std::swap(order[i], order[choices.index_below(i + 1)]);
+  return order;
 }
 
-}  // namespace
+Draft::Value propose_as_strided_of(Draft& draft, ValueId value) {
+  Choices& choices = draft.choices();
+  const Region region = draft.regions_of(value).front();
+  const TensorType type = draft.type_of(value);
+  const int64_t elements = draft.bytes_of(region.storage) / size_of(type.dtype);
+  if (!region.offset || elements == 0) return std::nullopt;
+  const bool keeps_offset = *region.offset < elements && choices.percent(50);
+  int64_t room = elements - 1 - (keeps_offset ? *region.offset : 0);
+  // With the operand's own shape, the view can meet the operand in one statement.
+  Shape shape = choices.percent(30) ? type.shape : Shape(static_cast<size_t>(choices.between(1, 3)), 0);
+  Strides strides(shape.size());
+  int64_t dense = 1;
+  for (const int64_t drawn : draw_permutation(choices, shape.size())) {
+    const auto axis = static_cast<size_t>(drawn);
+    strides[axis] = choices.percent(65) ? dense + choices.one_of({0, 0, 0, 1, 3}) : choices.between(0, 8);
+    if (shape[axis] == 0) shape[axis] = choices.percent(20) ? elements : choices.between(1, 8);
+    shape[axis] = std::min(shape[axis], strides[axis] == 0 ? 8 : 1 + (room / strides[axis]));
+    room -= (shape[axis] - 1) * strides[axis];
+    dense = std::max(dense, shape[axis] * strides[axis]);
+  }
+  return draft.add(Op::AsStrided, {{value}, Argument::list_of(shape), Argument::list_of(strides), keeps_offset ? Argument{} : integer(choices.between(0, room))});
+}
 
 Draft::Value propose_dtype_view_of(Draft& draft, ValueId value) {
   // Bool is left out, since only two of a byte's values are valid bools.
@@ -58,7 +68,9 @@ Draft::Value propose_dtype_view_of(Draft& draft, ValueId value) {
 Draft::Value propose_view_of(Draft& draft, ValueId value) {
   Choices& choices = draft.choices();
   if (draft.swarm().has(Feature::DtypeViews) && choices.percent(35)) {
-    if (const Draft::Value view = propose_dtype_view_of(draft, value)) return view;
+    // Part of a view of another width may begin or end inside an element.
+    if (const Draft::Value view = propose_dtype_view_of(draft, value))
+      return choices.percent(50) ? propose_view_of(draft, *view).value_or(*view) : view;
   }
   const Argument x{value};
   const TensorType type = draft.type_of(value);
@@ -92,7 +104,7 @@ Draft::Value propose_view_of(Draft& draft, ValueId value) {
     }
     case Op::Diagonal: return draft.add(op, {x, integer(choices.between(-1, 2)), axis, draw_axis(draft, rank)});
     case Op::Unfold: return draft.add(op, {x, axis, integer(choices.between(1, 4)), integer(choices.between(1, 4))});
-    case Op::AsStrided: return as_strided(draft, value, type);
+    case Op::AsStrided: return propose_as_strided_of(draft, value);
     default: return draft.add(op, {x});
   }
 }

@@ -8,18 +8,47 @@ struct Chance {
   Feature feature;
   int64_t in_all;
   int64_t in_aliasing;
+  int64_t in_layers;
 };
 
+// clang-format off
 constexpr auto kFeatureChances = std::to_array<Chance>({
-    {Feature::MathFunctions, 40, 4}, {Feature::Division, 40, 4},       {Feature::Rounding, 30, 3},
-    {Feature::Logic, 40, 10},        {Feature::Casts, 55, 15},         {Feature::Creators, 30, 25},
-    {Feature::Views, 75, 70},        {Feature::Reductions, 70, 20},    {Feature::Scans, 25, 10},
-    {Feature::Composites, 25, 3},    {Feature::Matmuls, 25, 8},        {Feature::Moves, 35, 45},
-    {Feature::Indexed, 30, 40},      {Feature::DtypeViews, 12, 15},    {Feature::Prints, 10, 2},
-    {Feature::Writes, 60, 90},       {Feature::ControlFlow, 33, 5},    {Feature::CustomOps, 22, 12},
-    {Feature::Recipes, 72, 80},      {Feature::StridedInputs, 45, 25}, {Feature::SharedInputs, 25, 12},
-    {Feature::SpecialValues, 10, 2}, {Feature::SeveralCalls, 20, 3},
+    {Feature::MathFunctions,   40,  4, 25},
+    {Feature::Division,        40,  4, 15},
+    {Feature::Rounding,        30,  3,  5},
+    {Feature::Logic,           40, 10, 15},
+    {Feature::Casts,           55, 15, 10},
+    {Feature::Creators,        30, 25,  5},
+    {Feature::Views,           75, 70, 35},
+    {Feature::Reductions,      70, 20, 30},
+    {Feature::Scans,           25, 10,  5},
+    {Feature::Composites,      25,  3, 15},
+    {Feature::Matmuls,         25,  8, 10},
+    {Feature::Moves,           35, 45, 20},
+    {Feature::Indexed,         30, 40, 15},
+    {Feature::DtypeViews,      15, 15,  0},
+    {Feature::Prints,          10,  2,  0},
+    {Feature::Writes,          62, 90, 35},
+    {Feature::ControlFlow,     33,  5,  2},
+    {Feature::CustomOps,       22, 12,  0},
+    {Feature::Recipes,         72, 75,  5},
+    {Feature::StridedInputs,   45, 25, 30},
+    {Feature::SharedInputs,    25, 12,  0},
+    {Feature::SpecialValues,   16,  2,  3},
+    {Feature::SeveralCalls,    15,  3,  0},
+    {Feature::ListedOperators, 20, 10, 25},
+    {Feature::Layers,           5,  0, 55},
+    {Feature::Patterns,         4,  0, 70},
+    {Feature::Forms,           15, 35,  8},
+    {Feature::Gradients,        6, 10, 35},
+    {Feature::ChangingNumbers,  4,  4,  7},
+    {Feature::ChangingSizes,    4,  4,  4},
+    {Feature::Repeats,         55, 25, 15},
+    {Feature::Splices,         50, 50, 50},
+    {Feature::LongPrograms,     3,  0,  0},
+    {Feature::EdgeTable,        5,  0,  0},
 });
+// clang-format on
 
 /// Sizes gather round the edges of vectors, warps and blocks.
 int64_t draw_size(Choices& choices, int64_t most) {
@@ -33,7 +62,7 @@ int64_t draw_size(Choices& choices, int64_t most) {
 }
 
 Shape draw_shape(Choices& choices, bool allows_long_axes) {
-  const auto rank = choices.one_of<size_t>({0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4});
+  const auto rank = choices.one_of<size_t>({0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5});
   int64_t room = allows_long_axes ? choices.one_of<int64_t>({128, 1024, 4200, 4200, 16400})
                                   : choices.one_of<int64_t>({64, 512, 1100});
   Shape shape;
@@ -53,15 +82,43 @@ Shape draw_small_shape(Choices& choices) {
   Shape shape(choices.one_of<size_t>({1, 1, 2, 2, 2, 3}));
   for (int64_t& size : shape) size = choices.between(2, shape.size() == 1 ? 12 : 6);
   if (choices.percent(25)) shape.back() = shape.front();
-  if (choices.percent(15)) shape[choices.index_below(shape.size())] = choices.one_of<int64_t>({16, 17, 32, 40});
+  if (choices.percent(20)) shape[choices.index_below(shape.size())] = choices.one_of<int64_t>({8, 9, 15, 16, 17, 31, 32, 33, 40, 66});
   return shape;
 }
 
+/// Some features make others pointless, or would have most programs drawn again.
+void reconcile(std::set<Feature>& features) {
+  using enum Feature;
+  const auto drop = [&](std::initializer_list<Feature> others) {
+    for (Feature other : others) features.erase(other);
+  };
+  if (features.contains(EdgeTable)) {
+    drop({Gradients, LongPrograms, SharedInputs, Layers, Patterns, Recipes, ControlFlow, CustomOps, Indexed, Moves, Views});
+    features.insert({SpecialValues, MathFunctions, Division, Rounding, Logic});
+  }
+  if (features.contains(Gradients)) drop({CustomOps, SpecialValues, DtypeViews, LongPrograms});
+  if (features.contains(LongPrograms)) {
+    drop({Layers, Patterns, SpecialValues, MathFunctions, Composites});
+    features.insert(Repeats);
+  }
+}
+
 Swarm draw_unrestricted(Choices& choices, Focus focus) {
+  const bool is_short = focus != Focus::All;
+  if (focus == Focus::Mixed) focus = choices.one_of({Focus::Aliasing, Focus::Aliasing, Focus::Layers, Focus::Layers, Focus::All});
   Swarm swarm;
   swarm.focus = focus;
-  for (const auto& [feature, in_all, in_aliasing] : kFeatureChances) {
-    if (choices.percent(focus == Focus::All ? in_all : in_aliasing)) swarm.features.insert(feature);
+  for (const Chance& chance : kFeatureChances) {
+    if (choices.percent(std::array{chance.in_all, chance.in_aliasing, chance.in_layers}.at(index_of(focus))))
+      swarm.features.insert(chance.feature);
+  }
+  if (is_short) swarm.features.erase(Feature::LongPrograms);
+  reconcile(swarm.features);
+  if (focus == Focus::Layers) {
+    swarm.exact_data = choices.percent(25);
+    swarm.dtypes = {choices.percent(85) ? DType::F32 : choices.one_of({DType::F16, DType::BF16, DType::F64})};
+    swarm.base_shape = draw_small_shape(choices);
+    return swarm;
   }
   if (focus == Focus::Aliasing) {
     // With one dtype and exact data, any tensor can be copied to any other, and every element is decided.
@@ -76,28 +133,32 @@ Swarm draw_unrestricted(Choices& choices, Focus focus) {
     swarm.dtypes.push_back(choices.percent(45) ? choices.one_of({DType::F32, DType::F16, DType::BF16})
                                                : choices.one_of(kAllDTypes));
   }
-  swarm.base_shape = draw_shape(choices, swarm.exact_data);
+  swarm.base_shape = draw_shape(choices, swarm.exact_data && !is_short);
+  if (swarm.has(Feature::LongPrograms)) {
+    swarm.exact_data = true;
+    swarm.base_shape = choices.percent(50) ? draw_small_shape(choices) : Shape{choices.between(40, 90), 2};
+  }
   return swarm;
 }
 
 }  // namespace
 
 // Nothing more is drawn for a target that takes everything, so all such targets get the same programs from a seed.
-Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target) {
+Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target, const Donors* donors) {
   Swarm swarm = draw_unrestricted(choices, focus);
   swarm.target = &target;
+  swarm.donors = donors;
+  const bool takes_numbers = target.takes(Capability::NumberArguments) && target.takes(Capability::SeveralCalls);
   for (const auto& [feature, is_taken] : {std::pair{Feature::Writes, target.takes(Capability::Mutation)},
                                           {Feature::DtypeViews, target.takes(Capability::DtypeViews)},
                                           {Feature::StridedInputs, target.takes(Capability::StridedInputs)},
                                           {Feature::SharedInputs, target.takes(Capability::SharedInputs)},
                                           {Feature::SeveralCalls, target.takes(Capability::SeveralCalls)},
-                                          {Feature::CustomOps, target.takes(Op::Call)}}) {
+                                          {Feature::ChangingNumbers, takes_numbers}, {Feature::ChangingSizes, takes_numbers}, {Feature::Gradients, target.takes(Op::Grad)}, {Feature::Splices, donors != nullptr},
+{Feature::CustomOps, target.takes(Op::Call)}}) {
     if (!is_taken) swarm.features.erase(feature);
   }
-  for (const OpInfo& info : all_ops()) {
-    if (info.support != Support::Core && info.family == Family::Pointwise && target.takes(info.op))
-      swarm.listed_operators.push_back(info.op);
-  }
+  if (swarm.has(Feature::Gradients) && !is_float(swarm.dtypes[0])) swarm.dtypes[0] = DType::F32;
   for (DType& dtype : swarm.dtypes) {
     if (!target.takes(dtype)) dtype = choices.one_of(target.dtypes());
   }

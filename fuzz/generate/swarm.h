@@ -35,19 +35,34 @@ enum class Feature : uint8_t {
   SharedInputs,
   SpecialValues,
   SeveralCalls,
+  ListedOperators,
+  Layers,
+  Patterns,
+  Forms,
+  Gradients,
+  ChangingNumbers,
+  ChangingSizes,
+  Repeats,
+  Splices,
+  LongPrograms,
+  EdgeTable,
 };
 
-enum class Focus : uint8_t { All, Aliasing };
+enum class Focus : uint8_t { All, Aliasing, Layers, Mixed };
 
 inline constexpr auto kFocuses = std::to_array<Named<Focus>>({
     {Focus::All, "all", "every feature, and sizes round those of vectors, warps and blocks"},
     {Focus::Aliasing, "aliasing", "a few statements on small tensors, most of them copies, views and writes"},
+    {Focus::Layers, "layers", "a few layers of a network and the patterns that compilers fuse, often with gradients"},
+    {Focus::Mixed, "mixed", "short programs, each with the features of one of the three above"},
 });
+
+struct Donors;
 
 /// What one case may contain. Each case switches on a random subset of the features, so that a rare combination is not
 /// crowded out by everything else.
 struct Swarm {
-  Focus focus = Focus::All;
+  Focus focus = Focus::All;  ///< It is never `Mixed`.
   std::set<Feature> features;
   /// The data are small integers, whose sums are exact in any order. Long reductions occur only then.
   bool exact_data = false;
@@ -57,14 +72,13 @@ struct Swarm {
 
   /// What the target takes. It is null for an `inputs` block, whose statements no target sees.
   const Capabilities* target = nullptr;
-  /// These are the pointwise operators beyond the core that the target takes.
-  std::vector<Op> listed_operators;
+  const Donors* donors = nullptr;
 
   bool has(Feature feature) const { return features.contains(feature); }
   bool allows(Op op) const { return target == nullptr || target->takes(op); }
 };
 
-Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target);
+Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target, const Donors* donors = nullptr);
 
 /// A shape with from two thirds to one and a half times that many elements.
 Shape draw_shape_of_size(Choices& choices, int64_t elements);

@@ -22,6 +22,9 @@ Target& Harness::target_for(const TargetSpec& spec) {
   // Each holds a whole compiler in memory.
   constexpr ptrdiff_t kMostWorkers = 3;
   if (const auto found = targets_.find(spec); found != targets_.end()) return *found->second;
+  for (const auto& [opened_for, target] : targets_) {
+    if (target->serves(spec)) return *target;
+  }
   const auto has_worker = [](const auto& entry) { return entry.first.is_external(); };
   if (std::ranges::count_if(targets_, has_worker) >= kMostWorkers) std::erase_if(targets_, has_worker);
   return *targets_.emplace(spec, open_target(spec, settings_)).first->second;

@@ -24,6 +24,9 @@ class Harness {
   /// The cases must have one target, which may take them in one compilation.
   std::vector<Outcome> check_together(std::span<const Submission> cases);
 
+  /// Readies their one target for cases that will then be checked one by one.
+  void prepare(std::span<const Submission> cases) { target_for(cases.front().setup.target).prepare(cases); }
+
  private:
   Target& target_for(const TargetSpec& spec);
 

@@ -4,6 +4,7 @@
 
 #include "fuzz/cases/alarm_json.h"
 #include "fuzz/cases/case_data.h"
+#include "fuzz/check/expected.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -23,7 +24,7 @@ Judgement decode_judgement(const std::string& text) {
 }
 
 std::string request_of(const std::string& text, const Setup& setup, const std::filesystem::path& file) {
-  return to_flags(setup) + '\0' + file.string() + '\0' + text;
+  return static_cast<char>(setup.screened) + to_flags(setup) + '\0' + file.string() + '\0' + text;
 }
 
 /// What a case may take beyond the limits. The reference needs time and room for each weight of a model, and that is no
@@ -36,16 +37,17 @@ Limits allowance_for(const std::string& text, const Setup& setup, const Limits& 
 }
 
 Judgement judge_request(Harness& harness, const std::string& request) {
-  const size_t flags_end = request.find('\0');
+  const size_t flags_end = request.find('\0', 1);
   const size_t file_end = request.find('\0', flags_end + 1);
   const std::string_view text = std::string_view(request).substr(file_end + 1);
-  Setup setup = with_flags({}, request.substr(0, flags_end));
+  Setup setup = with_flags({}, request.substr(1, flags_end - 1));
+  setup.screened = static_cast<Screened>(request[0]);
   Program program;
   std::vector<reference::Call> expected;
   try {
     program = read_case(text, request.substr(flags_end + 1, file_end - flags_end - 1));
     if (setup.target.is_external()) setup.batch = read_directives(text).batch;
-    expected = reference::expected_results(program);
+    expected = expected_under(setup, program);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::BadInput && error.kind() != ErrorKind::Unsupported) throw;
     return {error.kind() == ErrorKind::BadInput ? Verdict::Error : Verdict::Unknown, {}, error.what(), error.loc()};

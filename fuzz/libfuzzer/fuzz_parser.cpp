@@ -35,8 +35,10 @@ double work_of(const Block& block, const TypeTable& types) {
   return work;
 }
 
-/// Adds the elements that the function touches to `work`, and returns the types of its results.
-std::vector<TensorType> add_work(Function function, const std::vector<TensorType>& arguments, double& work) {
+/// Adds the elements that the function touches to `work`.
+void add_work(const Function& source, const Passed& passed, double& work) {
+  const std::vector<TensorType>& arguments = passed.tensors;
+  Function function = primitive_form(source, passed);
   inline_calls(function);
   // A result without a name is made all the same.
   TypeTable types = infer_types(function, arguments);
@@ -46,15 +48,12 @@ std::vector<TensorType> add_work(Function function, const std::vector<TensorType
   });
   work += work_of(function.body, types);
   for (const TensorType& type : arguments) work += work_of(type);
-  std::vector<TensorType> results;
-  for (ValueId result : function.body.results) results.push_back(types[result]);
-  return results;
 }
 
 bool is_small(const Program& program) {
   double work = 0;
-  if (program.calls.empty()) add_work(program.graph, declared_types(program.graph), work);
-  for (const Function& call : program.calls) add_work(program.graph, add_work(call, {}, work), work);
+  for (const Function& call : program.calls) add_work(call, {}, work);
+  for (size_t call = 0; call < reference::call_count(program); ++call) add_work(program.graph, passed_by(program, call), work);
   return work <= kMostWork;
 }
 

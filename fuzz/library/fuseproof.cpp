@@ -11,10 +11,12 @@ namespace {
 
 /// Returns whether the pass changed the graph.
 bool require_same_results(const GraphRewrite& pass, const fuzz::Subject& subject) {
-  const Function& source = subject.program.graph;
   bool has_changed = false;
   for (size_t call = 0; call < subject.expected.size(); ++call) {
-    const std::vector<TensorType> arguments = subject.expected[call].signature().types();
+    const Passed passed = subject.expected[call].signature().passed();
+    const std::vector<TensorType>& arguments = passed.tensors;
+    // Like our own passes, it is given only primitive statements.
+    const Function source = primitive_form(subject.program.graph, passed);
     Function graph = source;
     pass(graph, infer_types(source, arguments));
     verify_function(graph, arguments);

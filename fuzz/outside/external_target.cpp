@@ -41,7 +41,7 @@ class Judge {
     }
     for (Trial* trial : ran) {
       // A script runs one case, and so would pass.
-      if (!trial->outcome.alarms.empty() && !trial->needs_company()) add_script(*trial);
+      if (!trial->outcome.alarms.empty() && !trial->needs_company() && trial->given().setup.screened != Screened::Only) add_script(*trial);
     }
   }
 
@@ -53,13 +53,15 @@ class Judge {
   /// A screened case goes on to the target if it is suspect, or if its batch is one of the share that always does.
   void screen_and_confirm(const protocol::Screen& screen, const std::vector<Trial*>& trials) {
     const size_t last = stages_.size() - 1;
-    const bool is_the_target = screen.stage.name == stages_[last].name;
-    const bool runs_all = !trials[0]->given().setup.is_screened ||
+    const Screened screened = trials[0]->given().setup.screened;
+    const bool is_the_target = screen.stage.name == stages_[last].name || screened == Screened::Only;
+    const bool runs_all = screened == Screened::Never ||
                           std::hash<std::string>()(trials[0]->message().json) % screen.real_every == 0;
     const std::vector<Screening> screenings = screen_all(connection_, screen.stage, trials, solver_);
     std::vector<Trial*> unsuspected;
     for (size_t i = 0; i < trials.size(); ++i) {
       trials[i]->outcome = screenings[i].outcome;
+      for (Alarm& alarm : trials[i]->outcome.alarms) alarm.pass = stages_[last].name;
       if (is_the_target) continue;
       if (screenings[i].is_suspect()) trials[i]->outcome = alone(last, *trials[i]);
       if (!screenings[i].is_suspect() && runs_all) unsuspected.push_back(trials[i]);
@@ -143,6 +145,18 @@ class Judge {
 std::string ExternalTarget::fingerprint() const {
   return fmt::format("{}, code {:016x}", connection_.handshake().description,
                      digest_of_worker(connection_.spec(), connection_.process_id()));
+}
+
+bool ExternalTarget::serves(const TargetSpec& other) const {
+  const Settings& settings = connection_.handshake().declaration.settings;
+  const auto without_settings = [&](TargetSpec spec) {
+    std::erase_if(spec.options, [&](const auto& option) {
+      const auto values = settings.find(option.first);
+      return values != settings.end() && std::ranges::count(values->second, option.second) > 0;
+    });
+    return spec;
+  };
+  return without_settings(other) == without_settings(connection_.spec());
 }
 
 std::vector<Outcome> ExternalTarget::check(std::span<const Submission> cases, checker::Solver& solver) {

@@ -33,6 +33,7 @@ class ExternalTarget : public Target {
 
   Declaration declaration() const override { return connection_.handshake().declaration; }
   std::string fingerprint() const override;
+  bool serves(const TargetSpec& other) const override;
   std::vector<Outcome> check(std::span<const Submission> cases, checker::Solver& solver) override;
 
   Captured capture(const Submission& one, checker::Solver& solver);

@@ -6,6 +6,7 @@
 #include "compiler/ir/printer.h"
 #include "compiler/types/call_body.h"
 #include "compiler/types/infer.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz::protocol {
 namespace {
@@ -14,7 +15,8 @@ using Json = nlohmann::ordered_json;
 
 class Writer {
  public:
-  Writer(const Function& function, std::vector<TypeTable> types) : function_(function), types_(std::move(types)) {}
+  Writer(const Function& function, std::vector<Passed> calls, std::vector<TypeTable> types)
+      : function_(function), calls_(std::move(calls)), types_(std::move(types)) {}
 
   Json block(const Block& block) const {
     Json json = {{"params", defined(block.params)}, {"statements", Json::array()}, {"results", Json::array()}};
@@ -41,6 +43,8 @@ class Writer {
     if (given.is_none()) return nullptr;
     if (given.is_value()) return {{"value", function_.values[given.value()].name}};
     if (given.is<ScalarParam>()) return {{"number", given.as<ScalarParam>().name}};
+    if (given.is<Formula>())
+      return {{"apply", name_of(given.as<Formula>().op)}, {"to", argument({given.as<Formula>().operands})}};
     if (given.is<bool>()) return given.as<bool>();
     if (given.is<int64_t>()) return given.integer();
     // As text, because JSON has no infinity or NaN, and many of its readers take 1.0 for 1.
@@ -64,7 +68,9 @@ class Writer {
       if (const auto& usual = params[i].default_value; usual && given == argument(*usual))
         json["defaults"].push_back(params[i].name);
     }
-    if (node.op == Op::For) json["args"]["carried"] = argument({ArgumentList(node.args.begin() + 1, node.args.end())});
+    if (node.op == Op::For || node.op == Op::While)
+      json["args"]["carried"] = argument({ArgumentList(node.args.begin() + std::ssize(params), node.args.end())});
+    if (node.out()) json["args"]["out"] = argument(node.args.back());
     for (const Block& inner : node.blocks) json["blocks"].push_back(block(inner));
     if (node.callee) json["operator"] = callee(node);
     return json;
@@ -73,10 +79,13 @@ class Writer {
   Json callee(const Node& call) const {
     const CustomOp& op = *call.callee;
     std::vector<TypeTable> types;
-    for (const TypeTable& table : types_) {
-      std::vector<TensorType> operands;
-      for (ValueId operand : call.operands()) operands.push_back(table[operand]);
-      types.push_back(infer_types(body_of(call), operands));
+    std::vector<Passed> calls;
+    for (size_t i = 0; i < types_.size(); ++i) {
+      Node valued = call;
+      evaluate_numbers(valued.args, calls_[i]);
+      Passed& passed = calls.emplace_back(Passed{{}, valued.args});
+      for (ValueId operand : call.operands()) passed.tensors.push_back(types_[i][operand]);
+      types.push_back(infer_types(body_of(valued), passed.tensors));
     }
     Json params = Json::array();
     size_t tensors = 0;
@@ -91,10 +100,11 @@ class Writer {
     return {{"name", op.name},
             {"alias", kAliasKindNames.at(index_of(op.kind))},
             {"params", params},
-            {"body", Writer(op.body, std::move(types)).block(op.body.body)}};
+            {"body", Writer(op.body, std::move(calls), std::move(types)).block(op.body.body)}};
   }
 
   const Function& function_;
+  std::vector<Passed> calls_;
   std::vector<TypeTable> types_;
 };
 
@@ -102,9 +112,12 @@ class Writer {
 
 std::string graph_as_json(const Function& graph, const std::vector<Signature>& calls) {
   std::vector<TypeTable> types;
-  types.reserve(calls.size());
-  for (const Signature& call : calls) types.push_back(infer_types(graph, call.types()));
-  return Writer(graph, std::move(types)).block(graph.body).dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::vector<Passed> passed;
+  for (const Signature& call : calls) types.push_back(types_in_call(graph, passed.emplace_back(call.passed())));
+  Json json = Writer(graph, std::move(passed), std::move(types)).block(graph.body);
+  for (const ScalarParam& number : graph.number_params)
+    json["numbers"].push_back({{"name", number.name}, {"type", name_of_number_type(number.dtype)}});
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace fuseproof::fuzz::protocol

@@ -47,6 +47,11 @@ Json tensors_as_json(const std::vector<TensorRef>& tensors) {
   return json;
 }
 
+Json number_as_json(const Argument& number, DType dtype) {
+  if (dtype == DType::F64) return {{"float", print_real(number.real())}};
+  return dtype == DType::Bool ? Json(number.as<bool>()) : Json(number.integer());
+}
+
 Json storages_as_json(const std::vector<reference::Storage>& storages) {
   Json json = Json::array();
   for (const reference::Storage& storage : storages)
@@ -177,6 +182,10 @@ Declaration read_declaration(const Json& json) {
   if (takes.dtypes().empty()) execution_error("its list of dtypes is empty");
   if (json.contains("operators") && takes.has_in_place_operator() && !takes.takes(Capability::Mutation))
     execution_error("it lists operators that work in place, but not the feature mutation");
+  if (json.contains("settings")) json["settings"].get_to(declared.settings);
+  for (const auto& [key, values] : declared.settings) {
+    if (values.empty()) execution_error("its setting '{}' has no value", key);
+  }
   if (!json.contains("cost")) return declared;
   if (!json["cost"].is_number() || json["cost"] < 0) execution_error("its cost is not a number of seconds");
   declared.cost = Seconds(json["cost"].get<double>());
@@ -218,7 +227,7 @@ Json bounds_as_json(const std::vector<reference::Element>& bounds) {
 
 }  // namespace
 
-Case case_of(const Program& program, uint64_t spelling) {
+Case case_of(const Program& program, uint64_t spelling, const TargetOptions& options) {
   Case result;
   Json calls = Json::array();
   std::vector<Signature> signatures;
@@ -227,8 +236,10 @@ Case case_of(const Program& program, uint64_t spelling) {
     signatures.push_back(call.signature());
     result.calls.push_back(call.to_data());
     calls.push_back({{"storages", storages_as_json(call.storages)}, {"inputs", tensors_as_json(call.inputs)}});
+    for (const ScalarParam& param : program.graph.number_params)
+      calls.back()["numbers"].push_back(number_as_json(call.numbers[param.position], param.dtype));
   }
-  result.json = fmt::format(R"({{"spelling":{},"graph":{},"calls":{}}})", spelling,
+  result.json = fmt::format(R"({{"spelling":{},"options":{},"graph":{},"calls":{}}})", spelling, dumped(options),
                             graph_as_json(program.graph, signatures), dumped(calls));
   for_each_node(program.graph.body, [&](const Node& /*node*/) { ++result.statements; });
   return result;

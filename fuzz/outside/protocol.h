@@ -64,7 +64,7 @@ struct Case {
   int64_t statements = 0;
 };
 
-Case case_of(const Program& program, uint64_t spelling);
+Case case_of(const Program& program, uint64_t spelling, const TargetOptions& options);
 
 /// A worker that will not run programs need not load its compiler.
 std::string hello(const TargetSpec& spec, bool will_run, bool only_proves = false);

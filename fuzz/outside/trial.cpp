@@ -17,10 +17,10 @@ Trial::Trial(const Submission& given, size_t place, checker::Solver& solver)
     : given_(given),
       place_(place),
       solver_(solver),
-      message_(protocol::case_of(given.program, given.setup.spelling)),
+      message_(protocol::case_of(given.program, given.setup.spelling, given.setup.target.options)),
       expected_(reference::expectations_of(given.program, given.expected)) {
   for (const auto* side : {&given.setup.batch.before, &given.setup.batch.after}) {
-    for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling));
+    for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling, given.setup.target.options));
   }
 }
 

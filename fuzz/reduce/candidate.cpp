@@ -45,11 +45,7 @@ TypeTable Candidate::types_of(const Function& function, size_t call) const {
         std::ranges::any_of(program_.calls, [&](const Function& other) { return &other == &function; });
     return is_call ? infer_types(function, {}) : TypeTable();
   }
-  if (program_.calls.empty()) return infer_types(function, declared_types(function));
-  const TypeTable passed = infer_types(program_.calls[call], {});
-  std::vector<TensorType> arguments;
-  for (ValueId result : program_.calls[call].body.results) arguments.push_back(passed[result]);
-  return infer_types(function, arguments);
+  return types_in_call(function, passed_by(program_, call));
 }
 
 std::vector<Site> sites_of(Function& function) {

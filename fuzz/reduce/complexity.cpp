@@ -24,7 +24,8 @@ int64_t detail_of(const Argument& argument) {
   if (argument.is<int64_t>()) return kBit + detail_of_integer(argument.integer());
   if (argument.is<double>()) return (argument.real() == 1 || argument.real() == 0 ? 3 : 4) * kBit;
   if (argument.is<DType>()) return detail_of_dtype(argument.as<DType>());
-  if (argument.is<ScalarParam>()) return 4 * kBit;
+  if (argument.is<ScalarParam>()) return 16 * kBit;
+  if (argument.is<Formula>()) return (16 * kBit) + detail_of({argument.as<Formula>().operands});
   if (!argument.is<ArgumentList>()) return argument.is_value() ? 0 : kBit;
   int64_t total = 0;
   for (const Argument& item : argument.as<ArgumentList>()) total += detail_of(item);
@@ -44,7 +45,7 @@ int64_t detail_of_statement(const Node& node) {
 /// Returns the weight of its statements.
 int64_t add_function(const Function& function, Complexity& total) {
   int64_t statements = 0;
-  total.plumbing += std::ssize(function.body.params) + std::ssize(function.body.results);
+  total.plumbing += std::ssize(function.body.params) + std::ssize(function.body.results) + std::ssize(function.number_params);
   for_each_node(function.body, [&](const Node& node) {
     statements += node.blocks.empty() ? 1 : 2;
     total.plumbing += std::ssize(node.operands());

@@ -23,6 +23,7 @@ void for_each_dtype(Candidate& candidate, const Visit& visit) {
 ArgumentList plainer_than(const Argument& argument) {
   if (argument.is<double>()) return {{int64_t{1}}, {1.0}, {0.0}};
   if (argument.is<ScalarParam>()) return {{int64_t{1}}};
+  if (argument.is<Formula>() && argument.as<Formula>().op != NumberOp::Size) return argument.as<Formula>().operands;
   if (!argument.is<int64_t>()) return {};
   const int64_t number = argument.integer();
   return {{int64_t{0}}, {int64_t{1}}, {int64_t{2}}, {number / 2}, {number - (number / 4)}};

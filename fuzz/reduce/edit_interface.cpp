@@ -5,6 +5,7 @@
 
 #include "compiler/ir/custom_op.h"
 #include "fuzz/reduce/edits.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -110,6 +111,28 @@ bool drop_parameter(Candidate& candidate) {
       replace_uses(graph, params[i], replacement);
       erase_at(params, i);
       for (Function& call : candidate.program().calls) erase_at(call.body.results, i);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool fix_number(Candidate& candidate) {
+  Function& graph = candidate.graph();
+  for (size_t i = graph.number_params.size(); i-- > 0;) {
+    if (!candidate.is_chosen()) continue;
+    erase_at(graph.number_params, i);
+    for (Function& call : candidate.program().calls) erase_at(call.number_results, i);
+    return true;
+  }
+  for (const Site& site : sites_of(graph)) {
+    for (Argument& argument : site.node().args) {
+      ArgumentList fixed = {argument};
+      bool is_symbolic = false;
+      for_each_leaf(fixed, [&](const Argument& leaf) { is_symbolic = is_symbolic || leaf.is_symbolic(); });
+      if (!is_symbolic || !candidate.is_chosen()) continue;
+      evaluate_numbers(fixed, passed_by(candidate.program(), 0));
+      argument = fixed[0];
       return true;
     }
   }

@@ -14,7 +14,7 @@ using Values = std::set<ValueId>;
 
 bool has_effects(const Node& node) {
   const auto has_any = [](const Block& block) { return std::ranges::any_of(block.nodes, has_effects); };
-  return node.in_place || node.callee || node.op == Op::Print || std::ranges::any_of(node.blocks, has_any);
+  return !node.destinations().empty() || node.callee || node.op == Op::Print || std::ranges::any_of(node.blocks, has_any);
 }
 
 /// Removes the statements that read a value that is gone, and so on down the block.
@@ -76,12 +76,16 @@ void splice(const Site& site, const Block& block) {
   for (size_t i = 0; i < results.size(); ++i) replace_uses(site.function, results[i], block.results[i]);
 }
 
-/// Replaces the statement by one arm of an `if`, or by the first iteration of a `for`.
+/// Replaces the statement by one arm of an `if`, or by the first iteration of a loop.
 void run_once(const Site& site, size_t which) {
   const Node& control = site.node();
-  const std::vector<ValueId> initial = control.operands();
+  std::vector<ValueId> initial = control.operands();
   Block block = control.blocks[which];
-  if (control.op == Op::For && is_used(site.function, block.params[0])) {
+  if (control.op == Op::While) {
+    erase_at(initial, 0);
+    erase_at(block.results, 0);
+  }
+  if (control.op != Op::If && is_used(site.function, block.params[0])) {
     block.nodes.insert(block.nodes.begin(), make_node(Op::Tensor, {{int64_t{0}}}));
     block.nodes[0].results = {block.params[0]};
   }
@@ -91,10 +95,11 @@ void run_once(const Site& site, size_t which) {
 
 /// What read a carried value reads its initial value instead.
 void drop_carried(Function& function, Node& loop, size_t index) {
-  const ValueId initial = loop.args[index + 1].value();
+  const size_t position = loop.info().params.size() + index;
+  const ValueId initial = loop.args[position].value();
   replace_uses(function, loop.blocks[0].params[index + 1], initial);
   if (!loop.results.empty()) replace_uses(function, loop.results[index], initial);
-  erase_at(loop.args, index + 1);
+  erase_at(loop.args, position);
   erase_at(loop.blocks[0].params, index + 1);
 }
 
@@ -184,10 +189,11 @@ bool flatten_block(Candidate& candidate) {
 bool drop_yield(Candidate& candidate) {
   for (const Site& site : candidate.sites()) {
     Node& node = site.node();
-    for (size_t index = node.blocks.empty() ? 0 : node.blocks[0].results.size(); index-- > 0;) {
+    const size_t conditions = node.op == Op::While ? 1 : 0;
+    for (size_t index = node.blocks.empty() ? 0 : node.blocks[0].results.size() - conditions; index-- > 0;) {
       if (!candidate.is_chosen()) continue;
-      if (node.op == Op::For) drop_carried(site.function, node, index);
-      for (Block& block : node.blocks) erase_at(block.results, index);
+      if (node.op != Op::If) drop_carried(site.function, node, index);
+      for (Block& block : node.blocks) erase_at(block.results, conditions + index);
       if (node.results.empty()) return true;
       if (&site.function == &candidate.graph()) std::erase(site.function.body.results, node.results[index]);
       erase_at(node.results, index);
@@ -209,12 +215,48 @@ bool inline_call(Candidate& candidate) {
   return false;
 }
 
+bool shorten_lists(Candidate& candidate) {
+  for (const Site& site : candidate.sites()) {
+    Node& node = site.node();
+    if (node.info().family != Family::Foreach && node.op != Op::Grad) continue;
+    // The places of these lists go together, and those of the first with the results.
+    std::vector<std::vector<size_t>> groups = {{1}, {0, 2}};
+    if (node.op != Op::Grad) groups = {{0, 1, 2}};
+    for (const std::vector<size_t>& group : groups) {
+      for (size_t place = node.args[group[0]].as<ArgumentList>().size(); place-- > 0;) {
+        if (!candidate.is_chosen()) continue;
+        for (size_t position : group) {
+          auto* list = position < node.args.size() ? std::get_if<ArgumentList>(&node.args[position].content) : nullptr;
+          if (list != nullptr) erase_at(*list, place);
+        }
+        if (group != groups[0] || node.results.empty()) return true;
+        if (&site.function == &candidate.graph()) std::erase(site.function.body.results, node.results[place]);
+        erase_at(node.results, place);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool drop_out(Candidate& candidate) {
+  for (const Site& site : sites_of(candidate.graph())) {
+    Node& node = site.node();
+    if (!node.out() || !candidate.is_chosen()) continue;
+    node.args.pop_back();
+    if (node.results.empty()) node.results = {add_value(site.function)};
+    if (&site.block == &site.function.body) site.block.results.push_back(node.results[0]);
+    return true;
+  }
+  return false;
+}
+
 bool simplify_operator(Candidate& candidate) {
   for (const Site& site : candidate.sites()) {
     Node& node = site.node();
     const std::vector<ValueId> operands = node.operands();
     if (!node.blocks.empty()) continue;
-    if (node.in_place && candidate.is_chosen()) {
+    if (node.in_place && node.args[0].is_value() && candidate.is_chosen()) {
       replace_statement(node, Op::Zero, {node.args[0]});
       return true;
     }
@@ -228,7 +270,7 @@ bool simplify_operator(Candidate& candidate) {
       replace_statement(node, node.in_place ? Op::Copy : Op::Add, {{operands[0]}, {operands[other]}});
       return true;
     }
-    if (node.info().family == Family::Reduce && candidate.is_chosen()) {
+    if (node.info().family == Family::Reduce && !node.arg("dim").is_symbolic() && candidate.is_chosen()) {
       replace_statement(node, Op::Sum, {node.args[0], node.arg("dim"), node.arg("keepdim")});
       return true;
     }

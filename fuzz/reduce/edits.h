@@ -16,6 +16,8 @@ bool drop_call(Candidate& candidate);
 bool keep_one_output(Candidate& candidate);
 bool drop_output(Candidate& candidate);
 bool drop_parameter(Candidate& candidate);
+/// A number or a formula gives way to the value that it has in the first call, and an unused number is not passed.
+bool fix_number(Candidate& candidate);
 /// Typed parameters take the place of the `inputs` blocks.
 bool declare_inputs(Candidate& candidate);
 /// One input gets a dense storage of its own.
@@ -35,6 +37,10 @@ bool flatten_block(Candidate& candidate);
 bool drop_yield(Candidate& candidate);
 bool inline_call(Candidate& candidate);
 bool simplify_operator(Candidate& candidate);
+/// A foreach operator or a `grad` loses one place of its lists.
+bool shorten_lists(Candidate& candidate);
+/// A statement returns its result in place of writing it to `out=`.
+bool drop_out(Candidate& candidate);
 
 // Shapes (edit_shapes.cpp). Sizes that must agree change together.
 bool shrink_size(Candidate& candidate);

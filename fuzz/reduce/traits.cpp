@@ -6,6 +6,7 @@
 #include "fuzz/reduce/candidate.h"
 #include "fuzz/reduce/complexity.h"
 #include "oracle/reference/interpreter.h"
+#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -32,6 +33,7 @@ Names names_of(const Node& node) {
   const auto in = [&](auto... classes) { return Names{node.name(), std::string(classes)...}; };
   const Family family = node.info().family;
   if (node.callee) return {"custom-operator"};
+  if (node.out()) return {node.name() + ".out"};
   if (node.in_place) return family == Family::Indexed ? in() : in(kAnyWrite);
   if (is_copy(node)) return in(kAnyCopy, kAnyOperator);
   if (node.op == Op::View && !node.arg("dtype").is_none()) return {"dtype-view"};
@@ -42,6 +44,7 @@ Names names_of(const Node& node) {
     case Family::View: return in(kAnyView);
     case Family::Reduce: return in(kAnyReduction, kAnyOperator);
     case Family::Effect:
+    case Family::Gradient:
     case Family::Control: return in();
     default: return in(kAnyOperator);
   }
@@ -58,6 +61,7 @@ Names names_of(DType dtype) {
 std::string note_on(const Argument& argument, const Param& param) {
   if (param.kind == ParamKind::Data || param.kind == ParamKind::DType || param.name == "seed") return "";
   if (is_default(argument, param)) return "";
+  if (argument.is_symbolic()) return param.name + "=passed";
   if (param.kind == ParamKind::Operand && !argument.is_value()) return param.name + "=number";
   if (argument.is<std::string>()) return param.name + "=" + argument.as<std::string>();
   if (argument.is<int64_t>() && argument.integer() < 0) return param.name + "=negative";
@@ -91,7 +95,7 @@ void add_call(const Program& program, size_t call, std::vector<Trait>& traits) {
   for (const auto& [storage, offset, type] : signature.inputs) {
     if (offset != 0 || !is_contiguous(type.shape, type.strides)) add("strided-input");
   }
-  for (const TensorType& type : infer_types(program.graph, signature.types())) {
+  for (const TensorType& type : types_in_call(program.graph, signature.passed())) {
     traits.push_back({Trait::Kind::Dtype, names_of(type.dtype)});
     if (element_count(type.shape) == 0) add("empty");
     for (int64_t count = element_count(type.shape); count > kMostOfASmallTensor; count /= 2) add("large");

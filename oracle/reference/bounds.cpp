@@ -56,6 +56,13 @@ MathInfo info_of(MathFunction function) {
     case MathFunction::Cos: return {[](double x) { return std::cos(x); }, 2, -1, 1};
     case MathFunction::Tanh: return {[](double x) { return std::tanh(x); }, 2, -1, 1};
     case MathFunction::Erf: return {[](double x) { return std::erf(x); }, 2, -1, 1};
+    case MathFunction::Expm1: return {[](double x) { return std::expm1(x); }, 2, -1, kInfinity};
+    case MathFunction::Log1p: return {[](double x) { return std::log1p(x); }, 2, -kInfinity, kInfinity};
+    case MathFunction::Asin: return {[](double x) { return std::asin(x); }, 2, -kInfinity, kInfinity};
+    case MathFunction::Acos: return {[](double x) { return std::acos(x); }, 2, 0.0, kInfinity};
+    case MathFunction::Atan: return {[](double x) { return std::atan(x); }, 2, -kInfinity, kInfinity};
+    case MathFunction::Sinh: return {[](double x) { return std::sinh(x); }, 3, -kInfinity, kInfinity};
+    case MathFunction::Cosh: return {[](double x) { return std::cosh(x); }, 2, 1, kInfinity};
     default: return {[](double x) { return 1 / std::sqrt(x); }, 2, -kInfinity, kInfinity};
   }
 }
@@ -213,7 +220,10 @@ Element Arithmetic::apply(MathFunction function, const Element& x) const {
   // C and CUDA both fix the results at zero and the infinities, and log(1).
   const bool is_special =
       held.is_point() && (held.low == 0 || std::isinf(held.low) || (function == MathFunction::Log && held.low == 1));
-  if (is_special || exact.is_nan() || exact.is_undecided()) return exact;
+  const bool is_an_angle = function == MathFunction::Acos || (function == MathFunction::Atan && std::isinf(held.low));
+  // The ends may lie on either side of all that an inverse sine takes.
+  if (exact.is_nan() && held.may_be_zero()) return Element::undecided_real(real);
+  if ((is_special && !is_an_angle) || exact.is_nan() || exact.is_undecided()) return exact;
   const Element wide = with_ulps(exact, info.ulps);
   return {0, real, greater(wide.low, info.least), lesser(wide.high, info.most)};
 }

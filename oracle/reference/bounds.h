@@ -30,7 +30,7 @@ Element as_result(const Element& element, DType dtype);
 /// Bounds an explicit cast or a stored result, which a compiler must round.
 Element rounded(const Element& element, DType dtype);
 
-enum class MathFunction : uint8_t { Exp, Log, Sin, Cos, Tanh, Erf, Rsqrt };
+enum class MathFunction : uint8_t { Exp, Log, Sin, Cos, Tanh, Erf, Rsqrt, Expm1, Log1p, Asin, Acos, Atan, Sinh, Cosh };
 
 class Arithmetic {
  public:
@@ -58,6 +58,7 @@ class Arithmetic {
   Element square(const Element& x) const;
   Element div(const Element& a, const Element& b) const;
   Element sqrt(const Element& x) const;
+  /// `Cosh` takes no negative operand.
   Element apply(MathFunction function, const Element& x) const;
   Element pow(const Element& base, const Element& exponent) const;
   Element floor_divide(const Element& a, const Element& b) const;

@@ -1,5 +1,7 @@
 #include "oracle/reference/expectation.h"
 
+#include "oracle/reference/expansion.h"
+
 namespace fuseproof::reference {
 namespace {
 
@@ -38,9 +40,10 @@ const Expectation::Run& Expectation::sampled(const Profile& profile, int samples
   // Losses are tracked in this run, because many cases that need noisy runs stay undecided, and would otherwise have to
   // run again to say where precision was lost.
   LossTracker losses;
+  const Function graph = primitive_form(program_.graph, arguments.signature().passed(), derived::Reader::Reference);
   Call result =
-      run(program_.graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
-        losses.see(program_.graph, node, tensors, memory);
+      run(graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
+        losses.see(graph, node, tensors, memory);
       });
   borrow_large_inputs(result, strict_);
   return runs_.emplace(key, Run{std::move(result), std::move(losses)}).first->second;

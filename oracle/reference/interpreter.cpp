@@ -6,6 +6,7 @@
 #include "oracle/reference/calls.h"
 #include "oracle/reference/declarations.h"
 #include "oracle/reference/evaluate.h"
+#include "oracle/reference/expansion.h"
 #include "oracle/reference/limits.h"
 #include "oracle/reference/operators.h"
 #include "oracle/reference/overlap.h"
@@ -55,6 +56,7 @@ class Interpreter {
     if (node.op == Op::For) return loop(node);
     if (node.callee) return call(node);
     if (node.op == Op::Print) return print(tensors_[node.self()]);
+    if (node.op == Op::Apart) return require_apart(node);
     if (node.op == Op::Either) return {tensors_[node.args[truth_of(node) ? 1 : 2].value()]};
     if (auto views = view_results(node, tensors_)) {
       for (const Tensor& view : *views) require_inside_storage(view);
@@ -147,16 +149,28 @@ class Interpreter {
     if (steering_ != nullptr) steering_->spend(elements);
   }
 
+  bool can_list(const Tensor& a, const Tensor& b) const {
+    return mode_ == Mode::Values || std::max(element_count(a.type.shape), element_count(b.type.shape)) <= kMaxListedElements;
+  }
+
+  std::vector<Tensor> require_apart(const Node& node) const {
+    const Tensor& target = tensors_[node.self()];
+    const Tensor& other = tensors_[node.args[1].value()];
+    const bool coincides = node.arg("may_coincide").as<bool>() && is_same_view(target, other);
+    if (is_certain_ && can_list(target, other) && !coincides && overlap(target, other)) {
+      bad_input({}, "{}: {} overlaps the destination; clone it first", node.arg("writer").as<std::string>(),
+                function_.name_of(node.args[1].value()));
+    }
+    return {};
+  }
+
   void require_no_overlap(const Node& node) const {
     const Tensor& target = tensors_[node.self()];
     if (overlaps_itself(target)) bad_input({}, "{}: the destination overlaps itself", node.name());
     const std::vector<ValueId> operands = node.operands();
     for (size_t i = 1; is_certain_ && i < operands.size(); ++i) {
       const Tensor& source = tensors_[operands[i]];
-      if (mode_ == Mode::LayoutsOnly &&
-          std::max(element_count(source.type.shape), element_count(target.type.shape)) > kMaxListedElements)
-        continue;
-      if (!may_be_read_by_write(node, source, target))
+      if (can_list(source, target) && !may_be_read_by_write(node, source, target))
         bad_input({}, "{}: {} overlaps the destination; clone it first", node.name(), function_.name_of(operands[i]));
     }
   }
@@ -198,6 +212,10 @@ class Interpreter {
 
 Call interpreted(const Function& function, Call call, Mode mode, const Observer& observer = {},
                  Steering* steering = nullptr) {
+  if (derived::needs_expanding(function)) {
+    const Function primitive = primitive_form(function, call.signature().passed(), derived::Reader::Reference);
+    return interpreted(primitive, std::move(call), mode, observer, steering);
+  }
   const auto sampling = call.samples > 0 ? std::make_unique<Sampling>(function, call) : nullptr;
   call.outputs = Interpreter(function, call, mode, sampling.get(), steering).run(call.inputs, observer);
   for (const Storage& storage : call.storages) {
@@ -253,6 +271,7 @@ Call run_inputs(const Program& program, size_t number, Mode mode) {
   Call call = compacted(interpreted(inputs, {}, has_control_flow(inputs) ? Mode::Values : mode));
 
   call.inputs = std::exchange(call.outputs, {});
+  call.numbers = inputs.number_results;
   // The caller's code is not compiled, so every back end is given exactly these values.
   call.undecided_because.reset();
   call.printed.clear();
@@ -270,7 +289,7 @@ const Storage& Call::storage(size_t number) const {
 }
 
 Signature Call::signature() const {
-  Signature signature{{}, inputs};
+  Signature signature{{}, inputs, numbers};
   for (const Tensor& input : inputs) {
     if (input.storage == signature.storages.size()) signature.storages.push_back(storages[input.storage].type);
   }
@@ -294,11 +313,16 @@ Signature signature_of(const Program& program, size_t call) {
   return run_inputs(program, call, Mode::LayoutsOnly).signature();
 }
 
-std::optional<std::string> check_layouts(const Function& graph, const Signature& signature) {
+Call layouts_of_result(const Function& graph, const Signature& signature) {
   Call call;
   call.inputs = signature.inputs;
+  call.numbers = signature.numbers;
   for (const StorageType& type : signature.storages) call.storages.push_back({type, {}});
-  return interpreted(graph, std::move(call), Mode::LayoutsOnly).broken_declaration;
+  return compacted(interpreted(graph, std::move(call), Mode::LayoutsOnly));
+}
+
+std::optional<std::string> check_layouts(const Function& graph, const Signature& signature) {
+  return layouts_of_result(graph, signature).broken_declaration;
 }
 
 void Steering::spend(double elements) {

@@ -40,6 +40,7 @@ struct Call {
   std::vector<TensorRef> inputs;
   std::vector<TensorRef> outputs;
   std::vector<Snapshot> printed;
+  ArgumentList numbers;  ///< The graph is passed these after its tensors.
   /// This is set if a condition, an index or an integer divisor was undecided. A correct compiler may then do anything.
   std::optional<std::string> undecided_because;
   /// This is set if a custom operator does not keep to its declaration. A compiler then owes nothing.
@@ -74,8 +75,11 @@ Signature signature_of(const Program& program, size_t call);
 std::optional<std::string> check_layouts(const Function& graph, const Signature& signature);
 
 /// An observer is shown each statement of the graph once it has run, with where every value lies and the memory as it
-/// is then. It does not see into custom operators.
+/// is then. It does not see into custom operators, and it sees the statements of the graph's primitive form.
 using Observer = std::function<void(const Node& node, const IdVector<ValueId, TensorRef>& tensors, const Call& memory)>;
+
+/// The result of a call that is too large to run: its tensors, in storages that hold no elements.
+Call layouts_of_result(const Function& graph, const Signature& signature);
 
 /// Runs the graph. What the language calls an error is reported as bad input, at its statement.
 Call run(const Function& graph, Call arguments, const Observer& observer = {});

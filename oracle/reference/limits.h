@@ -10,8 +10,10 @@
 namespace fuseproof::reference {
 
 /// An element takes 32 bytes here, so this is 4 GiB in one tensor.
+inline constexpr int64_t kMostInterpreted = int64_t{1} << 27;
+
 inline void require_interpretable(const Shape& shape) {
-  if (element_count(shape) > int64_t{1} << 27)
+  if (element_count(shape) > kMostInterpreted)
     unsupported({}, "the reference holds at most 2^27 elements in one tensor");
 }
 

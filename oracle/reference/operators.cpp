@@ -7,6 +7,7 @@
 #include "oracle/reference/create.h"
 #include "oracle/reference/dtypes.h"
 #include "oracle/reference/scalar.h"
+#include "oracle/reference/sorting.h"
 #include "oracle/reference/views.h"
 
 namespace fuseproof::reference {
@@ -95,6 +96,14 @@ Operator entry_of(Op op) {
     case Op::Cos: return function<MathFunction::Cos>();
     case Op::Tanh: return function<MathFunction::Tanh>();
     case Op::Erf: return function<MathFunction::Erf>();
+    case Op::Expm1: return function<MathFunction::Expm1>();
+    case Op::Log1p: return function<MathFunction::Log1p>();
+    case Op::Asin: return function<MathFunction::Asin>();
+    case Op::Acos: return function<MathFunction::Acos>();
+    case Op::Atan: return function<MathFunction::Atan>();
+    case Op::Sinh: return function<MathFunction::Sinh>();
+    case Op::Cosh:
+      return {promoted_to_float, Arithmetical{nullptr, [](P p) { return p.math.apply(MathFunction::Cosh, Arithmetic::abs(p.a)); }}};
     case Op::Sigmoid:
       return {promoted_to_float, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.math.constant(1)); }}};
     case Op::Silu: return {promoted, Arithmetical{nullptr, silu}};
@@ -170,6 +179,7 @@ Operator entry_of(Op op) {
     case Op::Where:
     case Op::Choose: return {promoted, Selection{[](P p) { return choose(p.dtype, p.a, p.b, p.c); }}};
     case Op::MaskedFill: return {of_self, Selection{[](P p) { return choose(p.dtype, p.b, p.c, p.a); }}};
+    case Op::Within: return {of_self, Selection{with_slack}};
     case Op::Clone: return {of_self, Selection{first}};
     case Op::Contiguous: return {of_self, Selection{first}, Tight, {nullptr}, one_view<itself_if_dense>};
     case Op::To: return {of_self, Selection{first, kMustRound}, Tight, {nullptr}, one_view<itself_if_unchanged>};
@@ -195,6 +205,7 @@ Operator entry_of(Op op) {
     case Op::LogSoftmax: return {of_self, RowMap{log_softmax, kRereads}, Normalised};
     case Op::LayerNorm: return {of_self, RowMap{layer_norm, kRereads}, Normalised};
     case Op::RmsNorm: return {of_self, RowMap{rms_norm, kRereads}, Normalised};
+    case Op::Sort: return {of_self, RowMap{sorted}, Tight, {nullptr, always<I64>}};
     case Op::Matmul: return {of_self, Contraction{}, Linear};
 
     // Views.
@@ -234,7 +245,13 @@ Operator entry_of(Op op) {
     case Op::If:
     case Op::For:
     case Op::Call:
-    case Op::Either: return {of_self, Structure{}};
+    case Op::Apart:
+    case Op::Either:
+      // A derived operator is expanded before anything here sees it.
+#define FUSEPROOF_OP(id, ...) case Op::id:
+#include "compiler/ir/derived.def"
+#undef FUSEPROOF_OP
+      return {of_self, Structure{}};
   }
   internal_error("the operator table is damaged");
 }

@@ -78,6 +78,23 @@ Element leaky_relu(const Point& p) {
   return scaled;
 }
 
+Element with_slack(const Point& p) {
+  Element x = p.a;
+  if (!std::isfinite(x.low) || !std::isfinite(x.high)) return x.undecided_if(p.node.arg("only_if_finite").as<bool>());
+  const double magnitude = std::max(std::abs(p.b.low), std::abs(p.b.high));
+  const auto of_roundings = [&](std::string_view param, DType dtype) {
+    const FloatFormat format = format_of(dtype);
+    return p.node.arg(param).real() * std::ldexp(std::max(magnitude, std::ldexp(1.0, format.min_exponent)), 1 - format.precision);
+  };
+  double slack = of_roundings("roundings", working_dtype(p.dtype));
+  if (is_half(p.dtype)) slack += of_roundings("narrow_roundings", p.dtype);
+  if (!std::isfinite(slack)) return x.undecided_if(true);
+  if (magnitude > 0 && slack > 0) x = as_result({0, x.real, x.low - slack, x.high + slack}, p.dtype);
+  if (x.low == 0) x.low = -0.0;
+  if (x.high == 0) x.high = 0.0;
+  return x;
+}
+
 Element over_one_plus_exp(const Point& p, const Element& numerator) {
   return p.math.div(numerator, p.math.add(p.math.constant(1), p.math.apply(MathFunction::Exp, Arithmetic::neg(p.a))));
 }

@@ -51,6 +51,10 @@ Element clamp_float(const Point& p);
 Element round_to_decimals(const Point& p);
 Element leaky_relu(const Point& p);
 
+/// This is `within`, which compiler/derived/builder.h describes.
+Element with_slack(const Point& p);
+
+
 /// The activations are bounded through their usual decompositions. This one is `numerator / (1 + exp(-a))`.
 Element over_one_plus_exp(const Point& p, const Element& numerator);
 Element silu(const Point& p);

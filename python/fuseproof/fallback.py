@@ -9,6 +9,8 @@ import torch
 
 DIVERSIONS = ("TORCHDYNAMO_DEBUG_FUNCTION", "TORCH_COMPILE_OVERRIDE_BACKENDS", "TORCH_BISECT_BACKEND")
 
+HARMLESS_CUTS = ("Data-dependent branching", "Call to `torch._dynamo.graph_break()`", "using `torch.autograd.grad` with `torch._dynamo.config.trace_autograd_ops=False`")
+
 
 def start_afresh() -> None:
     from torch._dynamo import config, utils
@@ -33,9 +35,9 @@ def why_not_compiled(function: object) -> str | None:
             name for name in ("TORCH_COMPILE_DISABLE", "TORCHDYNAMO_DISABLE", "PYTORCH_JIT") if name in os.environ
         ]
         return "the compiler is switched off" + "".join(f"; {name} is {os.environ[name]}" for name in switches)
-    # A branch cuts the graph in two, and both parts are compiled. At any other cut an operator is left out.
+    # A branch or a backward pass cuts the graph in two, and all parts are compiled. Any other cut leaves code out.
     reasons = [text.strip().splitlines()[0] for text in [*counters["unimplemented"], *counters["graph_break"]]]
-    reasons = [text for text in reasons if text != "Data-dependent branching"]
+    reasons = [text for text in reasons if text not in HARMLESS_CUTS]
     if reasons or counters["frames"]["ok"] < counters["frames"]["total"]:
         return f"Dynamo leaves code to eager PyTorch: {reasons[0] if reasons else 'it skips a function'}"
     return None

@@ -54,6 +54,7 @@ class Storage:
 class Call:
     storages: list[Storage]
     inputs: list[Tensor]
+    numbers: list[bool | int | float]
 
 
 @dataclass(eq=False)
@@ -69,9 +70,17 @@ class DType:
 
 @dataclass(frozen=True)
 class Number:
-    """A number that a custom operator is passed."""
+    """A number that a custom operator or the graph is passed."""
 
     name: str
+
+
+@dataclass
+class Formula:
+    """A number that follows from the graph's arguments."""
+
+    op: str
+    operands: list[Any]
 
 
 @dataclass
@@ -110,6 +119,13 @@ class Statement:
     def is_in_place(self) -> bool:
         return self.op.endswith("_")
 
+    def destinations(self) -> list[Value]:
+        if self.op == "batch_norm":
+            written = [self.args["running_mean"], self.args["running_var"]] if self.args["training"] else []
+        else:
+            written = self.args["self"] if self.is_in_place else self.args.get("out") if not self.operator else None
+        return [value for value in (written if isinstance(written, list) else [written]) if value is not None]
+
     def operands(self) -> list[Value]:
         leaves = [leaf for arg in self.args.values() for leaf in (arg if isinstance(arg, list) else [arg])]
         return [leaf for leaf in leaves if isinstance(leaf, Value)]
@@ -120,12 +136,18 @@ class Case:
     graph: Block
     calls: list[Call]
     spelling: int
+    numbers: dict[str, str]  # The graph takes these after its tensors, each with its type.
+    options: dict[str, str]
+
+    def leaves(self) -> set[Value]:
+        """The parameters by which a gradient is taken."""
+        return {leaf for each in self.graph.statements if each.op == "grad" for leaf in each.args["inputs"]}
 
     def has(self, op: str) -> bool:
         return any(statement.op == op for statement in self.graph.walk(into_operators=True))
 
 
-def read_argument(json: object, scope: dict[str, Value]) -> object:
+def read_argument(json: object, scope: dict[str, Value]) -> Any:
     match json:
         case list(items):
             return [read_argument(item, scope) for item in items]
@@ -137,6 +159,8 @@ def read_argument(json: object, scope: dict[str, Value]) -> object:
             return DType(name)
         case {"number": name}:
             return Number(name)
+        case {"apply": op, "to": operands}:
+            return Formula(op, read_argument(operands, scope))
     return json
 
 
@@ -167,6 +191,12 @@ def read_storages(storages: list[Json]) -> list[Storage]:
     return [Storage(storage["dtype"], bytes.fromhex(storage["bytes"])) for storage in storages]
 
 
+def read_call(json: Json) -> Call:
+    inputs = [Tensor(**x) for x in json["inputs"]]
+    return Call(read_storages(json["storages"]), inputs, read_argument(json.get("numbers", []), {}))
+
+
 def read_case(json: Json) -> Case:
-    calls = [Call(read_storages(call["storages"]), [Tensor(**x) for x in call["inputs"]]) for call in json["calls"]]
-    return Case(read_block(json["graph"], {}), calls, json["spelling"])
+    calls = list(map(read_call, json["calls"]))
+    numbers = {number["name"]: number["type"] for number in json["graph"].get("numbers", [])}
+    return Case(read_block(json["graph"], {}), calls, json["spelling"], numbers, json["options"])

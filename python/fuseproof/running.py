@@ -8,6 +8,7 @@ import logging
 import re
 import sys
 import types
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,13 +21,26 @@ from fuseproof.emit.calls import call_source
 from fuseproof.emit.functions import Module, prints
 from fuseproof.inductor.versions import why_unsupported
 from fuseproof.program import TORCH_DTYPES, Case, Json, Storage
-from fuseproof.target import Stage, Target, UsageError
+from fuseproof.target import SETTINGS, Stage, Target, UsageError
 
 if TYPE_CHECKING:
     from fuseproof.verifying.capture import Capture
 
 OUR_DTYPES = {getattr(torch, theirs): ours for ours, theirs in TORCH_DTYPES.items()}
 POISON = 90
+# With these words PyTorch declines a valid program.
+LIMITS_OF_PYTORCH = "|".join(
+    (
+        "not implemented for",
+        # The language rounds a literal such as 1e10 to f16.
+        "without overflow",
+        # The language keeps a copy of what a backward pass needs, and follows every write.
+        "modified by an inplace operation",
+        "is a view and (is being|its base or another view of its base has been) modified inplace",
+        "don't support automatic differentiation",
+        "is not differentiable with respect to",
+    )
+)
 _module_numbers = itertools.count()
 
 
@@ -100,16 +114,16 @@ class Loaded:
     makers: list[Callable[[], tuple[list[torch.Tensor], list[torch.Tensor]]]]
 
     def can_join_a_batch(self) -> bool:
-        """A branch would cut the others' graph, and shared inputs are often refused."""
+        """A branch or a backward pass would cut the others' graph, and shared inputs are often refused."""
         call = self.case.calls[0]
-        return len(self.case.calls) == 1 and len(call.storages) == len(call.inputs) and not self.case.has("if")
+        return len(self.case.calls) == 1 and len(call.storages) == len(call.inputs) and not any(map(self.case.has, ("if", "while", "grad")))
 
 
 def load_case(case: Case, target: Target) -> Loaded:
     module, device = Module(case, target, marks_lines=True), target.device
     makers = []
     for call in case.calls:
-        source = call_source("make", call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})")
+        source = call_source("make", case, call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})")
         names: dict[str, Any] = {
             "torch": torch,
             "DATA": call.storages,
@@ -137,8 +151,7 @@ def refusal_of(error: Exception) -> Json:
         return {"status": "refused", "message": str(error)}
     inner = getattr(error, "inner_exception", None) or error
     lines = str(inner).strip().splitlines() or [""]
-    # The language rounds a literal such as 1e10 to f16, and PyTorch declines to.
-    is_missing = isinstance(inner, NotImplementedError) or re.search("not implemented for|without overflow", lines[0])
+    is_missing = isinstance(inner, NotImplementedError) or re.search(LIMITS_OF_PYTORCH, lines[0])
     return {"status": "refused" if is_missing else "invalid", "message": f"{type(inner).__name__}, {lines[0][:300]}"}
 
 
@@ -164,8 +177,33 @@ def add_capture(capture: "Capture | None", batch: list[Loaded], results: list[Js
     return results
 
 
+def why_only_real(case: Case, target: Target) -> str | None:
+    """The screen would show nothing of what these cases are for."""
+    if len(case.calls) > 2 and "float" in case.numbers.values():
+        return "the screen does not use the caches of compiled graphs"
+    if any(key.startswith("cpp") for key in target.inductor if f"inductor.{key}" in SETTINGS):
+        return "the screen generates no C++"
+    return None
+
+
+@contextlib.contextmanager
+def graph_caches(stage: Stage, case: Case) -> Iterator[None]:
+    """Within one case a graph may come again, so it has the caches on as users do, under a key of its own."""
+    if len(case.calls) == 1 or not stage.gains_from_batches or stage.is_interpreted:
+        yield
+        return
+    with (
+        torch._inductor.config.patch(fx_graph_cache=True),
+        torch._functorch.config.patch(enable_autograd_cache=True),
+        torch.compiler.config.patch(cache_key_tag=uuid.uuid4().hex),
+    ):
+        yield
+
+
 def run_alone(stage: Stage, loaded: Loaded, target: Target) -> Json:
-    with capturing(stage, target) as capture:
+    if stage.is_interpreted and not target.is_interpreted and (reason := why_only_real(loaded.case, target)):
+        return {"status": "refused", "message": reason}
+    with capturing(stage, target) as capture, graph_caches(stage, loaded.case):
         try:
             function = compiled(stage, loaded.f)
             for make in loaded.makers * stage.rehearsals:
@@ -210,15 +248,12 @@ def run(stage: Stage, cases: list[Case], target: Target) -> list[Json]:
         except Exception as error:
             results[i] = refusal_of(error)
             continue
-        if stage.gains_from_batches and loaded.can_join_a_batch():
+        is_refused = stage.is_interpreted and why_only_real(case, target)
+        if stage.gains_from_batches and loaded.can_join_a_batch() and not is_refused:
             batch[i] = loaded
         else:
             results[i] = run_alone(stage, loaded, target)
     results.update(zip(batch, run_together(stage, list(batch.values()), target), strict=True))
-    firsts: dict[str, int] = {}
-    for i in range(len(cases)):
-        if "capture" in results[i] and (first := firsts.setdefault(results[i]["capture"], i)) != i:
-            results[i]["capture"] = first
     return [results[i] for i in range(len(cases))]
 
 
@@ -235,7 +270,7 @@ def configure_compiler(target: Target) -> None:
         # A text may name a program to run, and a case must not choose one.
         if key not in settings or (isinstance(value, str) and not key.endswith(("_backend", "_backends", "_mode"))):
             raise UsageError(f"Inductor has no setting {key} that takes {value!r} here")
-    # No graph comes twice. The cache of built kernels stays on, and is hit often while a case is reduced.
+    # No graph comes twice, except within a case. The cache of built kernels stays on, and is hit often while a case is reduced.
     torch._inductor.config.fx_graph_cache = False
     torch._functorch.config.enable_autograd_cache = False
     torch._inductor.config.compile_threads = 1

@@ -26,6 +26,29 @@ OF_COMPILERS = [
 OF_EAGER_ON_CUDA = ["narrow-scans", "inverted-divisors"]
 OF_COMPILERS_ON_CUDA = [*OF_EAGER_ON_CUDA, "approximate-division"]
 
+# A campaign draws some of these for a case. None is documented to change a result.
+SETTINGS = {
+    "dynamic": ["true", "true", "false"],
+    "inductor.aggressive_fusion": ["true"],
+    "inductor.allow_buffer_reuse": ["false"],
+    "inductor.combo_kernels": ["true"],
+    "inductor.cpp.enable_loop_tail_vec": ["false"],
+    "inductor.cpp.simdlen": ["1"],
+    "inductor.force_layout_optimization": ["true"],
+    "inductor.force_pointwise_cat": ["true"],
+    "inductor.inplace_buffers": ["false"],
+    "inductor.joint_graph_constant_folding": ["false"],
+    "inductor.loop_ordering_after_fusion": ["true", "false"],
+    "inductor.max_fusion_size": ["2"],
+    "inductor.memory_planning": ["true"],
+    "inductor.padding_stride_threshold": ["4"],
+    "inductor.realize_opcount_threshold": ["1"],
+    "inductor.realize_reads_threshold": ["0"],
+    "inductor.reorder_for_locality": ["false"],
+    "inductor.reorder_for_peak_memory": ["false"],
+    "inductor.unroll_reductions_threshold": ["1", "64"],
+}
+
 
 class UsageError(Exception):
     pass

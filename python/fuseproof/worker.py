@@ -6,15 +6,21 @@ import sys
 
 from fuseproof.emit.script import Script
 from fuseproof.operator_table import OPERATORS
-from fuseproof.program import Json, read_case
-from fuseproof.target import Target, UsageError, read_target
+from fuseproof.program import Case, Json, read_case
+from fuseproof.target import SETTINGS, Target, UsageError, read_target
 
 PROTOCOL = 1
+FEATURES = [
+    *("mutation", "broadcasting", "promotion", "number-operands", "optional-arguments", "dtype-views", "empty-tensors"),
+    *("scalar-tensors", "strided-inputs", "shared-inputs", "several-calls", "number-arguments", "out-arguments"),
+]
 
 
 class Worker:
     def __init__(self) -> None:
         self._target = Target()
+        self._name = "torch"
+        self._only_proves = False
         self._description: str | None = None
         self._has_screen = False
 
@@ -22,8 +28,9 @@ class Worker:
         if request["protocol"] != PROTOCOL:
             return {"protocol": PROTOCOL}
         try:
-            self._target = read_target(request["target"], request["options"])
-            if request["will_run"] and (problem := self._start(request.get("only_proves", False))):
+            self._name, self._only_proves = request["target"], request.get("only_proves", False)
+            self._target = read_target(self._name, request["options"])
+            if request["will_run"] and (problem := self._start()):
                 return {"unavailable": problem}
         except UsageError as error:
             return {"bad_usage": str(error)}
@@ -34,6 +41,8 @@ class Worker:
             "stages": [{"name": stage.name, "relaxations": stage.relaxations} for stage in self._target.stages()],
             "script": "repro.py",
             "operators": [spelling for info in OPERATORS.values() for spelling in info.spellings],
+            "features": FEATURES,
+            "settings": SETTINGS if self._target.is_inductor_on_cpu else {},
             "cost": self._target.seconds_for_a_case,
         } | self._screen()
 
@@ -43,7 +52,7 @@ class Worker:
         stage = self._target.screen()
         return {"screen": {"name": stage.name, "relaxations": stage.relaxations, "real_every": self._target.real_every}}
 
-    def _start(self, only_proves: bool) -> str | None:
+    def _start(self) -> str | None:
         try:
             from fuseproof import running
         except (ImportError, OSError) as error:
@@ -52,7 +61,7 @@ class Worker:
                 "or set FUSEPROOF_PYTHON to a Python that has it"
             )
         try:
-            if only_proves:
+            if self._only_proves:
                 self._target.prepare_for_proof()
             self._description = running.start(self._target)
             self._has_screen = running.can_screen(self._target)
@@ -60,17 +69,35 @@ class Worker:
             return str(error)
         return None
 
+    def _target_of(self, case: Case) -> Target:
+        target = read_target(self._name, case.options)
+        if self._only_proves:
+            target.prepare_for_proof()
+        return target
+
     def run(self, request: Json) -> Json:
+        """Only cases with the same settings can share a compilation."""
         from fuseproof import running
 
-        stage = next(
-            stage for stage in [*self._target.stages(), self._target.screen()] if stage.name == request["stage"]
-        )
         cases = [read_case(case) for case in request["cases"]]
-        return {"id": request["id"], "results": running.run(stage, cases, self._target)}
+        results: dict[int, Json] = {}
+        for first, case in enumerate(cases):
+            if first in results:
+                continue
+            places = [i for i, other in enumerate(cases) if other.options == case.options]
+            target = self._target_of(case)
+            stage = next(stage for stage in [*target.stages(), target.screen()] if stage.name == request["stage"])
+            results.update(zip(places, running.run(stage, [cases[i] for i in places], target), strict=True))
+
+        firsts: dict[str, int] = {}
+        for i in range(len(cases)):
+            if "capture" in results[i] and (first := firsts.setdefault(results[i]["capture"], i)) != i:
+                results[i]["capture"] = first
+        return {"id": request["id"], "results": [results[i] for i in range(len(cases))]}
 
     def script(self, request: Json) -> Json:
-        script = Script(read_case(request["case"]), self._target)
+        case = read_case(request["case"])
+        script = Script(case, self._target_of(case))
         return {"id": request["id"], "text": script.text(request["bounds"], request["expected"], self._description)}
 
 

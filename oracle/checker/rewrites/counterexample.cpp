@@ -8,6 +8,7 @@
 #include "oracle/checker/rewrites/rewrites.h"
 #include "oracle/reference/calls.h"
 #include "oracle/reference/compare.h"
+#include "oracle/reference/expansion.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
 
@@ -77,8 +78,8 @@ class Search {
  public:
   explicit Search(const Translation& translation)
       : translation_(translation),
-        source_(reference::with_calls_entered(translation.source)),
-        compiled_(reference::with_calls_entered(translation.compiled)) {
+        source_(flat_form(translation.source)),
+        compiled_(flat_form(translation.compiled)) {
     if (translation.origin != Origin::Builtin) return;
     for_each_node(source_.body, [&](const Node& node) {
       if (node.op == Op::If) branches_.try_emplace(place_of(node), branches_.size());
@@ -101,6 +102,10 @@ class Search {
   }
 
  private:
+  Function flat_form(const Function& graph) const {
+    return reference::with_calls_entered(reference::primitive_form(graph, translation_.signature.passed(), derived::Reader::Reference));
+  }
+
   Call zeros() const {
     Call call;
     call.inputs = translation_.signature.inputs;

@@ -18,9 +18,14 @@
 #include "oracle/checker/rewrites/results.h"
 #include "oracle/checker/rewrites/rewrites.h"
 #include "oracle/reference/calls.h"
+#include "oracle/reference/expansion.h"
 
 namespace fuseproof::checker {
 namespace {
+
+Function flat_form(const Function& graph, const Translation& translation) {
+  return reference::with_calls_entered(reference::primitive_form(graph, translation.signature.passed(), derived::Reader::Compiler));
+}
 
 using reference::Tensor;
 using PathStates = std::vector<PathState>;
@@ -86,7 +91,7 @@ std::set<size_t> heads_of_iteration(const std::deque<Head>& heads, int64_t itera
 class Lockstep {
  public:
   explicit Lockstep(const Translation& translation)
-      : graphs_{reference::with_calls_entered(translation.source), reference::with_calls_entered(translation.compiled)},
+      : graphs_{flat_form(translation.source, translation), flat_form(translation.compiled, translation)},
         executors_{SymbolicExecutor(contents_, graphs_[0]),
                    SymbolicExecutor(contents_, graphs_[1],
                                     translation.origin == Origin::External ? SymbolicExecutor::Rules::Checked

@@ -14,6 +14,7 @@ struct Flattener {
   void operator()(ValueId value) const { attributes.emplace_back(operand(tensors[value].type)); }
   void operator()(double number) const { attributes.emplace_back(real_of(number)); }
   void operator()(const ScalarParam& param) const { internal_error("the number %{} has no value", param.name); }
+  void operator()(const Formula& /*formula*/) const { internal_error("a formula has no value"); }
 
   void operator()(const ArgumentList& list) const {
     attributes.emplace_back(List{list.size()});

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from fuseproof.emit.functions import indented
-from fuseproof.emit.literals import device_text, dtype_text, is_whole
+from fuseproof.emit.literals import device_text, dtype_text, is_whole, number_text
 from fuseproof.emit.names import Names
-from fuseproof.program import DTYPE_BYTES, Call, Storage, Tensor
+from fuseproof.program import DTYPE_BYTES, Call, Case, Storage, Tensor
 
 # Writes a new tensor of that shape that is all of the storage with that number.
 DataWriter = Callable[[int, list[int]], str]
@@ -37,7 +37,7 @@ def view_text(base: str, tensor: Tensor, storage: Storage, device: str) -> str:
     return f"{empty}.set_({base}.untyped_storage(), {tensor.offset}, {tensor.shape}, {strides})"
 
 
-def call_source(name: str, call: Call, params: list[str], device: str, data: DataWriter) -> str:
+def call_source(name: str, case: Case, call: Call, params: list[str], device: str, data: DataWriter) -> str:
     """The function returns the arguments, and the tensors that cover their storages."""
     names = Names()
     params = [names.of(i, param) for i, param in enumerate(params)]
@@ -52,5 +52,11 @@ def call_source(name: str, call: Call, params: list[str], device: str, data: Dat
             lines.append(f"{params[i]} = {params[call.inputs.index(tensor)]}")
         elif bases[tensor.storage] != params[i]:
             lines.append(f"{params[i]} = {view_text(bases[tensor.storage], tensor, storage, device)}")
-    lines.append(f"return [{', '.join(params)}], [{', '.join(bases.values())}]")
+    # Each argument is then a tensor of its own to autograd, whatever storage it shares.
+    leaves = case.leaves()
+    arguments = [
+        param + ".detach()" * bool(leaves) + ".requires_grad_()" * (value in leaves)
+        for param, value in zip(params, case.graph.params, strict=True)
+    ]
+    lines.append(f"return [{', '.join([*arguments, *map(number_text, call.numbers)])}], [{', '.join(bases.values())}]")
     return "\n".join([f"def {name}():", *indented(lines)]) + "\n"

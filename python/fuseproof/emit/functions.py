@@ -1,5 +1,6 @@
 """The graph as the function `f`, and its custom operators."""
 
+import itertools
 import re
 import zlib
 from collections import Counter
@@ -17,6 +18,15 @@ LINE_MARK = "  # fuseproof line "
 MOST_UNROLLED_BRANCHES = 128
 
 
+# Dynamo skips a function that has a `while` on a tensor, and in eager mode `torch.while_loop` would call Dynamo.
+WHILE_LOOP = """def while_loop(goes_on, body, state):
+    if torch.compiler.is_compiling():
+        return torch.while_loop(goes_on, body, state)
+    while goes_on(*state):
+        state = body(*state)
+    return state"""
+
+
 def indented(lines: list[str]) -> list[str]:
     return [INDENT + line for line in lines or ["pass"]]
 
@@ -30,8 +40,8 @@ def branches_in(block: Block) -> int:
     count = 0
     for statement in block.statements:
         inner = sum(map(branches_in, [statement.operator.body] if statement.operator else statement.blocks))
-        trips = statement.args["trips"] if statement.op == "for" else 1
-        count += (statement.op == "if") + inner * max(trips, 1)
+        trips = statement.args.get("trips", statement.args.get("limit")) if statement.op in ("for", "while") else 1
+        count += (statement.op == "if") + (inner + (statement.op == "while")) * max(trips, 1)
     return count
 
 
@@ -53,6 +63,7 @@ class Module:
     def source(self) -> str:
         """`f` returns the outputs, and after them what was printed."""
         graph = self.case.graph
+        numbers = [f"{self._graph.name_of(Number(name))}: {type_}" for name, type_ in self.case.numbers.items()]
         lines = self._graph.statements(graph)
         results = self._graph.names_of(graph.results)
         if prints(graph):
@@ -60,13 +71,16 @@ class Module:
             lines[-1] = lines[-1].replace("[] + ", "")
         elif results:
             lines.append(f"return {', '.join(results)}")
-        main = "\n".join([f"def f({', '.join(self.param_names)}):", *indented(lines)])
+        main = "\n".join([f"def f({', '.join(self.param_names + numbers)}):", *indented(lines)])
         return "\n\n\n".join([*self._definitions.values(), main]) + "\n"
+
+    def define_while_loop(self) -> None:
+        self._definitions["while_loop"] = WHILE_LOOP
 
     def fits_torch_library(self, operator: Operator) -> bool:
         """Its results must be fresh and distinct. It must also be traceable, since its body is its own fake."""
         body = operator.body
-        if any(statement.op in ("print", "if", "as_strided", "view") for statement in body.walk(into_operators=True)):
+        if any(statement.op in ("print", "if", "while", "as_strided", "view") for statement in body.walk(into_operators=True)):
             return False
         bases = [self.sharing.bases_of(result) for result in body.results]
         shared = [value for value, count in Counter(value for each in bases for value in each).items() if count > 1]
@@ -118,21 +132,47 @@ class Function:
 
     def statements(self, block: Block) -> list[str]:
         # A slice that is only ever written is not named: x[1:] = y.
-        written = {s.args["self"] for s in block.statements if s.is_in_place and not s.results}
+        plain_writes = [s for s in block.statements if s.is_in_place and not s.results and s.op[0] != "_"]
+        written = {s.args["self"] for s in plain_writes}
         subscripts = {}
         lines: list[str] = []
+        grads = [statement for statement in block.statements if statement.op == "grad"]
+        after_last_grad = None
         for statement in block.statements:
+            if grads and statement is self._first_between(block, grads[0]):
+                lines.append("torch._dynamo.graph_break()")
             first = len(lines)
             view = statement.results[0] if statement.results else None
             if view and view in written and self._uses[view] == 1 and (subscript := self._speller.subscript(statement)):
                 subscripts[view] = subscript
-            elif statement.is_in_place and not statement.results:
+            elif statement.op == "grad":
+                lines += self._grad(statement, is_last=statement is grads[-1])
+                after_last_grad = len(lines)
+            elif statement in plain_writes:
                 lines.append(self._write(statement, subscripts.get(statement.args["self"])))
             else:
                 lines += self._statement(statement)
             if self._module.marks_lines and not statement.blocks:
                 lines[first:] = [f"{line}{LINE_MARK}{statement.line}" for line in lines[first:]]
+        if after_last_grad and lines[after_last_grad:]:
+            lines[after_last_grad:] = ["with torch.no_grad():", *indented(lines[after_last_grad:])]
         return lines
+
+    def _first_between(self, block: Block, grad: Statement) -> Statement | None:
+        """The writes just before a `grad` are compiled with the forward pass, or in some spellings after it."""
+        if not self._module.target.uses_dynamo or self._speller.pick("between", ["with", "with", "after"]) == "with":
+            return None
+        before = block.statements[: block.statements.index(grad)]
+        writes = list(itertools.takewhile(lambda statement: statement.is_in_place, reversed(before)))
+        return writes[-1] if writes else None
+
+    def _grad(self, grad: Statement, is_last: bool) -> list[str]:
+        words = [*map(self._speller.text, grad.args.values()), *["retain_graph=True"] * (not is_last)]
+        call = f"torch.autograd.grad({', '.join(words)}, materialize_grads=True)"
+        names = self.names_of(grad.results)
+        # Autograd may return one tensor twice, or a view of the gradient that it was given.
+        copies = [f"{name} = {name}.detach().clone(memory_format=torch.contiguous_format)" for name in names]
+        return [f"{', '.join(names)}{',' * (len(names) == 1)} = {call}" if names else call, *copies]
 
     def _write(self, statement: Statement, subscript: str | None) -> str:
         name = self.name_of(statement.args["self"])
@@ -158,6 +198,8 @@ class Function:
             ]
         if statement.op == "for":
             return self._loop(statement)
+        if statement.op == "while":
+            return self._while(statement)
         if statement.op == "print":
             return [f"printed.append({self.name_of(args['self'])}.clone())"]
 
@@ -166,30 +208,68 @@ class Function:
             expression = f"{self._module.define(operator)}({', '.join(words)})"
         else:
             expression = self._speller.expression(statement)
+        is_a_list = statement.op in ("split", "split_copy") or statement.op.startswith("_foreach_")
+        if is_a_list and statement.is_in_place:
+            return [expression, *self._assign(results, args["self"])]
+        comma = "," if is_a_list and len(results) == 1 else ""
         if self._module.to_make_contiguous.intersection(results):
             # `contiguous` would keep an offset.
             fix = "clone(memory_format=torch.contiguous_format)" if statement.op in KEEP_GAPS else "contiguous()"
             is_call = (
                 re.match(r"\w+\.", expression) and expression.endswith(")") and " " not in expression.split("(")[0]
             )
-            if len(results) > 1:
+            if len(results) > 1 or is_a_list:
                 names = self.names_of(results)
-                return [f"{', '.join(names)} = {expression}", *(f"{name} = {name}.{fix}" for name in names)]
+                return [f"{', '.join(names)}{comma} = {expression}", *(f"{name} = {name}.{fix}" for name in names)]
             expression = f"{expression if is_call else f'({expression})'}.{fix}"
-        comma = "," if statement.op == "split" and len(results) == 1 else ""
         return [f"{', '.join(self.names_of(results))}{comma} = {expression}" if results else expression]
+
+    def _iteration(self, body: Block, number: object, carried: list[Value]) -> list[str]:
+        counter = body.params[0]
+        count = f"{self.name_of(counter)} = torch.tensor({number}{device_text(self._module.target.device)})"
+        yielded = body.results[len(body.results) - len(carried) :]
+        return [count] * (self._uses[counter] > 0) + self.statements(body) + self._assign(carried, yielded)
 
     def _loop(self, loop: Statement) -> list[str]:
         body = loop.blocks[0]
-        counter, *carried = body.params
-
-        def trip(number: object) -> list[str]:
-            count = f"{self.name_of(counter)} = torch.tensor({number}{device_text(self._module.target.device)})"
-            return [count] * (self._uses[counter] > 0) + self.statements(body) + self._assign(carried, body.results)
-
+        carried = body.params[1:]
         lines = self._assign(carried, loop.args["carried"])
         if self._module.unrolls_branching_loops and branches_in(body):
-            lines += [line for number in range(loop.args["trips"]) for line in trip(number)]
+            lines += [line for number in range(loop.args["trips"]) for line in self._iteration(body, number, carried)]
         else:
-            lines += [f"for trip in range({self._speller.text(loop.args['trips'])}):", *indented(trip("trip"))]
+            lines += [f"for trip in range({loop.args['trips']}):", *indented(self._iteration(body, "trip", carried))]
+        return lines + self._assign(loop.results, carried)
+
+    def _while(self, loop: Statement) -> list[str]:
+        body = loop.blocks[0]
+        carried = body.params[1:]
+        go = self._names.of(loop, "go")
+        lines = [f"{go} = {self.name_of(loop.args['condition'])}.reshape([]).clone()"]
+        lines += self._assign(carried, loop.args["carried"])
+
+        def trip(number: object) -> list[str]:
+            statements = self._iteration(body, number, [])
+            again = f"{go} = {self.name_of(body.results[0])}.reshape([]).clone()"
+            return [*statements, again, *self._assign(carried, body.results[1:])]
+
+        if self._module.target.uses_dynamo and self._module.sharing.is_functional(loop, self._uses):
+            self._module.define_while_loop()
+            counter = self.name_of(body.params[0])
+            state = ", ".join([counter, go, *self.names_of(carried)])
+            following = ", ".join([f"{counter} + 1", f"{self.name_of(body.results[0])}.reshape([]).clone()"])
+            dense = [f"{name}.contiguous()" for name in self.names_of(body.results[1:])]
+            lines += [f"{name} = {name}.contiguous()" for name in self.names_of(carried)]
+            lines += [
+                f"{counter} = torch.tensor(0{device_text(self._module.target.device)})",
+                f"def body({state}):",
+                *indented([*self.statements(body), f"return {', '.join([following, *dense])}"]),
+                f"{state} = while_loop(lambda {state}: {go} & ({counter} < {loop.args['limit']}), body, ({state}))",
+            ]
+        elif self._module.unrolls_branching_loops:
+            lines += [line for number in range(loop.args["limit"]) for line in [f"if {go}:", *indented(trip(number))]]
+        else:
+            lines += [
+                f"for trip in range({loop.args['limit']}):",
+                *indented([f"if not {go}:", INDENT + "break", *trip("trip")]),
+            ]
         return lines + self._assign(loop.results, carried)

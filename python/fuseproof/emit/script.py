@@ -52,7 +52,7 @@ class Script:
             is_reinterpreted = any(x.storage == number and x.dtype != storage.dtype for x in call.inputs)
             return stored_text(storage, shape, self._target.device, is_reinterpreted)
 
-        return call_source(name, call, self._params, self._target.device, data)
+        return call_source(name, self._case, call, self._params, self._target.device, data)
 
     def _bounds(self, bounds: list[Json], has_signed_zeros: bool) -> str:
         entries = {}

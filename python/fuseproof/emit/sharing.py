@@ -1,6 +1,6 @@
 """Which values may be views of which, as far as that decides how a case must be written."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from fuseproof.operator_table import names_in
 from fuseproof.program import Block, Statement, Type, Value
@@ -11,14 +11,16 @@ VIEWS = names_in("View") - VIEWS_IF_POSSIBLE
 # PyTorch lays their results out in row-major order, whatever the operands.
 ALWAYS_ROW_MAJOR = {"repeat", "index_select", "gather", "cumsum", "softmax", "log_softmax", "contiguous", "reshape"}
 # Their results have the operand's own strides and offset, gaps and all.
-KEEP_GAPS = {"slice_scatter", "select_scatter"}
+KEEP_GAPS = {"slice_scatter", "select_scatter", "diagonal_scatter"}
+# Their strides follow from the kernel that PyTorch picks, even if the operands are all in row-major order.
+BY_THE_KERNEL = names_in("Window", "ViewCopy") | {"scaled_dot_product_attention", "batch_norm", "group_norm"}
 
 
 def returns_its_operand(statement: Statement) -> bool:
     if statement.op == "to":
         dtype = statement.args["dtype"].name
         return not statement.args["copy"] and any(type_.dtype == dtype for type_ in statement.args["self"].types)
-    return statement.is_in_place or statement.op in VIEWS or statement.op in VIEWS_IF_POSSIBLE
+    return statement.is_in_place or "out" in statement.args or statement.op in VIEWS or statement.op in VIEWS_IF_POSSIBLE
 
 
 def is_row_major(type_: Type) -> bool:
@@ -41,14 +43,16 @@ class Sharing:
         if statement.operator:
             connect(statement.operator.body.params, statement.operands())
             connect(statement.results, statement.operator.body.results)
-        elif statement.op == "for":
+        elif statement.op in ("for", "while"):
             carried = statement.blocks[0].params[1:]
-            connect(carried, statement.operands())
-            connect(carried, statement.blocks[0].results)
+            connect(carried, statement.args["carried"])
+            connect(carried, statement.blocks[0].results[statement.op == "while" :])
             connect(statement.results, carried)
         elif statement.op == "if":
             for block in statement.blocks:
                 connect(statement.results, block.results)
+        elif statement.is_in_place or "out" in statement.args:
+            connect(statement.results, statement.destinations())
         elif returns_its_operand(statement):
             connect(statement.results, [statement.args["self"]] * len(statement.results))
 
@@ -63,7 +67,25 @@ class Sharing:
         return found
 
     def written_in(self, block: Block) -> set[Value]:
-        return self.bases_of(*(s.args["self"] for s in block.walk(into_operators=True) if s.is_in_place))
+        return self.bases_of(*(value for s in block.walk(into_operators=True) for value in s.destinations()))
+
+    def is_functional(self, loop: Statement, uses: Counter[Value]) -> bool:
+        """Whether it makes no difference if the loop copies what it carries, as `torch.while_loop` may."""
+        body = loop.blocks[0]
+        if any(s.destinations() or s.blocks or s.operator or s.op == "print" for s in body.statements):
+            return False
+        fresh = {v for s in self._graph.walk() if not s.blocks and not s.operator for v in s.results if not self._bases[v]}
+        made_inside = {value for statement in body.statements for value in statement.results}
+        yielded = body.results[1:]
+        # Nor may two tensors that the loop uses share a storage.
+        outside = {value for statement in body.statements for value in statement.operands()} - made_inside - {*body.params}
+        bases = [base for value in outside for base in self.bases_of(value)]
+        return (
+            len(set(bases)) == len(bases)
+            and len(set(yielded)) == len(yielded)
+            and (fresh & made_inside).issuperset(yielded)
+            and all(value in fresh and uses[value] == 1 for value in loop.args["carried"])
+        )
 
     def must_be_made_contiguous(self) -> set[Value]:
         """The fresh results whose strides PyTorch may choose otherwise than we do, and whose strides then matter."""
@@ -72,7 +94,7 @@ class Sharing:
         returned = self.bases_of(*self._graph.results)
         observed: set[Value] = set()
         for statement in statements:
-            if statement.op in ("view", "as_strided"):
+            if statement.op in ("view", "as_strided", "as_strided_copy"):
                 observed |= self.bases_of(statement.args["self"])
             elif statement.op in VIEWS_IF_POSSIBLE:
                 # A view and a copy differ only to a write, or to a caller who gets both.
@@ -92,7 +114,9 @@ class Sharing:
     def _may_choose_strides(self, statement: Statement, unusual: set[Value]) -> bool:
         if statement.blocks or statement.operator or statement.op in ALWAYS_ROW_MAJOR or not statement.results:
             return False
-        if statement.op in KEEP_GAPS:
+        if statement.op == "grad":
+            return False
+        if statement.op in KEEP_GAPS | BY_THE_KERNEL:
             return True
         if returns_its_operand(statement) or all(len(type_.shape) < 2 for type_ in statement.results[0].types):
             return False

@@ -2,12 +2,12 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fuseproof.emit.literals import device_text, dtype_text, number_text, tensor_text
 from fuseproof.operator_table import OPERATORS, names_in
-from fuseproof.program import DTYPE_BYTES, DType, Number, Statement, Type, Value
+from fuseproof.program import DTYPE_BYTES, DType, Formula, Number, Statement, Type, Value
 from fuseproof.target import Target
 
 INFIX = {
@@ -20,11 +20,23 @@ ONLY_METHODS = {"to", "contiguous", "view", "expand", "unfold", "repeat"}
 ONLY_FUNCTIONS = {"where", "cat", "constant_pad_nd", "zeros_like", "ones_like", "full_like"}
 CREATORS = {name for name in names_in("Create") if "size" in OPERATORS[name].params}
 IN_NN_FUNCTIONAL = {"gelu", "silu", "leaky_relu", "hardtanh", "layer_norm", "rms_norm"}
+# These derived operators are not in the `torch` namespace, or have other arguments there.
+DERIVED_IN_NN_FUNCTIONAL = {
+    *("linear", "scaled_dot_product_attention", "elu", "elu_", "softplus", "mish", "relu6", "hardsigmoid", "hardswish"),
+    *("avg_pool2d", "avg_pool3d", "adaptive_avg_pool2d"),
+}
+DERIVED_ONLY_IN_ATEN = {"log_sigmoid", "mish_", "hardsigmoid_", "hardswish_"}
+DERIVED_WITHOUT_METHOD = names_in("Window", "ViewCopy", "Foreach") | {"stack", "rsub", "threshold", "group_norm"}
+FORMULAS = {
+    **{"size": "{}.size({})", "int": "int({})", "float": "float({})", "min": "min({}, {})", "max": "max({}, {})"},
+    **{op: f"({{}} {INFIX[op]} {{}})" for op in ("add", "sub", "mul", "div", "floor_divide", "remainder")},
+}
 # These change nothing in the language.
-IGNORED = {"non_blocking", "implicit", "sparse_grad", "cudnn_enable"}
+IGNORED = {"non_blocking", "implicit", "sparse_grad", "cudnn_enable", "cudnn_enabled"}
 KEYWORDS = {
     *("alpha", "rounding_mode", "decimals", "approximate", "negative_slope", "min_val", "max_val", "min", "max"),
     *("keepdim", "dtype", "unbiased", "correction", "weight", "bias", "eps", "copy", "accumulate", "storage_offset"),
+    *("out", "descending", "stable"),
 }
 
 
@@ -72,6 +84,8 @@ class Speller:
         match arg:
             case Value() | Number():
                 return self._name_of(arg)
+            case Formula(op, operands):
+                return FORMULAS[op].format(*map(self.text, operands))
             case Source(text):
                 return text
             case DType(name):
@@ -83,7 +97,9 @@ class Speller:
         return repr(arg)
 
     def expression(self, statement: Statement) -> str:
-        return self.pick(statement.op, self._special_forms(statement) or self._forms(statement))
+        info = OPERATORS[statement.op.removesuffix("_")]
+        forms = self._derived_forms(statement) if info.is_derived else self._special_forms(statement)
+        return self.pick(statement.op, forms or self._forms(statement))
 
     def subscript(self, view: Statement) -> str | None:
         """`x[:, 1:]`, for a view that can be written so."""
@@ -126,11 +142,11 @@ class Speller:
             if name in statement.defaults or name in IGNORED:
                 by_keyword = True
                 # These forms exist only with a `dim`.
-                if name == "dim" and statement.op in ("sum", "mean", "var", "any", "all") and statement.args["keepdim"]:
+                if name == "dim" and statement.op in ("sum", "mean", "var", "any", "all") and (statement.args["keepdim"] or "out" in statement.args):
                     words.append("dim=None")
                 continue
             # The language takes one integer for any list, and PyTorch only for `dim`.
-            kind = OPERATORS[statement.op.removesuffix("_")].params[name]
+            kind = OPERATORS[statement.op.removesuffix("_")].params.get(name)
             is_lone = kind == "ints" and name != "dim" and not isinstance(arg, list)
             text = self.text([arg] if is_lone else arg)
             by_keyword = by_keyword or (name in KEYWORDS and statement.op not in ("to", "view")) or name == "copy"
@@ -146,7 +162,7 @@ class Speller:
         if op.removesuffix("_") in IN_NN_FUNCTIONAL:
             is_missing = op in ("gelu_", "silu_") or op.startswith("hardtanh") and len(words) > 1
             return [function.replace("torch.", "torch.ops.aten." if is_missing else "F.", 1)]
-        if op in ONLY_FUNCTIONS:
+        if op in ONLY_FUNCTIONS or "out" in statement.args:
             return [function]
 
         first_is_tensor = isinstance(statement.args["self"], Value | Source)
@@ -162,6 +178,32 @@ class Speller:
         if op not in ONLY_METHODS and not statement.is_in_place:
             forms.append(function)
         return forms
+
+    def _derived_forms(self, statement: Statement) -> list[str]:
+        op = statement.op
+        base = op.removesuffix("_")
+        if op == "batch_norm":
+            return [f"torch.batch_norm({', '.join(map(self.text, statement.args.values()))})"]
+        if op == "std" and statement.args["correction"] is not None:
+            statement = replace(statement, defaults=statement.defaults | {"unbiased"})
+        if base == "scatter_reduce":
+            statement = replace(statement, args=statement.args | {"index": Source(f"{self.text(statement.args['index'])}.long()")})
+        words = []
+        for name, arg in statement.args.items():
+            kind = OPERATORS[base].params.get(name)
+            text = self.text([arg] if kind == "ints" and name != "dim" and isinstance(arg, int | Number | Formula) and "pool" not in op and "conv" not in op else arg)
+            is_required = name != "out" and name not in OPERATORS[base].optional
+            if is_required or (name not in statement.defaults and name not in IGNORED) or (op, name) == ("std", "dim"):
+                words.append(text if is_required else f"{name}={text}")
+        call = f"{op}({', '.join(words)})"
+        if op in DERIVED_ONLY_IN_ATEN:
+            return [f"torch.ops.aten.{call}"]
+        if op in DERIVED_IN_NN_FUNCTIONAL:
+            return [f"F.{call}"]
+        method = f"{words[0]}.{op}({', '.join(words[1:])})"
+        if base in DERIVED_WITHOUT_METHOD or "out" in statement.args:
+            return [f"torch.{call}"]
+        return [method] if statement.is_in_place else [f"torch.{call}", method]
 
     def _special_forms(self, statement: Statement) -> list[str]:
         """For the statements that PyTorch does not take as the language writes them."""
@@ -189,6 +231,9 @@ class Speller:
             return [f"{x}.split({self.text(args['split_size'])}, {self.text(args['dim'])})"]
         if op == "view" and args["dtype"]:
             return [self._dtype_view(args["self"], args["dtype"])]
+        if op == "sort":
+            options = ", ".join(f"{key}={self.text(args[key])}" for key in ("dim", "descending", "stable"))
+            return [f"{x}.sort({options})", f"torch.sort({x}, {options})"]
         if op == "prod" and args["dim"] is None and args["keepdim"]:
             return [f"{form}.reshape([1] * {x}.dim())" for form in changed(keepdim=None)]
         if op == "var" and args["correction"] is not None:

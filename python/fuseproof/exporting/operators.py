@@ -10,12 +10,13 @@ from fuseproof import UnsupportedError
 from fuseproof.exporting import rules
 from fuseproof.exporting.statements import Name
 from fuseproof.exporting.values import Values
-from fuseproof.operator_table import names_in
+from fuseproof.operator_table import OPERATORS, names_in
 
 # PyTorch decomposes these before we see them, or they draw other random numbers than ours.
 NOT_DISPATCHED = {"tensor", "randn", "randint", "load", "to", "contiguous", "reshape"}
+DERIVED = {name for name, info in OPERATORS.items() if info.is_derived}
 # These have ATen's names and arguments. So do their in-place forms, where the language has one.
-SAME = names_in("Create", "Pointwise", "Reduce", "Scan", "View", "Move", "Indexed") - NOT_DISPATCHED
+SAME = names_in("Create", "Pointwise", "Reduce", "Scan", "View", "Move", "Indexed") - NOT_DISPATCHED - DERIVED
 ONLY_IN_PLACE = {f"{name}_" for name in names_in("Write")}
 RENAMED = {"_unsafe_view": "view", "_unsafe_index_put": "index_put"}
 # These change the shape of their operand, which becomes another view.
