@@ -71,6 +71,10 @@ Argument Builder::if_finite(const Argument& value) {
   return (*this)(Op::Within, value, value, 0, 0, true);
 }
 
+Argument Builder::unless(const Argument& value, const std::function<Argument()>& mask) {
+  return within(value, {1}, [&] { return (*this)(Op::Where, mask(), std::numeric_limits<double>::infinity(), 0.0); });
+}
+
 void Builder::require_apart(const Argument& destination, const Argument& other, bool may_coincide,
                             const std::string& writer) {
   if (reader_ == Reader::Reference && other.is_value())

@@ -81,6 +81,8 @@ class Builder {
   Argument within(const Argument& value, Slack slack);
   /// The value, of which the reference then decides only the elements that are finite.
   Argument if_finite(const Argument& value);
+  /// The value, of which the reference then decides only the elements where `mask()` is false.
+  Argument unless(const Argument& value, const std::function<Argument()>& mask);
   /// The reference then refuses a call in which the two overlap, or do so other than element for element.
   void require_apart(const Argument& destination, const Argument& other, bool may_coincide, const std::string& writer);
 

@@ -93,7 +93,8 @@ Argument attention(Builder& b, const Node& node) {
   Argument weights = b.within(b(Softmax, scores, -1), {32, 2});
   // A row that is masked out altogether gives zeros.
   if (node.arg("attn_mask").is_value()) weights = b(Where, b(All, b(Eq, scores, kMinusInfinity), -1, true), 0, weights);
-  return b.if_finite(b(Matmul, weights, value));
+  // Their backward pass starts from the rounded result, which is as if the values were rounded.
+  return b.if_finite(b(Matmul, weights, b.within(value, {8, 1})));
 }
 
 /// A weight, a bias or a running statistic, laid along the input's second axis.

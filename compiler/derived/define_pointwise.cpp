@@ -100,7 +100,12 @@ Argument log_sigmoid(Builder& b, const Argument& x) {
   return b(Sub, b(Where, is_negative, x, 0), tail);
 }
 
-Argument hard_sigmoid(Builder& b, const Argument& x) { return b.within(b(Div, b(Hardtanh, b(Add, x, 3), 0, 6), 6), {2}); }
+/// PyTorch's backward pass multiplies by a sixth that is rounded to f32, even in f64.
+Argument hard_sigmoid(Builder& b, const Argument& x) {
+  const Argument six = b(Full, Shape{}, 6, b.dtype(x));
+  const Argument divisor = b.is_recorded() && b.dtype(x) == DType::F64 ? b.within(six, {int64_t{1} << 29}) : six;
+  return b.within(b(Div, b(Hardtanh, b(Add, x, 3), 0, 6), divisor), {2});
+}
 
 /// PyTorch starts from the nearer end.
 Argument interpolated(Builder& b, const Argument& start, const Argument& end, const Argument& weight) {

@@ -129,6 +129,8 @@ Argument spread_out(Builder& b, const Argument& x, size_t axis, int64_t stride) 
 /// A transposed convolution is a plain one of the spread-out input with the reversed kernel.
 Argument transposed(Builder& b, const Node& node, Argument x, Slides slides, int64_t groups) {
   const Argument& weight = node.args[1];
+  // PyTorch adds the products of one position of the kernel at a time, and rounds each partial sum to 16 bits.
+  x = b.within(x, {0, element_count(b.shape(weight)) / (b.shape(weight)[0] * b.shape(weight)[1])});
   const Shape extra = for_each_axis(node, "output_padding", slides.size(), 0);
   for (size_t axis = 0; axis < slides.size(); ++axis) {
     if (extra[axis] >= std::max(slides[axis].stride, slides[axis].dilation))

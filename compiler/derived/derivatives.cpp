@@ -184,7 +184,7 @@ Argument derivative(Builder& b, const Node& node, size_t operand, const Argument
   const Argument& dim = node.arg("dim");
   switch (node.op) {
     case Reshape: return b(Reshape, adjoint, b.shape(node.args[0]));
-    case Cumsum: return b.rank(adjoint) == 0 ? adjoint : b(Flip, b(Cumsum, b(Flip, adjoint, dim), dim), dim);
+    case Cumsum: return b(Flip, b(Cumsum, b(Flip, b(To, adjoint, b.dtype(node.args[0])), dim), dim), dim);
     case Softmax:
     case LogSoftmax: return b.if_finite(of_softmax(b, node, adjoint));
     case LayerNorm:

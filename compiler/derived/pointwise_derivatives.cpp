@@ -94,17 +94,21 @@ Argument of_extreme(Builder& b, const Node& node, size_t position, const Argumen
   return b(Where, b(node.op == Maximum ? Lt : Gt, own, other), 0, shared);
 }
 
-Argument of_clamp(Builder& b, const Node& node, size_t position, Argument adjoint) {
+/// On a bound, releases of PyTorch differ: the operand gets all of the gradient, half of it or none.
+Argument of_clamp(Builder& b, const Node& node, size_t position, const Argument& adjoint) {
   const Argument& x = node.args[0];
   const Argument& low = node.args[1];
   const Argument& high = node.args[2];
-  if (position == 0) {
-    if (!low.is_none()) adjoint = b(Where, b(Ge, x, low), adjoint, 0);
-    return high.is_none() ? adjoint : b(Where, b(Le, x, high), adjoint, 0);
+  Argument result = adjoint;
+  if (position == 0 && !low.is_none()) result = b(Where, b(Gt, x, low), result, 0);
+  if (position == 0 && !high.is_none()) result = b(Where, b(Lt, x, high), result, 0);
+  if (position > 0) result = b(Where, b(position == 1 ? Lt : Gt, x, node.args[position]), adjoint, 0);
+  const bool has_both = low.is_value() && high.is_value();
+  if (position > 0 && has_both) result = b(Where, b(Lt, high, low), position == 1 ? argument_of(0) : adjoint, result);
+  for (const auto& [first, second] : {std::pair{x, low}, {x, high}, {has_both ? low : kNone, high}}) {
+    if (!first.is_none() && !second.is_none()) result = b.unless(result, [&] { return b(Eq, first, second); });
   }
-  const Argument if_passed = b(Where, b(position == 1 ? Lt : Gt, x, node.args[position]), adjoint, 0);
-  if (low.is_none() || high.is_none()) return if_passed;
-  return position == 1 ? b(Where, b(Lt, low, high), if_passed, 0) : b(Where, b(Lt, high, low), adjoint, if_passed);
+  return result;
 }
 
 }  // namespace

@@ -15,6 +15,20 @@ constexpr size_t kMostResults = 4;
 constexpr size_t kLeastHistory = 24;
 constexpr auto kRetiredStorage = static_cast<StorageId>(UINT32_MAX);
 
+constexpr int64_t kMostTerms = 120'000;
+
+/// About how many terms each element of a layer's result is made of.
+int64_t terms_of(const Node& node, const TypeTable& types) {
+  using enum Op;
+  const auto shape_of = [&](std::string_view param) { return types[node.arg(param).value()].shape; };
+  if (node.op == Attention) return 8 * shape_of("key").rbegin()[1];
+  if (node.op == ScatterReduce) return std::ranges::max(shape_of("index"));
+  if (node.op == Addmm || node.op == Baddbmm) return types[node.args[1].value()].shape.back();
+  if (node.op == Matmul || node.op == Mm || node.op == Bmm || node.op == Linear) return types[node.self()].shape.back();
+  if (node.info().family != Family::Window) return 1;
+  return node.arg("weight").is_value() ? 2 * element_count(shape_of("weight")) / shape_of("weight")[0] : 16;
+}
+
 }  // namespace
 
 ValueId Draft::declare(const TensorType& type, std::vector<Region> regions) {
@@ -69,6 +83,7 @@ Draft::Value Draft::add_node(Node node) {
   const auto is_too_large = [](const TensorType& type) {
     return element_count(type.shape) > kMostElements || type.shape.size() > kMostAxes;
   };
+  if (!results.empty() && terms_of(node, types_) * element_count(results[0].shape) > kMostTerms) return std::nullopt;
   if (!regions || results.size() > kMostResults || std::ranges::any_of(results, is_too_large)) return std::nullopt;
 
   const std::vector<ValueId> operands = node.operands();

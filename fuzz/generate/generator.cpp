@@ -83,7 +83,8 @@ int64_t draw_length(Choices& choices, Focus focus, const Swarm& swarm) {
 Program varied(Program program, Choices& choices, const Swarm& swarm) {
   for (const auto& [feature, vary] : {std::pair{Feature::ChangingSizes, &with_changing_size}, {Feature::ChangingNumbers, &with_passed_number}}) {
     for (int tries = swarm.has(feature) ? 3 : 0; tries > 0; --tries) {
-      std::optional<Program> other = vary(program, choices);
+      // Parsing numbers the parameters from 0, which a formula relies on.
+      std::optional<Program> other = vary(parse_program(print_program(program)), choices);
       if (!other) continue;
       program = std::move(*other);
       break;
@@ -111,6 +112,8 @@ void make_huge(Case& drawn, Choices& choices) {
   drawn.expected = expected_layouts(drawn.program);
   drawn.largest_tensor = largest_tensor_of(drawn.program);
   drawn.is_too_large_to_run = true;
+  // L1 was sized for the small tensors.
+  drawn.options.device.l1_bytes = 0;
 }
 
 bool is_taken(const Case& drawn, const Capabilities& target) {
@@ -124,6 +127,7 @@ bool is_taken(const Case& drawn, const Capabilities& target) {
 
 Case generate(Choices& choices, const GeneratorSettings& settings) {
   constexpr int kMostFailedDraws = 5000;
+  constexpr int64_t kMostForExactPolicy = 24;
   const auto& [statements, focus, elements, target, donors, draws_huge_sizes] = settings;
   for (int failed = 0; failed < kMostFailedDraws;) {
     Case drawn;
@@ -143,6 +147,8 @@ Case generate(Choices& choices, const GeneratorSettings& settings) {
     drawn.statements = graph.statements();
     drawn.largest_tensor = graph.largest_tensor();
     drawn.options = draw_options(choices, swarm, drawn.recipes);
+    // Z3 takes seconds for the optimum of a long program.
+    if (drawn.statements > kMostForExactPolicy && drawn.options.policy == Policy::Exact) drawn.options.policy = Policy::Auto;
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);
     std::optional<std::vector<reference::Call>> expected = decided_results(drawn.program);

@@ -7,9 +7,6 @@ namespace {
 
 using Value = Draft::Value;
 
-/// The definition of `scatter_reduce` compares each element with each index.
-constexpr int64_t kMostPairs = 20'000;
-
 struct Axis {
   size_t position;
   Argument dim;  ///< It is sometimes counted from the end.
@@ -212,7 +209,7 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
   const TensorType type = draft.type_of(value);
   if (element_count(type.shape) == 0) return std::nullopt;
   const Axis axis = draw_axis_of(draft, type.shape);
-  const bool reduces = draft.swarm().has(Feature::ListedOperators) && element_count(type.shape) * axis.size <= kMostPairs && choices.percent(40);
+  const bool reduces = draft.swarm().has(Feature::ListedOperators) && choices.percent(40);
   const Op op = reduces ? Op::ScatterReduce : choices.one_of({Op::Scatter, Op::ScatterAdd, Op::IndexPut, Op::IndexPut, Op::IndexAdd, Op::IndexCopy});
   const bool adds = reduces || op == Op::ScatterAdd || op == Op::IndexAdd || (op == Op::IndexPut && choices.percent(40));
   int64_t count = choices.percent(35) ? axis.size : choices.between(choices.percent(5) ? 0 : 1, 6);

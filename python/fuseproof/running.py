@@ -146,6 +146,13 @@ def require_compiled(stage: Stage, function: object) -> None:
         raise NotCompiledError(reason)
 
 
+def takes_one_view_for_two(error: Exception, case: Case) -> bool:
+    """PyTorch compares the strides of axes of size 1 too, when it asks whether a source is the destination itself."""
+    written = [value for statement in case.graph.walk(into_operators=True) for value in statement.destinations()]
+    has_such_an_axis = any(1 in type_.shape for value in written for type_ in value.types)
+    return has_such_an_axis and "input tensor and the written-to tensor refer to a single memory location" in str(error)
+
+
 def refusal_of(error: Exception) -> Json:
     if isinstance(error, NotCompiledError):
         return {"status": "refused", "message": str(error)}
@@ -216,7 +223,7 @@ def run_alone(stage: Stage, loaded: Loaded, target: Target) -> Json:
                 calls.append(result_of(function(*inputs), bases, len(loaded.case.graph.results)))
             require_compiled(stage, function)
         except Exception as error:
-            return refusal_of(error)
+            return refusal_of(error) | ({"status": "refused"} if takes_one_view_for_two(error, loaded.case) else {})
         return add_capture(capture, [loaded], [{"status": "ran", "calls": calls}])[0]
 
 

@@ -188,6 +188,8 @@ class Speller:
             statement = replace(statement, defaults=statement.defaults | {"unbiased"})
         if base == "scatter_reduce":
             statement = replace(statement, args=statement.args | {"index": Source(f"{self.text(statement.args['index'])}.long()")})
+        if op == "scaled_dot_product_attention" and self._has_workarounds:
+            statement = self._with_explicit_causal_mask(statement)
         words = []
         for name, arg in statement.args.items():
             kind = OPERATORS[base].params.get(name)
@@ -204,6 +206,15 @@ class Speller:
         if base in DERIVED_WITHOUT_METHOD or "out" in statement.args:
             return [f"torch.{call}"]
         return [method] if statement.is_in_place else [f"torch.{call}", method]
+
+    def _with_explicit_causal_mask(self, attention: Statement) -> Statement:
+        """Eager PyTorch scales the scores after it has masked them, which goes wrong unless the scale is positive."""
+        args, scale = attention.args, attention.args["scale"]
+        if args["is_causal"] is not True or scale is None or (isinstance(scale, int | float) and scale > 0):
+            return attention
+        sizes = ", ".join(f"{self.text(args[key])}.size(-2)" for key in ("query", "key"))
+        mask = Source(f"torch.ones({sizes}, dtype=torch.bool{device_text(self._device)}).tril()")
+        return replace(attention, args=args | {"attn_mask": mask}, defaults=attention.defaults - {"attn_mask"} | {"is_causal"})
 
     def _special_forms(self, statement: Statement) -> list[str]:
         """For the statements that PyTorch does not take as the language writes them."""

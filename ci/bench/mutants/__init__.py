@@ -1,0 +1,1 @@
+"""Mechanical mutants of our compiler, for ci/bench/mutation_score.py."""

@@ -1,0 +1,121 @@
+// fuseproof_mutants SEED FIRST_CASE END_CASE MUTANT...: runs one campaign on `sim` for many mutants at once, and prints
+// a line of JSON for each when it is found.
+//
+// A case is compiled once without a mutant, which shows those that it could find. These are switched on a few at a
+// time, and a group that raises an alarm is tried again one by one, each in a new process. One mutant can hide another
+// of its group, so a find may be later than in a campaign of its own, and is never earlier.
+
+#include <nlohmann/json.hpp>
+
+#include "ci/bench/mutants/switches.h"
+#include "compiler/compiled_function.h"
+#include "fuzz/campaign/investigate.h"
+#include "fuzz/harness/harness.h"
+#include "fuzz/system/subprocess.h"
+
+namespace fuseproof::mutants {
+namespace {
+
+using Json = nlohmann::json;
+using Numbers = std::vector<size_t>;
+
+constexpr size_t kInAGroup = 4;
+
+/// Lives in a child process. It answers a request without mutants with those that the case infects, and any other with
+/// the case's first alarm.
+class Tester {
+ public:
+  Tester() { settings_.generator.draws_huge_sizes = true; }
+
+  std::string answer(const std::string& request) {
+    const Json asked = Json::parse(request);
+    if (asked["seed"] != seed_) case_ = fuzz::draw_case(settings_, seed_ = asked["seed"]);
+    const auto& [drawn, setup] = case_;
+    if (asked["mutants"].empty()) return Json(infected_by(drawn, setup.options)).dump();
+
+    for (const size_t mutant : asked["mutants"]) switched_on[mutant] = true;
+    const std::vector<fuzz::Alarm> alarms = harness_.check({drawn.program, drawn.expected, setup}).alarms;
+    switched_on.reset();
+    return alarms.empty() ? "" : std::string(name_of(alarms[0].oracle));
+  }
+
+ private:
+  static Numbers infected_by(const fuzz::Case& drawn, const Options& options) {
+    infected.reset();
+    CompiledFunction function(drawn.program.graph, options);
+    for (const reference::Call& call : drawn.expected) function.for_call(call.signature());
+    Numbers all;
+    for (size_t mutant = 0; mutant < infected.size(); ++mutant) {
+      if (infected[mutant]) all.push_back(mutant);
+    }
+    return all;
+  }
+
+  fuzz::CampaignSettings settings_;
+  fuzz::Harness harness_;
+  uint64_t seed_ = 0;
+  fuzz::DrawnCase case_;
+};
+
+class Hunt {
+ public:
+  explicit Hunt(std::set<size_t> mutants)
+      : alive_(std::move(mutants)),
+        process_([tester = std::make_shared<Tester>()](const std::string& request) { return tester->answer(request); },
+                 {fuzz::Seconds(10), 2048}) {}
+
+  bool is_over() const { return alive_.empty(); }
+
+  void try_case(int64_t number, uint64_t seed) {
+    Numbers suspects = infected_by(seed);
+    fuzz::Choices choices(seed);
+    for (size_t i = 1; i < suspects.size(); ++i) std::swap(suspects[i], suspects[choices.index_below(i + 1)]);
+    for (std::span rest = suspects; !rest.empty(); rest = rest.subspan(std::min(kInAGroup, rest.size()))) {
+      const std::span group = rest.first(std::min(kInAGroup, rest.size()));
+      if (alarm_with(seed, {group.begin(), group.end()}).empty()) continue;
+      for (const size_t mutant : group) {
+        process_.stop();
+        const std::string alarm = alarm_with(seed, {mutant});
+        if (alarm.empty()) continue;
+        alive_.erase(mutant);
+        fmt::print("{}\n", Json{{"mutant", mutant}, {"cases", number + 1}, {"alarm", alarm}}.dump());
+        std::fflush(stdout);
+      }
+    }
+  }
+
+ private:
+  fuzz::Subprocess::Reply ask(uint64_t seed, const Numbers& mutants) {
+    return process_.ask(Json{{"seed", seed}, {"mutants", mutants}}.dump());
+  }
+
+  Numbers infected_by(uint64_t seed) {
+    const fuzz::Subprocess::Reply reply = ask(seed, {});
+    const auto* text = std::get_if<std::string>(&reply);
+    if (text == nullptr) internal_error("the case of seed {} fails without a mutant", seed);
+    Numbers all = Json::parse(*text);
+    std::erase_if(all, [&](size_t mutant) { return !alive_.contains(mutant); });
+    return all;
+  }
+
+  std::string alarm_with(uint64_t seed, const Numbers& mutants) {
+    const fuzz::Subprocess::Reply reply = ask(seed, mutants);
+    const auto* ending = std::get_if<fuzz::Termination>(&reply);
+    return ending != nullptr ? std::string(name_of(fuzz::alarm_of(*ending).oracle)) : std::get<std::string>(reply);
+  }
+
+  std::set<size_t> alive_;
+  fuzz::Subprocess process_;
+};
+
+}  // namespace
+}  // namespace fuseproof::mutants
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  std::set<size_t> mutants;
+  for (size_t i = 3; i < words.size(); ++i) mutants.insert(std::stoul(words[i]));
+  fuseproof::mutants::Hunt hunt(mutants);
+  for (int64_t number = std::stol(words.at(1)); number < std::stol(words.at(2)) && !hunt.is_over(); ++number)
+    hunt.try_case(number, fuseproof::fuzz::case_seed(std::stoul(words[0]), number));
+}
