@@ -47,7 +47,7 @@ add_executable(fuseproof_conformance conformance/runner.cpp)
 target_link_libraries(fuseproof_conformance PRIVATE fuseproof_fuzz nlohmann_json::nlohmann_json)
 
 set(cases ${PROJECT_SOURCE_DIR}/corpus/conformance)
-foreach(file functional mutation control edges reported)
+foreach(file functional mutation control edges reported derived gradients)
   foreach(mode ref sim verify)
     script_test(Conformance.${file}.${mode} fuseproof_conformance ${mode} ${cases}/${file}.jsonl)
   endforeach()
@@ -57,6 +57,9 @@ foreach(file functional mutation control edges reported)
     set_tests_properties(Conformance.${file}.${mode} PROPERTIES LABELS all-cases)
   endforeach()
 endforeach()
+
+# Our compiler has no lowering of the operators in this file.
+script_test(Conformance.unlowered.ref fuseproof_conformance ref ${cases}/reference-only/unlowered.jsonl)
 
 # Each case of the corpus, as Corpus.FOLDER.NAME.
 file(GLOB_RECURSE corpus CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/corpus ${PROJECT_SOURCE_DIR}/corpus/*.fuse)

@@ -213,3 +213,30 @@ def test_an_exported_failure_still_fails(program, fuseproof, tmp_path):
     assert fuseproof("check", "case.fuse", "--target", "torch:eager")[1]["verdict"] == "pass"
     status, answer = fuseproof("check", "case.fuse", "--target", "torch")
     assert (status, answer["first_wrong_stage"]) == (1, "Inductor")
+
+
+def test_layers_stay_one_statement_each(fuseproof, tmp_path):
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(
+        torch.nn.Conv2d(2, 4, 3, stride=2, padding=1, groups=2),
+        torch.nn.BatchNorm2d(4),
+        torch.nn.Hardswish(),
+        torch.nn.MaxPool2d(2, ceil_mode=True),
+        torch.nn.ConvTranspose2d(4, 4, 2, stride=2),
+        torch.nn.GroupNorm(2, 4),
+        torch.nn.AvgPool2d(2, stride=1),
+        torch.nn.AdaptiveAvgPool2d((2, 3)),
+    ).eval()
+
+    @torch.no_grad()
+    def function(x, index):
+        y = layers(x)
+        y = F.scaled_dot_product_attention(y, y, y, is_causal=True)
+        return *y.sort(descending=True), *y.topk(2), y.scatter_reduce(3, index, y, "amax").expm1()
+
+    inputs = torch.randn(1, 2, 9, 9), torch.randint(3, (1, 4, 2, 3))
+    assert_same(function(*inputs), reference_result(function, inputs, fuseproof, tmp_path)["outputs"])
+    assert [op for op in graph_of((tmp_path / "case.fuse").read_text()) if op not in ("permute", "clone")] == [
+        *("conv2d", "batch_norm", "hardswish", "max_pool2d", "conv_transpose2d", "group_norm", "avg_pool2d"),
+        *("adaptive_avg_pool2d", "scaled_dot_product_attention", "sort", "topk", "scatter_reduce", "expm1"),
+    ]

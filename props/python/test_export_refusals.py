@@ -12,16 +12,16 @@ from fuseproof import UnsupportedError, export
 
 def swallowing(x):
     with contextlib.suppress(Exception):
-        x = x.sort().values
+        x = x.cummax(0).values
     return x + 1
 
 
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda x: x.add_(1).sort(), "aten.sort"),
-        (lambda x: x.topk(2), "aten.topk"),
-        (lambda x: F.conv1d(x[None, None], x[None, None]), "aten.convolution"),
+        (lambda x: x.add_(1).cummax(0), "aten.cummax"),
+        (lambda x: x.topk(2, sorted=False), "aten.topk.*order"),
+        (lambda x: F.max_pool1d(x[None], 2, return_indices=True)[1] + 1, "result of aten.max_pool2d"),
         (lambda x: x[x > 0], "aten.index.*boolean mask"),
         (lambda x: F.dropout(x), "random"),
         (lambda x: x.to(torch.int16), "int16"),
@@ -35,7 +35,7 @@ def swallowing(x):
         (lambda x: x.as_strided([2], [2]).copy_(x[1:]), "reads elements that it also writes"),
         (lambda x: x.index_put([torch.tensor([0, 0])], torch.tensor([1.0, 2.0])), "different values at one index"),
         (lambda x: while_loop(lambda x: x.sum() < 5, lambda x: (x + 1,), (x,)), "while_loop"),
-        (swallowing, "aten.sort"),
+        (swallowing, "aten.cummax"),
     ],
 )
 def test_what_is_unsupported_is_named_and_nothing_is_lost(function, words, tmp_path):

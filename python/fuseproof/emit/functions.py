@@ -74,6 +74,13 @@ class Module:
         main = "\n".join([f"def f({', '.join(self.param_names + numbers)}):", *indented(lines)])
         return "\n\n\n".join([*self._definitions.values(), main]) + "\n"
 
+    def define_grad(self) -> str:
+        """Dynamo would look into autograd's own Python. The backward pass that this runs is compiled all the same."""
+        if not self.target.uses_dynamo:
+            return "torch.autograd.grad"
+        self._definitions["grad"] = "grad = torch.compiler.disable(torch.autograd.grad)"
+        return "grad"
+
     def define_while_loop(self) -> None:
         self._definitions["while_loop"] = WHILE_LOOP
 
@@ -168,7 +175,7 @@ class Function:
 
     def _grad(self, grad: Statement, is_last: bool) -> list[str]:
         words = [*map(self._speller.text, grad.args.values()), *["retain_graph=True"] * (not is_last)]
-        call = f"torch.autograd.grad({', '.join(words)}, materialize_grads=True)"
+        call = f"{self._module.define_grad()}({', '.join(words)}, materialize_grads=True)"
         names = self.names_of(grad.results)
         # Autograd may return one tensor twice, or a view of the gradient that it was given.
         copies = [f"{name} = {name}.detach().clone(memory_format=torch.contiguous_format)" for name in names]

@@ -1,20 +1,24 @@
 """How the operators that PyTorch dispatches are said in the language."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from fuseproof import UnsupportedError
 from fuseproof.exporting import rules
+from fuseproof.exporting.layers import LAYERS
 from fuseproof.exporting.statements import Name
 from fuseproof.exporting.values import Values
 from fuseproof.operator_table import OPERATORS, names_in
 
 # PyTorch decomposes these before we see them, or they draw other random numbers than ours.
 NOT_DISPATCHED = {"tensor", "randn", "randint", "load", "to", "contiguous", "reshape"}
-DERIVED = {name for name, info in OPERATORS.items() if info.is_derived}
+# PyTorch decomposes or renames the other derived operators, or gives them arguments that ours lack.
+KEPT_DERIVED = {"frac", "exp2", "log2", "log10", "tan", "isinf", "nan_to_num", "fmod", "fmax", "fmin", "logical_xor"}
+KEPT_DERIVED |= {"softplus", "mish", "hardsigmoid", "hardswish", "threshold"}
+DERIVED = {name for name, info in OPERATORS.items() if info.is_derived} - KEPT_DERIVED
 # These have ATen's names and arguments. So do their in-place forms, where the language has one.
 SAME = names_in("Create", "Pointwise", "Reduce", "Scan", "View", "Move", "Indexed") - NOT_DISPATCHED - DERIVED
 ONLY_IN_PLACE = {f"{name}_" for name in names_in("Write")}
@@ -232,11 +236,13 @@ REWRITTEN: dict[str, Callable[[Operation], Name | list[Name]]] = {
 
 
 def is_known(op: str) -> bool:
-    return op in SAME or op in RENAMED or op in REWRITTEN or op in ONLY_IN_PLACE
+    return op in SAME or op in RENAMED or op in REWRITTEN or op in LAYERS or op in ONLY_IN_PLACE
 
 
-def translate(op: str, o: Operation) -> list[Name]:
+def translate(op: str, o: Operation) -> Sequence[Name | None]:
     """Adds the statements of a functional operator, or of an in-place one that the language has."""
+    if op in LAYERS:
+        return LAYERS[op](o)
     if op in REWRITTEN:
         names = REWRITTEN[op](o)
         return names if isinstance(names, list) else [names]

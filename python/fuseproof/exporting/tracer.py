@@ -142,11 +142,14 @@ class Tracer(TorchDispatchMode):
         operation = operators.Operation(values, tensors, names, tensors_in(result))
         if not writes:
             for tensor, name in zip(operation.results, operators.translate(functional, operation), strict=True):
+                if name is None:
+                    values.leave_out(tensor, str(func))
+                    continue
                 is_view = is_plain(tensor) and storage_id(tensor) in storages
                 (values.bind_view if is_view else values.bind_fresh)(tensor, name)
             return result
         values.written.add(storage_id(args[0]))
-        if functional in operators.REWRITTEN or op in NO_IN_PLACE_FORM:
+        if functional in operators.REWRITTEN or functional in operators.LAYERS or op in NO_IN_PLACE_FORM:
             self.writer.add_all(0, "copy_", names["self"], operators.translate(functional, operation)[0])
         else:
             operators.translate(op, operation)

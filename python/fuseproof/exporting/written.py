@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -43,6 +44,19 @@ def rms_norm(
     return values.writer.add("rms_norm", values.of(input), normalized_shape, scale, eps)
 
 
+def whole(op: str, *params: str) -> Callable[..., Name | None]:
+    """For a call whose arguments, in the order of `params`, are those of our operator."""
+
+    def say(values: Values, result: torch.Tensor, *args: object, **kwargs: object) -> Name | None:
+        named = dict(zip(params, args, strict=False)) | kwargs
+        if any(x.dtype not in (result.dtype, torch.bool) or not x.numel() for x in tensors_in(named)):
+            return None
+        given = {key: values.of(arg) if isinstance(arg, torch.Tensor) else arg for key, arg in named.items()}
+        return values.writer.add(op, **{key: arg for key, arg in given.items() if arg is not None})
+
+    return say
+
+
 def reshape(values: Values, result: torch.Tensor, input: torch.Tensor, *_: object, **__: object) -> Name | None:
     # Ours copies just when PyTorch's does, but only if the strides are the same.
     if not values.has_its_strides(input):
@@ -60,9 +74,14 @@ def contiguous(values: Values, result: torch.Tensor, input: torch.Tensor, **_: o
 # apart itself, so the case says the call. Each function gives None where the language's operator would differ.
 KEPT_WHOLE: dict[object, Callable[..., Name | None]] = {
     **dict.fromkeys((torch.matmul, torch.linalg.matmul, torch.Tensor.matmul, torch.Tensor.__matmul__), matmul),
-    **dict.fromkeys((torch.rms_norm, torch.nn.functional.rms_norm), rms_norm),
+    **dict.fromkeys((torch.rms_norm, F.rms_norm), rms_norm),
     **dict.fromkeys((torch.reshape, torch.Tensor.reshape, torch.flatten, torch.Tensor.flatten), reshape),
     torch.Tensor.contiguous: contiguous,
+    F.scaled_dot_product_attention: whole(
+        "scaled_dot_product_attention", "query", "key", "value", "attn_mask", "dropout_p", "is_causal"
+    ),
+    F.group_norm: whole("group_norm", "input", "num_groups"),
+    F.batch_norm: whole("batch_norm", "input", "running_mean", "running_var"),
 }
 
 
@@ -86,7 +105,8 @@ class CallWatcher(TorchFunctionMode):
             self._leave(name)
         if func is torch.ops.higher_order.cond:
             return trace_cond(self._tracer, self, *args)
-        if func in KEPT_WHOLE and "out" not in kwargs:
+        # The parts of a call that is kept whole are dropped, and in training a batch norm writes its statistics.
+        if func in KEPT_WHOLE and "out" not in kwargs and not kwargs.get("training"):
             return self._keep_whole(func, args, kwargs)
         return func(*args, **kwargs)
 
