@@ -68,8 +68,11 @@ bool is_slow(const fuzz::Declaration& target) { return target.cost >= kSlowCase;
 
 fuzz::GeneratorSettings generator_for(const fuzz::Declaration& target, const GeneratorOptions& options) {
   const fuzz::Setup setup = options.flags.applied_to({});
-  return {options.statements, options.focus.value_or(is_slow(target) ? fuzz::Focus::Mixed : fuzz::Focus::All),
-          options.elements, target.capabilities, options.splice.empty() ? nullptr : fuzz::read_donors(options.splice),
+  return {options.statements,
+          options.focus.value_or(is_slow(target) ? fuzz::Focus::Mixed : fuzz::Focus::All),
+          options.elements,
+          target.capabilities,
+          options.splice.empty() ? nullptr : fuzz::read_donors(options.splice),
           !setup.target.is_external() && setup.checks.prove && !options.statements && !options.elements};
 }
 
@@ -92,7 +95,8 @@ Verdict gen_command(const SourceFile& bytes, const GeneratorOptions& options) {
   const fuzz::Case drawn = is_from_bytes
                                ? fuzz::generate(std::vector<uint8_t>(bytes.text.begin(), bytes.text.end()))
                                : fuzz::generate(choices, generator_for(fuzz::declaration_of(target, {}), options));
-  const std::string flags = target.is_external() ? "" : to_flags(drawn.options) + (drawn.is_too_large_to_run ? " --no-run" : "");
+  const std::string flags =
+      target.is_external() ? "" : to_flags(drawn.options) + (drawn.is_too_large_to_run ? " --no-run" : "");
   if (options.json) {
     print_json({{"program", drawn.text},
                 {"flags", flags.empty() ? flags : flags.substr(1)},
@@ -124,7 +128,8 @@ Verdict fuzz_command(const FuzzOptions& options) {
     fuzz::generate(trial, {.target = target.capabilities});
   if (target.cost && !is_slow(target)) settings.reduces_lookalikes = true;
   const int64_t usual_batch = is_slow(target) ? kDefaultBatch : 1;
-  settings.batch = options.batch.value_or(setup.target.backend() == fuzz::BackendKind::CudaHost ? kBatchOfModules : usual_batch);
+  settings.batch =
+      options.batch.value_or(setup.target.backend() == fuzz::BackendKind::CudaHost ? kBatchOfModules : usual_batch);
   settings.drawn_settings = target.settings;
   for (const auto& [key, value] : setup.target.options) settings.drawn_settings.erase(key);
   settings.jobs = options.jobs.value_or(fuzz::default_jobs(setup.target));

@@ -99,7 +99,9 @@ void add_generator(App& to, GeneratorOptions& options) {
             4096);
   add_choice(to, "--focus", "What programs are made of (default all, but mixed for a slow target)", fuzz::kFocuses,
              options.focus);
-  to.add_option("--splice", options.splice, "Splice runs of statements from the .fuse files under this folder into the programs")->type_name("DIR");
+  to.add_option("--splice", options.splice,
+                "Splice runs of statements from the .fuse files under this folder into the programs")
+      ->type_name("DIR");
 }
 
 /// For the commands that sum up findings.
@@ -187,7 +189,8 @@ void declare(App& to, FuzzOptions& options) {
   to.add_flag("--reduce-all", campaign.reduces_lookalikes,
               "For an external compiler: also reduce the failures that look like an earlier one");
   add_count(to, "--batch", options.batch,
-            "Cases that are compiled at once (default 32 for cuda-host, 16 for a slow external compiler, else 1)", 1, 1024);
+            "Cases that are compiled at once (default 32 for cuda-host, 16 for a slow external compiler, else 1)", 1,
+            1024);
   add_reduce_time(to, campaign.reduce_time);
   add_sandbox(to, options.flags, campaign.limits);
   add_setup_flags(to, options.flags, {Group::Fault});

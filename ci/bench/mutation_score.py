@@ -51,7 +51,9 @@ def hunt_on_sim(numbers: list[int], seed: int, cases: int, jobs: int) -> dict[in
 def hunt_on_cuda_host(number: int, seed: int, cases: int, jobs: int) -> Find | None:
     with tempfile.TemporaryDirectory() as out:
         limits = ["--cases", cases, "--max-findings", 1, "--no-reduce", "--case-time", "20s", "--jobs", jobs]
-        done = run_with(number, "fuseproof", "fuzz", "--target", "cuda-host", "--seed", seed, "--out", out, *limits, "--json")
+        done = run_with(
+            number, "fuseproof", "fuzz", "--target", "cuda-host", "--seed", seed, "--out", out, *limits, "--json"
+        )
     findings = json.loads(done.stdout).get("findings")
     return Find(findings[0]["case"] + 1, findings[0]["alarms"][0]["oracle"]) if findings else None
 
@@ -59,14 +61,20 @@ def hunt_on_cuda_host(number: int, seed: int, cases: int, jobs: int) -> Find | N
 def hunt(mutants: dict[int, Mutant], seed: int, cases: dict[str, int], jobs: int) -> dict[int, Find]:
     finds = hunt_on_sim([number for number in mutants if mutants[number].target == "sim"], seed, cases["sim"], jobs)
     for number, mutant in mutants.items():
-        if mutant.target == "cuda-host" and cases["cuda-host"] and (find := hunt_on_cuda_host(number, seed, cases["cuda-host"], jobs)):
+        if (
+            mutant.target == "cuda-host"
+            and cases["cuda-host"]
+            and (find := hunt_on_cuda_host(number, seed, cases["cuda-host"], jobs))
+        ):
             finds[number] = find
     return finds
 
 
 def stored_witness(number: int, mutant: Mutant) -> str | None:
     folders = [ROOT / "corpus" / name for name in ("regressions", "reported", "relaxations", "torch")]
-    if run_with(number, "fuseproof", "replay", *folders[: 4 if mutant.target == "sim" else 1], "--target", mutant.target).returncode not in (0, 3):
+    if run_with(
+        number, "fuseproof", "replay", *folders[: 4 if mutant.target == "sim" else 1], "--target", mutant.target
+    ).returncode not in (0, 3):
         return "the corpus"
     for file in sorted((ROOT / "corpus/conformance").glob("*.jsonl")) if mutant.target == "sim" else ():
         if run_with(number, "fuseproof_conformance", "sim", file).returncode != 0:
@@ -74,7 +82,9 @@ def stored_witness(number: int, mutant: Mutant) -> str | None:
     return None
 
 
-def print_curve(mutants: dict[int, Mutant], finds: dict[int, Find], missed: set[int], cases: dict[str, int], seed: int) -> None:
+def print_curve(
+    mutants: dict[int, Mutant], finds: dict[int, Find], missed: set[int], cases: dict[str, int], seed: int
+) -> None:
     seconds = {}
     for target in ("sim", "cuda-host"):
         count = min(cases[target], 1000 if target == "sim" else 64)
@@ -82,7 +92,9 @@ def print_curve(mutants: dict[int, Mutant], finds: dict[int, Find], missed: set[
             flags = ["--target", target, "--seed", seed, "--cases", count, "--jobs", 1, "--out", out]
             seconds[target] = measure("fuzz", *flags).cpu_seconds / count if count else 0
     silent = {number: find for number, find in finds.items() if find.alarm in SILENT}
-    print("| CPU seconds | cases on `sim` | found, of those that change a result | found, of those that do so silently |")
+    print(
+        "| CPU seconds | cases on `sim` | found, of those that change a result | found, of those that do so silently |"
+    )
     print("| --- | --- | --- | --- |")
     for limit in sorted({min(limit, cases["sim"]) for limit in (10, 100, 1000, 5000, cases["sim"])}):
         budget = limit * seconds["sim"]
@@ -98,8 +110,12 @@ def main() -> None:
     parser.add_argument("--half", choices=["tuning", "held-out"], default="tuning")
     parser.add_argument("--mutants", type=int, default=480, help="in both halves together")
     parser.add_argument("--cases", type=int, default=20_000)
-    parser.add_argument("--cuda-host-cases", type=int, default=500, help="for the mutants of the emitter and the executor")
-    parser.add_argument("--further-cases", type=int, default=40_000, help="on another seed, for those that are not found")
+    parser.add_argument(
+        "--cuda-host-cases", type=int, default=500, help="for the mutants of the emitter and the executor"
+    )
+    parser.add_argument(
+        "--further-cases", type=int, default=40_000, help="on another seed, for those that are not found"
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()

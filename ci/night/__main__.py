@@ -32,6 +32,8 @@ STAGES = {
     "wheel": Stage(0, wheel.run),
     "torch": Stage(0, pytorch.pinned),
     "newest-torch": Stage(0, pytorch.newest),
+    "torch-eager": Stage(5, partial(pytorch.campaign, "torch:eager", "torch-eager")),
+    "inductor": Stage(30, partial(pytorch.campaign, "torch", "inductor")),
     "faults": Stage(20, faults.run),
     "cuda": Stage(15, partial(campaigns.on_target, "cuda")),
     "libfuzzer": Stage(20, libfuzzer.run),
@@ -61,9 +63,7 @@ def parse_arguments() -> tuple[Night, list[str], list[str]]:
     add = parser.add_argument
     add("--time", type=seconds_in, default="2h", help="the budget (default 2h)")
     add("--out", type=absolute, metavar="DIR", help="for the report and the findings (default: under build/nightly)")
-    add(
-        "--corpus", type=absolute, metavar="DIR", help="libFuzzer's, kept between nights (default build/nightly/corpus)"
-    )
+    add("--corpus", type=absolute, metavar="DIR", help="what is kept between nights (default build/nightly/corpus)")
     add("--seed", type=int, default=int(f"{now:%Y%m%d}"), help="default: the date")
     add("--known", type=absolute, metavar="FILE", help="causes that do not fail the job, as for `fuseproof fuzz`")
     add("--fault", metavar="NAME", help="plant a fault, to see what a bad night looks like")

@@ -14,7 +14,8 @@ constexpr Slack kOfAMovedFactor{4, 1};
 
 Argument product_of_rank(Builder& b, const Argument& left, const Argument& right, int64_t rank) {
   if (b.rank(left) != rank || b.rank(right) != rank || (rank == 3 && b.shape(left)[0] != b.shape(right)[0]))
-    bad_input({}, "{} and {} are not {}", to_string(b.type(left)), to_string(b.type(right)), rank == 2 ? "matrices" : "equally many matrices");
+    bad_input({}, "{} and {} are not {}", to_string(b.type(left)), to_string(b.type(right)),
+              rank == 2 ? "matrices" : "equally many matrices");
   return b(Matmul, left, right);
 }
 
@@ -26,7 +27,8 @@ Argument product_plus(Builder& b, const Node& node, int64_t rank) {
   if (!is_float(b.dtype(addend)) && (beta.is<double>() || alpha.is<double>()))
     bad_input({}, "alpha and beta must be integers here");
   const bool is_scaled = alpha.real() != 1;
-  Argument product = product_of_rank(b, is_scaled ? b.within(node.args[1], kOfAMovedFactor) : node.args[1], node.args[2], rank);
+  Argument product =
+      product_of_rank(b, is_scaled ? b.within(node.args[1], kOfAMovedFactor) : node.args[1], node.args[2], rank);
   if (is_scaled) product = b.if_finite(b(Mul, product, alpha));
   const Argument spread = b(Expand, addend, b.shape(product));
   // With a beta of 0 the addend is not read, so that its NaNs do not count.
@@ -114,7 +116,8 @@ Argument scaled_and_shifted(Builder& b, const Node& node, const Argument& normal
   return b.if_finite(result);
 }
 
-Argument normalised(Builder& b, const Argument& x, const Argument& mean, const Argument& variance, const Argument& eps) {
+Argument normalised(Builder& b, const Argument& x, const Argument& mean, const Argument& variance,
+                    const Argument& eps) {
   const Argument scale = b.within(b(Rsqrt, b(Add, variance, eps)), {2, 1});
   return b(Mul, b(Sub, x, mean), scale);
 }
@@ -154,11 +157,13 @@ Argument batch_norm(Builder& b, const Node& node) {
   const Argument result = scaled_and_shifted(b, node, normalised(b, x, mean, variance, node.arg("eps")));
   if (running_mean.is_none()) return result;
   for (size_t written : {3, 4}) {
-    for (size_t other = 0; other < written; ++other) b.require_apart(node.args[written], node.args[other], false, node.name());
+    for (size_t other = 0; other < written; ++other)
+      b.require_apart(node.args[written], node.args[other], false, node.name());
   }
   const double momentum = node.arg("momentum").real();
   update_statistic(b, running_mean, mean, momentum);
-  update_statistic(b, running_var, b(Mul, variance, static_cast<double>(count) / static_cast<double>(count - 1)), momentum);
+  update_statistic(b, running_var, b(Mul, variance, static_cast<double>(count) / static_cast<double>(count - 1)),
+                   momentum);
   return result;
 }
 

@@ -25,7 +25,8 @@ Argument with_diagonal(Builder& b, const Node& node) {
   const Argument result = b(Clone, node.args[0]);
   const Argument diagonal = b(Diagonal, result, node.args[2], node.args[3], node.args[4]);
   if (b.shape(diagonal) != b.shape(node.args[1]))
-    bad_input({}, "the source is {}, but the diagonal is {}", to_string(b.type(node.args[1])), to_string(b.type(diagonal)));
+    bad_input({}, "the source is {}, but the diagonal is {}", to_string(b.type(node.args[1])),
+              to_string(b.type(diagonal)));
   require_same_dtype(b, result, node.args[1]);
   b(Copy, diagonal, node.args[1]);
   return result;
@@ -41,11 +42,13 @@ Argument neutral_of(Op reduction, DType dtype) {
 }
 
 /// Lays beside each element of `own` a row with all that is sent to it, and reduces that.
-Argument reduce_arrivals(Builder& b, Op reduction, const Argument& own, size_t axis, const Argument& index, const Argument& source) {
+Argument reduce_arrivals(Builder& b, Op reduction, const Argument& own, size_t axis, const Argument& index,
+                         const Argument& source) {
   const Shape shape = b.shape(own);
   const Shape sent = b.shape(index);
   Shape pad;
-  for (size_t other = shape.size(); other-- > 0;) pad.insert(pad.end(), {0, other == axis ? 0 : shape[other] - sent[other]});
+  for (size_t other = shape.size(); other-- > 0;)
+    pad.insert(pad.end(), {0, other == axis ? 0 : shape[other] - sent[other]});
   const auto as_rows = [&](const Argument& x) { return b(Transpose, b(Unsqueeze, x, -1), axis, -1); };
   const Argument places = positions(b, shape[axis], shape.size() - axis);
   const Argument arrives = b(Eq, as_rows(b(Pad, index, pad, -1)), places);
@@ -56,12 +59,14 @@ Argument reduce_arrivals(Builder& b, Op reduction, const Argument& own, size_t a
 
 Argument scatter_reduce(Builder& b, const Node& node) {
   constexpr auto kReductions = std::to_array({Sum, Mean, Prod, Amax, Amin});
-  const auto* reduction = std::ranges::find(kReductions, node.arg("reduce").as<std::string>(), [](Op op) { return info_of(op).name; });
+  const auto* reduction =
+      std::ranges::find(kReductions, node.arg("reduce").as<std::string>(), [](Op op) { return info_of(op).name; });
   if (reduction == kReductions.end()) bad_input({}, R"(reduce must be "sum", "mean", "prod", "amax" or "amin")");
   const Argument& x = node.args[0];
   const Argument& index = node.arg("index");
   const bool includes_self = node.arg("include_self").as<bool>();
-  if (b.rank(x) == 0 || b.rank(index) != b.rank(x) || b.rank(node.arg("src")) != b.rank(x) || element_count(b.shape(index)) == 0)
+  if (b.rank(x) == 0 || b.rank(index) != b.rank(x) || b.rank(node.arg("src")) != b.rank(x) ||
+      element_count(b.shape(index)) == 0)
     unsupported({}, "its tensors must have equally many axes, one or more, and the index must have elements");
   const size_t axis = b.axis(x, node.arg("dim").integer());
 
@@ -70,7 +75,8 @@ Argument scatter_reduce(Builder& b, const Node& node) {
   const Argument ones = b(OnesLike, source, DType::I64);
   const Argument counts = b(ScatterAdd, b(FullLike, x, includes_self, DType::I64), axis, index, ones);
   require_same_dtype(b, x, source);
-  for (int64_t dim = 0; dim < b.rank(x); ++dim) source = b(Slice, source, dim, 0, b.shape(index)[static_cast<size_t>(dim)]);
+  for (int64_t dim = 0; dim < b.rank(x); ++dim)
+    source = b(Slice, source, dim, 0, b.shape(index)[static_cast<size_t>(dim)]);
 
   const Argument own = includes_self ? x : b(Where, b(Eq, counts, 0), x, neutral_of(*reduction, b.dtype(x)));
   if (*reduction != Sum && *reduction != Mean) return reduce_arrivals(b, *reduction, own, axis, index, source);

@@ -48,7 +48,8 @@ Slides slides_of(const Node& node, const Shape& kernel) {
   const Shape paddings = for_each_axis(node, "padding", axes, 0);
   const Shape dilations = node.arg("dilation").is_none() ? Shape(axes, 1) : for_each_axis(node, "dilation", axes, 1);
   Slides slides;
-  for (size_t axis = 0; axis < axes; ++axis) slides.push_back({kernel[axis], strides[axis], paddings[axis], dilations[axis]});
+  for (size_t axis = 0; axis < axes; ++axis)
+    slides.push_back({kernel[axis], strides[axis], paddings[axis], dilations[axis]});
   return slides;
 }
 
@@ -64,7 +65,8 @@ Argument padded(Builder& b, const Argument& x, size_t axes, double value,
 }
 
 Argument with_padding(Builder& b, const Argument& x, const Slides& slides, double value) {
-  return padded(b, x, slides.size(), value, [&](size_t axis) { return std::pair(slides[axis].padding, slides[axis].padding); });
+  return padded(b, x, slides.size(), value,
+                [&](size_t axis) { return std::pair(slides[axis].padding, slides[axis].padding); });
 }
 
 /// `x` has its padding already. What a window that hangs over that finds is `beyond`.
@@ -74,7 +76,8 @@ Argument windows_of(Builder& b, Argument x, const Slides& slides, bool rounds_up
   x = padded(b, x, slides.size(), beyond, [&](size_t axis) {
     const Slide& slide = slides[axis];
     const int64_t length = shape[first + axis];
-    const int64_t reach = ((slide.positions(length - (2 * slide.padding), rounds_up) - 1) * slide.stride) + slide.span();
+    const int64_t reach =
+        ((slide.positions(length - (2 * slide.padding), rounds_up) - 1) * slide.stride) + slide.span();
     return std::pair<int64_t, int64_t>(0, std::max<int64_t>(reach - length, 0));
   });
   for (size_t axis = 0; axis < slides.size(); ++axis) {
@@ -98,7 +101,8 @@ Argument correlated(Builder& b, const Argument& x, const Argument& weight, const
   Shape shape = b.shape(windows);
   shape.resize(2 + slides.size());
   if (filters[0] % groups != 0 || shape[1] != filters[1] * groups)
-    bad_input({}, "{} channels and {} filters of {} channels do not make {} groups", shape[1], filters[0], filters[1], groups);
+    bad_input({}, "{} channels and {} filters of {} channels do not make {} groups", shape[1], filters[0], filters[1],
+              groups);
 
   Shape order = {0, 1};
   for (size_t axis = 0; axis < 2 * slides.size(); ++axis)
@@ -137,13 +141,16 @@ Argument transposed(Builder& b, const Node& node, Argument x, Slides slides, int
       bad_input({}, "output_padding must be less than the stride or the dilation");
     x = spread_out(b, x, 2 + axis, std::exchange(slides[axis].stride, 1));
   }
-  x = padded(b, x, slides.size(), 0, [&](size_t axis) { return std::pair(slides[axis].span() - 1, slides[axis].span() - 1 + extra[axis]); });
-  x = padded(b, x, slides.size(), 0, [&](size_t axis) { return std::pair(-slides[axis].padding, -slides[axis].padding); });
+  x = padded(b, x, slides.size(), 0,
+             [&](size_t axis) { return std::pair(slides[axis].span() - 1, slides[axis].span() - 1 + extra[axis]); });
+  x = padded(b, x, slides.size(), 0,
+             [&](size_t axis) { return std::pair(-slides[axis].padding, -slides[axis].padding); });
   for (Slide& slide : slides) slide.padding = 0;
 
   Shape shape = b.shape(weight);
   if (shape[0] % groups != 0) bad_input({}, "{} channels do not make {} groups", shape[0], groups);
-  const Argument grouped = b(Reshape, b(Flip, weight, last_axes(slides.size())), Shape{groups, shape[0] / groups, shape[1], -1});
+  const Argument grouped =
+      b(Reshape, b(Flip, weight, last_axes(slides.size())), Shape{groups, shape[0] / groups, shape[1], -1});
   shape[0] = std::exchange(shape[1], shape[0] / groups) * groups;
   return correlated(b, x, b(Reshape, b(Transpose, grouped, 1, 2), shape), node.args[2], slides, groups);
 }
@@ -173,9 +180,11 @@ Argument max_pool(Builder& b, const Node& node, const Argument& x, size_t axes) 
   const Shape lengths = b.shape(x);
   for (size_t axis = 0; axis < axes; ++axis) {
     // PyTorch's result is then not defined, and its backward pass writes out of bounds.
-    if (slides[axis].padding > 0 && slides[axis].dilation > lengths[2 + axis]) bad_input({}, "a window could step over the whole input");
+    if (slides[axis].padding > 0 && slides[axis].dilation > lengths[2 + axis])
+      bad_input({}, "a window could step over the whole input");
   }
-  const Argument windows = windows_of(b, with_padding(b, x, slides, kLeast), slides, node.arg("ceil_mode").as<bool>(), kLeast);
+  const Argument windows =
+      windows_of(b, with_padding(b, x, slides, kLeast), slides, node.arg("ceil_mode").as<bool>(), kLeast);
   if (!b.is_recorded()) return b(Amax, windows, last_axes(axes));
   Shape shape = b.shape(windows);
   shape.resize(2 + axes);
@@ -190,10 +199,12 @@ Argument average_pool(Builder& b, const Node& node, const Argument& x, size_t ax
     if (slides[axis].kernel > shape[2 + axis]) bad_input({}, "the kernel is larger than the input");
   }
   const auto sums = [&](const Argument& of, double padding) {
-    return b(Sum, windows_of(b, with_padding(b, of, slides, padding), slides, node.arg("ceil_mode").as<bool>()), last_axes(axes));
+    return b(Sum, windows_of(b, with_padding(b, of, slides, padding), slides, node.arg("ceil_mode").as<bool>()),
+             last_axes(axes));
   };
   Argument divisor = node.arg("divisor_override");
-  if (divisor.is_none()) divisor = sums(b(Ones, Shape(shape.begin() + 2, shape.end()), b.dtype(x)), node.arg("count_include_pad").real());
+  if (divisor.is_none())
+    divisor = sums(b(Ones, Shape(shape.begin() + 2, shape.end()), b.dtype(x)), node.arg("count_include_pad").real());
   if (divisor.is_number() && divisor.integer() == 0) bad_input({}, "the divisor must not be 0");
   // Each element may be divided before it is added.
   return b.within(b(Div, sums(b.within(x, {2}), 0), divisor), {2});
@@ -212,7 +223,8 @@ Argument adaptive_average_pool(Builder& b, const Node& node, Argument x, size_t 
     const int64_t length = shape[2 + axis];
     ArgumentList means;
     for (int64_t at = 0; at < sizes[axis]; ++at) {
-      const Argument window = b(Slice, x, 2 + axis, at * length / sizes[axis], ceil_div((at + 1) * length, sizes[axis]));
+      const Argument window =
+          b(Slice, x, 2 + axis, at * length / sizes[axis], ceil_div((at + 1) * length, sizes[axis]));
       means.push_back(b(Mean, window, 2 + axis, true));
     }
     x = b(Cat, means, 2 + axis);
@@ -228,7 +240,8 @@ Argument define_window(Builder& b, const Node& node) {
   Argument x = node.args[0];
   const bool has_batch = b.shape(x).size() == axes + 2;
   if ((!has_batch && b.shape(x).size() != axes + 1) || element_count(b.shape(x)) == 0)
-    bad_input({}, "the input must have elements and {} or {} axes, but is {}", axes + 1, axes + 2, to_string(b.type(x)));
+    bad_input({}, "the input must have elements and {} or {} axes, but is {}", axes + 1, axes + 2,
+              to_string(b.type(x)));
   if (!has_batch) x = b(Unsqueeze, x, 0);
 
   if (name.starts_with("conv")) x = convolution(b, node, x, axes);

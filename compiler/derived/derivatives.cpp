@@ -21,7 +21,8 @@ struct Rows {
   Rows(Builder& b, const Node& node) : x(b(To, node.args[0], b.dtype({node.results[0]}))), kept(b.shape(x)) {
     Shape axes = node.arg("dim").integers();
     if (axes.empty()) {
-      axes.resize(node.arg("normalized_shape").is_none() ? kept.size() : node.arg("normalized_shape").integers().size());
+      axes.resize(node.arg("normalized_shape").is_none() ? kept.size()
+                                                         : node.arg("normalized_shape").integers().size());
       std::iota(axes.begin(), axes.end(), -std::ssize(axes));
     }
     if (kept.empty()) axes.clear();
@@ -60,10 +61,11 @@ Argument of_reduction(Builder& b, const Node& node, const Argument& result_adjoi
   if (node.op == Var) {
     const double correction = node.arg(node.arg("correction").is_none() ? "unbiased" : "correction").real();
     const Argument centred = b(Sub, rows.x, mean_to_centre_by(b, rows.x, rows.dims));
-    return b.if_finite(b.within(b(Mul, b(Mul, adjoint, centred), 2 / std::max(rows.length - correction, 0.0)), kOfAFormula));
+    return b.if_finite(
+        b.within(b(Mul, b(Mul, adjoint, centred), 2 / std::max(rows.length - correction, 0.0)), kOfAFormula));
   }
   // The elements of a tie share the gradient.
-  const Argument is_extreme = b(Eq, b.if_finite(rows.x), b(Reshape, node.results[0], rows.kept));
+  const Argument is_extreme = b(Eq, rows.x, b.if_finite(b(Reshape, node.results[0], rows.kept)));
   return b.within(b(Mul, b(Div, adjoint, rows.sum(b, is_extreme)), is_extreme), {2, 1});
 }
 
@@ -111,7 +113,8 @@ Argument of_matmul(Builder& b, const Node& node, size_t position, Argument adjoi
   // Libraries fold a batch that is broadcast into one long sum, where this adds up a product for each member of it.
   if (members > element_count({of_own.begin(), of_own.end() - 2}))
     adjoint = b.within(adjoint, {members * shape[shape.size() - 1 - position]});
-  const Argument product = position == 0 ? b(Matmul, adjoint, b(Transpose, right, -1, -2)) : b(Matmul, b(Transpose, left, -1, -2), adjoint);
+  const Argument product =
+      position == 0 ? b(Matmul, adjoint, b(Transpose, right, -1, -2)) : b(Matmul, b(Transpose, left, -1, -2), adjoint);
   return b(Reshape, summed_to(b, product, b.shape(own)), b.shape(node.args[position]));
 }
 
@@ -140,7 +143,8 @@ Argument of_move(Builder& b, const Node& node, size_t operand, const Argument& a
 Argument of_accumulation(Builder& b, const Node& node, size_t position, const Argument& adjoint) {
   if (position == 0) return adjoint;
   if (node.op == IndexAdd) return b(Mul, b(IndexSelect, adjoint, node.args[1], node.args[2]), node.arg("alpha"));
-  if (node.op == ScatterAdd && b.shape(node.args[2]) == b.shape(node.args[3])) return b(Gather, adjoint, node.args[1], node.args[2]);
+  if (node.op == ScatterAdd && b.shape(node.args[2]) == b.shape(node.args[3]))
+    return b(Gather, adjoint, node.args[1], node.args[2]);
   unsupported({}, "a gradient cannot be taken by the source of this {}", node.name());
 }
 
@@ -160,7 +164,8 @@ Argument summed_to(Builder& b, const Argument& x, const Shape& shape) {
   const size_t added = own.size() - std::min(own.size(), shape.size());
   Shape dims;
   for (size_t axis = 0; axis < own.size(); ++axis) {
-    if (own[axis] != 1 && (axis < added || shape[shape.size() - (own.size() - axis)] == 1)) dims.push_back(static_cast<int64_t>(axis));
+    if (own[axis] != 1 && (axis < added || shape[shape.size() - (own.size() - axis)] == 1))
+      dims.push_back(static_cast<int64_t>(axis));
   }
   // Autograd may sum in several steps, and round each to 16 bits.
   return b(Reshape, dims.empty() ? x : b(Sum, b.within(x, {0, 1}), dims), shape);

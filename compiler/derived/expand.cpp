@@ -34,7 +34,11 @@ struct Job {
 class Expander {
  public:
   Expander(const Function& source, Job& job)
-      : source_(source), job_(job), b_(job.typing, job.reader), copies_(source.values.size()), is_named_(source.values.size()) {}
+      : source_(source),
+        job_(job),
+        b_(job.typing, job.reader),
+        copies_(source.values.size()),
+        is_named_(source.values.size()) {}
 
   Function run(const std::vector<TensorType>& arguments, bool is_graph) {
     for (const ValueInfo& value : source_.values) b_.reserve(value.name);
@@ -96,7 +100,9 @@ class Expander {
     return results;
   }
 
-  void stand_at(const Node& node) { b_.set_origin(node.loc, node.results.empty() ? "tmp" : source_.values[node.results[0]].name); }
+  void stand_at(const Node& node) {
+    b_.set_origin(node.loc, node.results.empty() ? "tmp" : source_.values[node.results[0]].name);
+  }
 
   ArgumentList statement(const Node& node) {
     Node copy{node.op, node.in_place, node.args, {}, {}, node.loc, node.callee, node.inlined_at};
@@ -218,7 +224,9 @@ class Expander {
 
 }  // namespace
 
-bool needs_expanding(const Function& function) { return has_derived_statement(function) || has_symbolic_numbers(function); }
+bool needs_expanding(const Function& function) {
+  return has_derived_statement(function) || has_symbolic_numbers(function);
+}
 
 Function expanded(const Function& function, const Passed& passed, Typing typing, Reader reader) {
   Function of_call = specialised(function, passed);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Turns a function into one of primitive statements, which is all that the reference, the checker and our compiler know:
+// Turns a function into one of primitive statements, which is all that the reference, the checker and our compiler
+// know:
 //
 //   numbers and formulas        take their values in this call (compiler/ir/numbers.h)
 //   derived operators, out=     give way to their definitions (definitions.h)

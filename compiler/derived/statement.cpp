@@ -5,7 +5,9 @@
 namespace fuseproof::derived {
 namespace {
 
-ArgumentList as_list(const Argument& results) { return results.is_value() ? ArgumentList{results} : results.as<ArgumentList>(); }
+ArgumentList as_list(const Argument& results) {
+  return results.is_value() ? ArgumentList{results} : results.as<ArgumentList>();
+}
 
 void require_accepted(const Builder& b, const Node& node) {
   if (!node.args[0].is_value()) return;
@@ -70,7 +72,8 @@ Node member_of(const Builder& b, const Node& node, size_t place) {
 
 void require_foreach_overload(const Node& node) {
   const Argument& other = node.args.size() > 1 && node.op != Op::ForeachLerp ? node.args[1] : node.args.back();
-  const bool has_tensors = other.is<ArgumentList>() && !other.as<ArgumentList>().empty() && other.as<ArgumentList>()[0].is_value();
+  const bool has_tensors =
+      other.is<ArgumentList>() && !other.as<ArgumentList>().empty() && other.as<ArgumentList>()[0].is_value();
   const bool takes_one_tensor = node.op == Op::ForeachAdd || node.op == Op::ForeachMul || node.op == Op::ForeachDiv;
   if (other.is_value() && !takes_one_tensor) bad_input({}, "it takes a list of tensors, and not a single one");
   if (node.arg("alpha").is_number() && node.arg("alpha") != argument_of(1) && !has_tensors)
@@ -81,7 +84,8 @@ void require_foreach_overload(const Node& node) {
 ArgumentList for_each_member(Builder& b, const Node& node) {
   require_foreach_overload(node);
   std::vector<Node> members;
-  for (size_t place = 0; place < node.args[0].as<ArgumentList>().size(); ++place) members.push_back(member_of(b, node, place));
+  for (size_t place = 0; place < node.args[0].as<ArgumentList>().size(); ++place)
+    members.push_back(member_of(b, node, place));
   if (members.empty()) bad_input({}, "it needs at least one tensor");
   for (const Node& writer : members) {
     for (const Node& other : members) {

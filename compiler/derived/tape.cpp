@@ -12,7 +12,9 @@ using enum Op;
 /// Autograd adds the terms of an adjoint in an order of its own, and rounds each partial sum to the dtype.
 constexpr Slack kOfATerm{4, 1};
 
-bool cuts_the_gradient(const Node& view) { return view.op == Detach || (view.op == Op::View && !view.arg("dtype").is_none()); }
+bool cuts_the_gradient(const Node& view) {
+  return view.op == Detach || (view.op == Op::View && !view.arg("dtype").is_none());
+}
 
 /// The operands whose values the result depends on smoothly. A magnitude and the model of `zeros_like` are none.
 std::vector<ValueId> differentiable_operands(const Node& node) {
@@ -32,7 +34,8 @@ Tape::Tape(Builder& builder, const std::vector<ValueId>& leaves)
 }
 
 ValueId Tape::base_of(ValueId value) const {
-  for (auto view = views_.find(value); view != views_.end(); view = views_.find(value)) value = view->second.node.self();
+  for (auto view = views_.find(value); view != views_.end(); view = views_.find(value))
+    value = view->second.node.self();
   return value;
 }
 
@@ -93,7 +96,8 @@ void Tape::before(const Node& node) {
   }
   const ValueId result = node.in_place ? node.self() : node.results[0];
   if (node.in_place && leaves_.contains(base_of(result)))
-    bad_input({}, "{}: {} is written before a gradient is taken by it", node.name(), b_.function().name_of(base_of(result)));
+    bad_input({}, "{}: {} is written before a gradient is taken by it", node.name(),
+              b_.function().name_of(base_of(result)));
   is_recording_statement_ = !entry.active.empty() && is_float(b_.dtype({result}));
   if (is_recording_statement_ && node.in_place && !storage_of(result))
     unsupported({}, "a gradient cannot be taken through a write to the result of an if, a while or a custom operator");
@@ -163,7 +167,8 @@ ArgumentList Tape::gradients(const Node& grad) {
   adjoints_.clear();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!is_active(outputs[i].value()))
-      bad_input({}, "grad: {} depends on no parameter by which a gradient is taken", b_.function().name_of(outputs[i].value()));
+      bad_input({}, "grad: {} depends on no parameter by which a gradient is taken",
+                b_.function().name_of(outputs[i].value()));
     add_to_adjoint(outputs[i].value(), grad.arg("grad_outputs").as<ArgumentList>()[i]);
   }
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) differentiate(*entry);

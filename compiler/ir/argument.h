@@ -34,7 +34,8 @@ struct Formula {
 
 /// One argument of a statement. The empty state is `none`.
 struct Argument {
-  std::variant<std::monostate, ValueId, bool, int64_t, double, DType, std::string, ArgumentList, ScalarParam, Formula> content;
+  std::variant<std::monostate, ValueId, bool, int64_t, double, DType, std::string, ArgumentList, ScalarParam, Formula>
+      content;
 
   template <class T>
   bool is() const {

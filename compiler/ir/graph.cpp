@@ -53,15 +53,24 @@ bool fits(const Argument& argument, const Param& param) {
 }
 
 std::string_view describe(ParamKind kind) {
-  constexpr std::array kTexts = {"a tensor",          "a bool tensor",     "a tensor or a number",
-                                 "a number",          "an integer",        "a list of integers",
-                                 "true or false",     "a dtype",           "a string",
-                                 "a list of numbers", "a list of tensors", "a list of tensors and nones", "a tensor, a number, or a list of either"};
+  constexpr std::array kTexts = {"a tensor",
+                                 "a bool tensor",
+                                 "a tensor or a number",
+                                 "a number",
+                                 "an integer",
+                                 "a list of integers",
+                                 "true or false",
+                                 "a dtype",
+                                 "a string",
+                                 "a list of numbers",
+                                 "a list of tensors",
+                                 "a list of tensors and nones",
+                                 "a tensor, a number, or a list of either"};
   return kTexts.at(index_of(kind));
 }
 
 size_t position_of_keyword(const OpInfo& info, const std::string& keyword) {
-  constexpr std::array<std::string_view, 6> kRefused = {"layout",        "device", "pin_memory",
+  constexpr std::array<std::string_view, 6> kRefused = {"layout",        "device",        "pin_memory",
                                                         "memory_format", "requires_grad", "reduce"};
   if (auto position = info.position_of(keyword)) return *position;
   // The language writes randn(shape, ...) where aten says `size`.

@@ -10,7 +10,8 @@
 namespace fuseproof {
 namespace {
 
-constexpr auto kNumberTypes = std::to_array<Named<DType>>({{DType::F64, "float"}, {DType::I64, "int"}, {DType::Bool, "bool"}});
+constexpr auto kNumberTypes =
+    std::to_array<Named<DType>>({{DType::F64, "float"}, {DType::I64, "int"}, {DType::Bool, "bool"}});
 
 constexpr auto kNumberOps = std::to_array<Named<NumberOp>>({
     {NumberOp::Size, "size"},
@@ -40,7 +41,8 @@ int64_t size_along(const TensorType& type, int64_t axis) {
 
 int64_t truncated(const Argument& number) {
   if (!number.is<double>()) return number.integer();
-  if (!std::isless(std::abs(number.real()), 0x1p63)) bad_input({}, "int: {} does not fit in 64 bits", print_real(number.real()));
+  if (!std::isless(std::abs(number.real()), 0x1p63))
+    bad_input({}, "int: {} does not fit in 64 bits", print_real(number.real()));
   return static_cast<int64_t>(number.real());
 }
 
@@ -78,7 +80,8 @@ Argument value_of(Formula formula, const Passed& passed) {
   if (op == NumberOp::Float) return {a.real()};
   const bool divides = op == NumberOp::Div || op == NumberOp::FloorDivide || op == NumberOp::Remainder;
   if (divides && b.real() == 0) bad_input({}, "{}: a number is divided by zero", name_of(op));
-  return dtype == DType::F64 ? Argument{on_floats(op, a.real(), b.real())} : Argument{on_integers(op, a.integer(), b.integer())};
+  return dtype == DType::F64 ? Argument{on_floats(op, a.real(), b.real())}
+                             : Argument{on_integers(op, a.integer(), b.integer())};
 }
 
 }  // namespace
@@ -144,7 +147,8 @@ Function specialised(Function graph, const Passed& passed) {
   for (const auto& [position, name, dtype] : graph.number_params) {
     const DType given = dtype_of_number(passed.numbers[position]);
     if (given != dtype && (given != DType::I64 || dtype != DType::F64))
-      bad_input(graph.loc, "%{} is declared as {}, but is given a value of type {}", name, name_of_number_type(dtype), name_of_number_type(given));
+      bad_input(graph.loc, "%{} is declared as {}, but is given a value of type {}", name, name_of_number_type(dtype),
+                name_of_number_type(given));
   }
   graph.number_params.clear();
   for_each_node(graph.body, [&](Node& node) { located_at(node.loc, [&] { evaluate_numbers(node.args, passed); }); });

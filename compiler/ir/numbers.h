@@ -20,8 +20,8 @@ std::string_view name_of(NumberOp op);
 /// The argument must be symbolic.
 DType dtype_of_symbol(const Argument& symbol);
 
-/// Reports operands that do not fit the operator. The tensor of a `size` must be a parameter whose id is its position, as
-/// the parser makes them.
+/// Reports operands that do not fit the operator. The tensor of a `size` must be a parameter whose id is its position,
+/// as the parser makes them.
 Argument make_formula(NumberOp op, ArgumentList operands);
 
 /// What one call passes to a function.

@@ -7,7 +7,7 @@ namespace {
 
 bool can_be_named(const OpInfo& info, bool allows_lowered) {
   return info.family != Family::Control && info.op != Op::Call && info.support != Support::Bounding &&
- (allows_lowered || !is_internal(info.op));
+         (allows_lowered || !is_internal(info.op));
 }
 
 /// The namespace and the overload that PyTorch writes around a name, as in torch.ops.aten.add.Tensor, are ignored.

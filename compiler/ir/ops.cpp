@@ -11,8 +11,9 @@ namespace fuseproof {
 namespace {
 
 ParamKind kind_named(std::string_view name) {
-  constexpr std::array<std::string_view, 13> kNames = {"Tensor", "Mask",  "Operand", "number", "int",     "ints",
-                                                       "bool",   "dtype", "string",  "Data",   "Tensors", "Indices", "Operands"};
+  constexpr std::array<std::string_view, 13> kNames = {"Tensor",  "Mask",    "Operand", "number", "int",
+                                                       "ints",    "bool",    "dtype",   "string", "Data",
+                                                       "Tensors", "Indices", "Operands"};
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) internal_error("the operator table has an unknown parameter kind '{}'", name);
   return static_cast<ParamKind>(found - kNames.begin());
@@ -91,10 +92,12 @@ Op base_of(Op op) {
 bool takes_out(Op op) {
   using enum Op;
   // In PyTorch these have no `out=`, or have it only in some forms, or give several results.
-  constexpr std::array kWithout = {Relu, Relu6, Hardtanh, LeakyRelu, Gelu, Silu, Elu, Softplus, LogSigmoid, Mish,
-                                   Hardsigmoid, Hardswish, Threshold, MaskedFill, To, Clone, Contiguous, Frexp,
-                                   Rsub, IsNan, IsInf, IsFinite, Prod, Max, Min};
-  constexpr std::array kOthersWith = {Cumsum, Matmul, Mm, Bmm, Addmm, Baddbmm, Cat, Stack, IndexSelect, Gather, Tril, Triu};
+  constexpr std::array kWithout = {Relu,     Relu6,      Hardtanh,   LeakyRelu,   Gelu,      Silu,      Elu,
+                                   Softplus, LogSigmoid, Mish,       Hardsigmoid, Hardswish, Threshold, MaskedFill,
+                                   To,       Clone,      Contiguous, Frexp,       Rsub,      IsNan,     IsInf,
+                                   IsFinite, Prod,       Max,        Min};
+  constexpr std::array kOthersWith = {Cumsum, Matmul, Mm,          Bmm,    Addmm, Baddbmm,
+                                      Cat,    Stack,  IndexSelect, Gather, Tril,  Triu};
   const Family family = info_of(op).family;
   if (family != Family::Pointwise && family != Family::Reduce) return std::ranges::count(kOthersWith, op) > 0;
   return !is_internal(op) && std::ranges::count(kWithout, op) == 0;

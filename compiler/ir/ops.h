@@ -74,9 +74,9 @@ enum class ParamKind : uint8_t {
   Bool,
   DType,
   String,
-  Data,     ///< A number, or a list of numbers, nested or flat.
-  Tensors,  ///< A list of tensors.
-  Indices,  ///< A list of tensors, with `none` for an axis that is not indexed.
+  Data,      ///< A number, or a list of numbers, nested or flat.
+  Tensors,   ///< A list of tensors.
+  Indices,   ///< A list of tensors, with `none` for an axis that is not indexed.
   Operands,  ///< An operand for each tensor of a list, or one for all of them.
 };
 

@@ -296,7 +296,8 @@ class Parser : TokenStream {
                     : make_node(spelling.op, std::move(positional), std::move(keywords));
     });
     node.in_place = spelling.in_place;
-    if (node.in_place && node.out()) bad_input(word.loc, "{} writes its first argument, and takes no 'out='", word.text);
+    if (node.in_place && node.out())
+      bad_input(word.loc, "{} writes its first argument, and takes no 'out='", word.text);
     return node;
   }
 
@@ -322,7 +323,9 @@ class Parser : TokenStream {
   }
 
   Argument formula(const Token& word) {
-    const auto refuse = [&] { bad_input(word.loc, "calls do not nest; give the result of {} a name first", word.text); };
+    const auto refuse = [&] {
+      bad_input(word.loc, "calls do not nest; give the result of {} a name first", word.text);
+    };
     const std::optional<NumberOp> op = number_op_named(word.text);
     if (!op) refuse();
     nest();
@@ -333,7 +336,8 @@ class Parser : TokenStream {
     if (op != NumberOp::Size && std::ranges::any_of(operands, &Argument::is_value)) refuse();
     if (!tensor_params_) bad_input(word.loc, "only the graph can compute a number, such as {}(...)", word.text);
     if (!operands.empty() && operands[0].is_value() && index_of(operands[0].value()) >= tensor_params_)
-      bad_input(word.loc, "size takes a parameter of the graph, and {} is none", function_.name_of(operands[0].value()));
+      bad_input(word.loc, "size takes a parameter of the graph, and {} is none",
+                function_.name_of(operands[0].value()));
     return located_at(word.loc, [&] { return make_formula(op.value_or(NumberOp::Size), std::move(operands)); });
   }
 

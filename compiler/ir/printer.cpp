@@ -26,7 +26,8 @@ std::string print_argument(const Function& function, const Argument& argument) {
   if (argument.is<std::string>()) return '"' + argument.as<std::string>() + '"';
   const auto print_item = [&](const Argument& item) { return print_argument(function, item); };
   if (argument.is<Formula>())
-    return fmt::format("{}({})", name_of(argument.as<Formula>().op), comma_separated(argument.as<Formula>().operands, print_item));
+    return fmt::format("{}({})", name_of(argument.as<Formula>().op),
+                       comma_separated(argument.as<Formula>().operands, print_item));
   return '[' + comma_separated(argument.as<ArgumentList>(), print_item) + ']';
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/ir/custom_op.h"
 #include "compiler/derived/statement.h"
+#include "compiler/ir/custom_op.h"
 #include "compiler/types/axes.h"
 #include "compiler/types/call_body.h"
 #include "compiler/types/indexing.h"
@@ -279,7 +279,8 @@ std::vector<TensorType> infer_grad(const Node& node, const TypeTable& types) {
       bad_input({}, "an output is {}, but its gradient is {}", to_string(output), to_string(seed));
   }
   std::vector<TensorType> gradients;
-  for (const Argument& input : inputs) gradients.push_back(fresh(types[input.value()].dtype, types[input.value()].shape));
+  for (const Argument& input : inputs)
+    gradients.push_back(fresh(types[input.value()].dtype, types[input.value()].shape));
   return gradients;
 }
 

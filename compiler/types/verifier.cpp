@@ -99,7 +99,8 @@ void verify_program(const Program& program) {
       verify_expansion(call, {});
       const size_t returned = call.body.results.size() + call.number_results.size();
       const size_t taken = graph.body.params.size() + graph.number_params.size();
-      if (returned != taken) bad_input(call.body.loc, "this block returns {} values, but the graph takes {}", returned, taken);
+      if (returned != taken)
+        bad_input(call.body.loc, "this block returns {} values, but the graph takes {}", returned, taken);
     }
     verify_expansion(graph, passed_by(program, number));
   }

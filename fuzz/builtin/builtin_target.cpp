@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "compiler/compiled_function.h"
+#include "compiler/cuda/emit.h"
 #include "compiler/ir/printer.h"
+#include "fuzz/builtin/host_compiler.h"
 #include "fuzz/check/prove.h"
 #include "oracle/sim/simulator.h"
-#include "compiler/cuda/emit.h"
-#include "fuzz/builtin/host_compiler.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -26,7 +26,9 @@ std::vector<CallGroup> compile_calls(const Program& program, CompiledFunction& f
     const Signature signature = reference::signature_of(program, call);
     const Compilation* compilation = &function.for_call(signature);
     // A plan does not say which numbers it is for, so each set of them is proved.
-    auto group = std::ranges::find_if(groups, [&](const CallGroup& each) { return each.compilation == compilation && each.numbers == signature.numbers; });
+    auto group = std::ranges::find_if(groups, [&](const CallGroup& each) {
+      return each.compilation == compilation && each.numbers == signature.numbers;
+    });
     if (group == groups.end()) group = groups.insert(group, {compilation, signature.numbers, {}, {}});
     group->calls.push_back(call);
     checker::Report fit = checker::check_call(compilation->plan, signature);
@@ -168,7 +170,8 @@ void BuiltinTarget::prepare(std::span<const Submission> cases) {
     if (!setup.checks.run) continue;
     try {
       CompiledFunction function(program.graph, setup.options);
-      for (const reference::Call& call : expected) sources.push_back(cuda::emit_source(function.for_call(call.signature()).plan));
+      for (const reference::Call& call : expected)
+        sources.push_back(cuda::emit_source(function.for_call(call.signature()).plan));
     } catch (const std::exception&) {
       // The case's own check meets this again, and reports it.
       continue;

@@ -19,8 +19,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kHostHeader =
-#include "host_cuda.cuh.inc"
 #include <map>
+
+#include "host_cuda.cuh.inc"
     ;
 
 std::string find_compiler() {
@@ -76,7 +77,9 @@ void run_compiler(const std::vector<std::string>& command) {
 }
 
 /// A source is the prelude and then its kernels.
-size_t start_of_kernels(const std::string& source) { return std::min(source.find("extern \"C\" __global__"), source.size()); }
+size_t start_of_kernels(const std::string& source) {
+  return std::min(source.find("extern \"C\" __global__"), source.size());
+}
 
 /// Every source numbers its kernels from 0, so macros give them names of their own.
 std::string as_member(const std::string& source, int64_t member) {

@@ -262,8 +262,8 @@ Result module_load(Module* module, const void* image) {
   std::memcpy(&header, image, sizeof header);
   const int file = memfd_create("kernels", MFD_CLOEXEC);
   if (file < 0) return kOutOfMemory;
-  const bool written =
-      write(file, static_cast<const char*>(image) + sizeof header, header.length) == static_cast<ssize_t>(header.length);
+  const bool written = write(file, static_cast<const char*>(image) + sizeof header, header.length) ==
+                       static_cast<ssize_t>(header.length);
   void* library = written ? dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
   if (library == nullptr) {
     close(file);

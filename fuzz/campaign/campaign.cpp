@@ -17,10 +17,12 @@ constexpr Seconds kNever{-1};
 /// Another build or worker is another compiler, so what this one has passed says nothing of it. The number of cases,
 /// the time and the jobs are not part of it: they decide only how far and how fast the campaign goes.
 std::string identity_of(const CampaignSettings& settings) {
-  return fmt::format("build {}: --seed {} --shard {}/{} --batch {}{}{}{}{}{}{}", build_id(), settings.seed,
-                     settings.shard, settings.shards, settings.batch, settings.generator_flags(), settings.generator.donors ? fmt::format(" (of digest {:x})", settings.generator.donors->digest) : "",
-                     to_flags(settings.setup), settings.reduces ? "" : " --no-reduce",
-                     settings.fingerprint.empty() ? "" : "; ", settings.fingerprint);
+  return fmt::format(
+      "build {}: --seed {} --shard {}/{} --batch {}{}{}{}{}{}{}", build_id(), settings.seed, settings.shard,
+      settings.shards, settings.batch, settings.generator_flags(),
+      settings.generator.donors ? fmt::format(" (of digest {:x})", settings.generator.donors->digest) : "",
+      to_flags(settings.setup), settings.reduces ? "" : " --no-reduce", settings.fingerprint.empty() ? "" : "; ",
+      settings.fingerprint);
 }
 
 /// Slurm kills a job 30 seconds after it has asked it to stop.
@@ -210,7 +212,8 @@ std::string CampaignSettings::generator_flags() const {
   if (generator.statements) flags += fmt::format(" --ops {}", *generator.statements);
   if (generator.elements) flags += fmt::format(" --elements {}", *generator.elements);
   // For a slow target the default is another focus.
-  if (generator.focus != Focus::All || setup.target.is_external()) flags += fmt::format(" --focus {}", name_in(kFocuses, generator.focus));
+  if (generator.focus != Focus::All || setup.target.is_external())
+    flags += fmt::format(" --focus {}", name_in(kFocuses, generator.focus));
   if (generator.donors) flags += " --splice " + shell_quoted(generator.donors->folder.string());
   return flags;
 }

@@ -23,7 +23,7 @@ struct CampaignSettings {
   std::optional<int64_t> max_findings;  ///< Known ones do not count.
   GeneratorSettings generator;
   Settings drawn_settings;  ///< The target has these, and the user has not given them.
-  int64_t batch = 1;  ///< Cases that an external compiler, or the C++ compiler of `cuda-host`, is given at once.
+  int64_t batch = 1;        ///< Cases that an external compiler, or the C++ compiler of `cuda-host`, is given at once.
   int64_t jobs = 1;
   int64_t shard = 0;  ///< It takes the cases whose number leaves this remainder, divided by `shards`.
   int64_t shards = 1;

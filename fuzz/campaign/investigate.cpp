@@ -104,7 +104,8 @@ Finding investigate(const CampaignSettings& settings, Sandbox& sandbox, const In
   Failure repeated = unreduced(with_directives(drawn.text, setup), setup, std::move(again.alarms));
   repeated.script = std::move(again.script);
   const Triage triage{judge, settings.reduce_time, inquiry.precedents, settings.known};
-  std::optional<Diagnosis> quick = settings.setup.target.is_external() ? diagnosed_on_screen(triage, repeated) : std::nullopt;
+  std::optional<Diagnosis> quick =
+      settings.setup.target.is_external() ? diagnosed_on_screen(triage, repeated) : std::nullopt;
   Diagnosis diagnosis = quick ? std::move(*quick) : triage.diagnose(repeated);
   finding.failure = std::move(diagnosis.failure);
   finding.note = std::move(diagnosis.note);

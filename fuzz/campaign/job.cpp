@@ -76,8 +76,7 @@ Limits reducer_limits(const CampaignSettings& settings) {
 Job::Job(const CampaignSettings& settings, Precedents& precedents)
     : settings_(settings),
       precedents_(precedents),
-      tester_([tester = std::make_shared<Tester>(settings)](
-                  const std::string& seeds) { return tester->answer(seeds); },
+      tester_([tester = std::make_shared<Tester>(settings)](const std::string& seeds) { return tester->answer(seeds); },
               settings.limits),
       reducer_([&settings, sandbox = std::make_shared<Sandbox>(settings.limits)](
                    const std::string& text) { return encode(investigate(settings, *sandbox, decode_inquiry(text))); },

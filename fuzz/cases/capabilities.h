@@ -50,7 +50,8 @@ inline constexpr auto kCapabilities = std::to_array<Named<Capability>>({
 
 class Capabilities {
  public:
-  /// It takes every dtype, the features that need not be asked for, and the operators with one of these kinds of support.
+  /// It takes every dtype, the features that need not be asked for, and the operators with one of these kinds of
+  /// support.
   explicit Capabilities(const std::set<Support>& supported = {Support::Core});
 
   static const Capabilities& of_our_compiler();

@@ -25,8 +25,9 @@ std::vector<reference::Call> expected_layouts(const Program& program) {
 
 std::vector<reference::Call> expected_under(const Setup& setup, const Program& program) {
   const bool is_only_proved = !setup.checks.run && !setup.target.is_external();
-  return is_only_proved && largest_tensor_of(program) > reference::kMostInterpreted ? expected_layouts(program)
-                                                                                    : reference::expected_results(program);
+  return is_only_proved && largest_tensor_of(program) > reference::kMostInterpreted
+             ? expected_layouts(program)
+             : reference::expected_results(program);
 }
 
 }  // namespace fuseproof::fuzz

@@ -13,7 +13,8 @@ std::shared_ptr<const Donors> read_donors(const std::filesystem::path& folder) {
   std::error_code problem;
   std::set<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, problem)) {
-    if (entry.is_regular_file() && entry.path().extension() == ".fuse" && !entry.path().filename().string().starts_with('.'))
+    if (entry.is_regular_file() && entry.path().extension() == ".fuse" &&
+        !entry.path().filename().string().starts_with('.'))
       files.insert(entry.path());
   }
   if (problem) bad_input({}, "cannot read the folder {}: {}", folder.string(), problem.message());
@@ -26,7 +27,8 @@ std::shared_ptr<const Donors> read_donors(const std::filesystem::path& folder) {
       if (read_corpus_directives(text).expected_on("")[0].verdict == Verdict::Error) continue;
       const Program program = read_program(text);
       const Passed passed = passed_by(program, 0);
-      if (!program.graph.body.nodes.empty()) donors->all.push_back({specialised(program.graph, passed), types_in_call(program.graph, passed)});
+      if (!program.graph.body.nodes.empty())
+        donors->all.push_back({specialised(program.graph, passed), types_in_call(program.graph, passed)});
     } catch (const Error& error) {
       bad_input({}, "{}:{}: {}", file.string(), error.loc().line, error.what());
     }

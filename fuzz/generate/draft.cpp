@@ -32,7 +32,8 @@ int64_t terms_of(const Node& node, const TypeTable& types) {
 }  // namespace
 
 ValueId Draft::declare(const TensorType& type, std::vector<Region> regions) {
-  const ValueId value = function_.values.add({std::string_view("vap").at(index_of(part_)) + std::to_string(function_.values.size()), std::nullopt});
+  const ValueId value = function_.values.add(
+      {std::string_view("vap").at(index_of(part_)) + std::to_string(function_.values.size()), std::nullopt});
   types_.add(type);
   largest_tensor_ = std::max(largest_tensor_, element_count(type.shape));
   regions_.add(std::move(regions));
@@ -88,7 +89,8 @@ Draft::Value Draft::add_node(Node node) {
 
   const std::vector<ValueId> operands = node.operands();
   const std::vector<ValueId> destinations = node.destinations();
-  if (std::ranges::any_of(destinations, [&](ValueId value) { return is_kept_for_backward(value); })) return std::nullopt;
+  if (std::ranges::any_of(destinations, [&](ValueId value) { return is_kept_for_backward(value); }))
+    return std::nullopt;
   for (ValueId destination : destinations) add_storages_of(destination, written_);
   for (ValueId operand : operands) {
     if (std::ranges::count(operands, operand) > std::ranges::count(destinations, operand)) used_.insert(operand);
@@ -119,19 +121,27 @@ void Draft::take_back_last() {
 void Draft::follow_gradient(const Node& node) {
   using enum Op;
   const std::vector<ValueId> operands = node.operands();
-  if (node.info().family == Family::Create || std::ranges::none_of(operands, [&](ValueId value) { return is_differentiable(value); })) return;
+  if (node.info().family == Family::Create ||
+      std::ranges::none_of(operands, [&](ValueId value) { return is_differentiable(value); }))
+    return;
   const std::vector<ValueId> results = node.in_place ? node.destinations() : node.results;
   for (ValueId result : results) add_storages_of(result, differentiable_);
 
   // This follows what eager PyTorch keeps for its backward pass. If it keeps more, it refuses the program.
-  constexpr std::array kKeepNothing = {Neg, Add, Sub, To, Clone, Contiguous, Sum, Mean, Cumsum, Floor, Ceil, Round, Trunc, Sign};
+  constexpr std::array kKeepNothing = {Neg,  Add,    Sub,   To,   Clone, Contiguous, Sum,
+                                       Mean, Cumsum, Floor, Ceil, Round, Trunc,      Sign};
   constexpr std::array kKeepOnlyResult = {Exp, Sqrt, Rsqrt, Reciprocal, Tanh, Sigmoid, Relu, Softmax, LogSoftmax};
-  constexpr std::array kKeepResultToo = {Pow, Amax, Amin, Prod, Std, LogSumExp, Attention, ScatterReduce, Expm1, Exp2, Tan, Elu, Sort, TopK, Max, Min};
+  constexpr std::array kKeepResultToo = {Pow,   Amax, Amin, Prod, Std,  LogSumExp, Attention, ScatterReduce,
+                                         Expm1, Exp2, Tan,  Elu,  Sort, TopK,      Max,       Min};
   const Family family = node.info().family;
-  const bool moves = family == Family::View || family == Family::ViewCopy || family == Family::Move || family == Family::Write;
-  if (moves || !is_differentiable(results.empty() ? operands[0] : results[0]) || std::ranges::count(kKeepNothing, node.op) > 0) return;
+  const bool moves =
+      family == Family::View || family == Family::ViewCopy || family == Family::Move || family == Family::Write;
+  if (moves || !is_differentiable(results.empty() ? operands[0] : results[0]) ||
+      std::ranges::count(kKeepNothing, node.op) > 0)
+    return;
   const bool keeps_only_result = std::ranges::count(kKeepOnlyResult, node.op) > 0;
-  for (ValueId value : keeps_only_result ? std::vector<ValueId>() : operands) add_storages_of(value, kept_for_backward_);
+  for (ValueId value : keeps_only_result ? std::vector<ValueId>() : operands)
+    add_storages_of(value, kept_for_backward_);
   if (!keeps_only_result && std::ranges::count(kKeepResultToo, node.op) == 0) return;
   for (ValueId result : results) add_storages_of(result, kept_for_backward_);
 }
@@ -149,7 +159,8 @@ void Draft::stop_differentiating() {
 }
 
 Draft::Value Draft::add_input(DType dtype, const Shape& shape, Input kind) {
-  if (element_count(shape) > kMostElements || shape.size() > kMostAxes || !swarm_.target->takes(dtype)) return std::nullopt;
+  if (element_count(shape) > kMostElements || shape.size() > kMostAxes || !swarm_.target->takes(dtype))
+    return std::nullopt;
   if (part_ != Part::Graph) return add(Op::Full, {Argument::list_of(shape), {true}, {dtype}});
   const ValueId value = declare_fresh(TensorType::contiguous(dtype, shape));
   late_inputs_.push_back({value, kind});
@@ -177,12 +188,14 @@ Draft::Value Draft::add(Op op, ArgumentList args, std::vector<Keyword> keywords)
 Draft::Value Draft::add_statement(Node node) {
   const std::vector<ValueId> destinations = node.destinations();
   for (ValueId destination : destinations) {
-    if (reference::overlaps_itself({0, 0, types_[destination]}) || is_kept_for_backward(destination)) return std::nullopt;
+    if (reference::overlaps_itself({0, 0, types_[destination]}) || is_kept_for_backward(destination))
+      return std::nullopt;
   }
   const Family family = node.info().family;
   const bool is_elementwise = family == Family::Pointwise || family == Family::Write;
   const size_t first = node.in_place ? 1 : 0;
-  std::span sources = std::span(node.args).subspan(first, node.op == Op::BatchNorm ? 3 : node.info().params.size() - first);
+  std::span sources =
+      std::span(node.args).subspan(first, node.op == Op::BatchNorm ? 3 : node.info().params.size() - first);
   for_each_leaf(sources, [&](Argument& source) {
     const auto is_in_the_way = [&](ValueId destination) {
       return may_overlap(source.value(), destination) && (source.value() != destination || !is_elementwise);

@@ -72,7 +72,9 @@ class Draft {
   void differentiate_by(ValueId leaf);
   void stop_differentiating();
   const std::vector<ValueId>& leaves() const { return leaves_; }
-  bool is_differentiable(ValueId value) const { return is_float(types_[value].dtype) && lies_in(differentiable_, value); }
+  bool is_differentiable(ValueId value) const {
+    return is_float(types_[value].dtype) && lies_in(differentiable_, value);
+  }
   bool is_kept_for_backward(ValueId value) const { return lies_in(kept_for_backward_, value); }
   /// Runs `fill` with a new block as the place for statements. What it declares is visible only there.
   Block nested(const std::function<void(Block&)>& fill);
@@ -103,7 +105,9 @@ class Draft {
   bool may_overlap(ValueId a, ValueId b) const;
   bool may_be_written(ValueId value) const { return lies_in(written_, value); }
   /// The bytes of the storage, or 0 if they are not known.
-  int64_t bytes_of(StorageId storage) const { return storage_bytes_.contains(storage) ? storage_bytes_.at(storage) : 0; }
+  int64_t bytes_of(StorageId storage) const {
+    return storage_bytes_.contains(storage) ? storage_bytes_.at(storage) : 0;
+  }
   void set_bytes_of(StorageId storage, int64_t bytes) { storage_bytes_[storage] = bytes; }
   bool has_side_effects() const { return has_side_effects_; }
 

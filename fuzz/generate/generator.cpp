@@ -5,10 +5,10 @@
 #include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
 #include "compiler/types/verifier.h"
-#include "fuzz/generate/proposals.h"
-#include "oracle/reference/expectation.h"
 #include "fuzz/check/expected.h"
+#include "fuzz/generate/proposals.h"
 #include "fuzz/generate/variations.h"
+#include "oracle/reference/expectation.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -20,7 +20,8 @@ std::vector<ValueId> draw_results(Draft& graph, const std::vector<ValueId>& para
   values.insert(values.end(), graph.visible().begin(), graph.visible().end());
   for (ValueId value : values) {
     const bool is_open = !graph.is_used(value) && std::ranges::find(params, value) == params.end();
-    if (value == graph.visible().back() || graph.is_kept(value) || graph.choices().percent(is_open ? 85 : 8)) results.push_back(value);
+    if (value == graph.visible().back() || graph.is_kept(value) || graph.choices().percent(is_open ? 85 : 8))
+      results.push_back(value);
   }
   return results;
 }
@@ -81,7 +82,8 @@ int64_t draw_length(Choices& choices, Focus focus, const Swarm& swarm) {
 
 /// Each variation is tried a few times, since most guesses are invalid.
 Program varied(Program program, Choices& choices, const Swarm& swarm) {
-  for (const auto& [feature, vary] : {std::pair{Feature::ChangingSizes, &with_changing_size}, {Feature::ChangingNumbers, &with_passed_number}}) {
+  for (const auto& [feature, vary] :
+       {std::pair{Feature::ChangingSizes, &with_changing_size}, {Feature::ChangingNumbers, &with_passed_number}}) {
     for (int tries = swarm.has(feature) ? 3 : 0; tries > 0; --tries) {
       // Parsing numbers the parameters from 0, which a formula relies on.
       std::optional<Program> other = vary(parse_program(print_program(program)), choices);
@@ -148,7 +150,8 @@ Case generate(Choices& choices, const GeneratorSettings& settings) {
     drawn.largest_tensor = graph.largest_tensor();
     drawn.options = draw_options(choices, swarm, drawn.recipes);
     // Z3 takes seconds for the optimum of a long program.
-    if (drawn.statements > kMostForExactPolicy && drawn.options.policy == Policy::Exact) drawn.options.policy = Policy::Auto;
+    if (drawn.statements > kMostForExactPolicy && drawn.options.policy == Policy::Exact)
+      drawn.options.policy = Policy::Auto;
     drawn.program = parse_program(drawn.text);
     verify_program(drawn.program);
     std::optional<std::vector<reference::Call>> expected = decided_results(drawn.program);

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "compiler/options.h"
+#include "fuzz/generate/donors.h"
 #include "fuzz/generate/swarm.h"
 #include "oracle/reference/interpreter.h"
-#include "fuzz/generate/donors.h"
 
 namespace fuseproof::fuzz {
 
@@ -17,7 +17,7 @@ struct Case {
   Program program;  ///< It is parsed from `text`, so its lines are those of the text.
   Options options;
   bool exact_data = false;
-  bool is_too_large_to_run = false;  ///< It can only be proved, and `expected` has no elements.
+  bool is_too_large_to_run = false;       ///< It can only be proved, and `expected` has no elements.
   std::set<std::string_view> recipes;     ///< These recipes were woven in on purpose.
   std::vector<reference::Call> expected;  ///< The reference's result of each call.
   int64_t statements = 0;

@@ -31,16 +31,20 @@ Argument perhaps(Draft& draft, ValueId model, const Shape& shape) {
 
 Argument draw_mask(Draft& draft, ValueId query, const Shape& shape) {
   const Argument mask = new_weight(draft, query, shape);
-  const Value kept = mask.is_value() && draft.choices().percent(50) ? draft.add(Op::Gt, {mask, integer(-1)}) : std::nullopt;
+  const Value kept =
+      mask.is_value() && draft.choices().percent(50) ? draft.add(Op::Gt, {mask, integer(-1)}) : std::nullopt;
   return kept ? Argument{*kept} : mask;
 }
 
-void add(Draft& draft, Statement statement) { draft.try_add(statement.op, std::move(statement.args), std::move(statement.keywords)); }
+void add(Draft& draft, Statement statement) {
+  draft.try_add(statement.op, std::move(statement.args), std::move(statement.keywords));
+}
 
 }  // namespace
 
 int64_t draw_width(Choices& choices) {
-  return choices.percent(70) ? choices.between(2, 6) : choices.one_of<int64_t>({1, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 63, 66});
+  return choices.percent(70) ? choices.between(2, 6)
+                             : choices.one_of<int64_t>({1, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 63, 66});
 }
 
 Draft::Value find_activations(Draft& draft, size_t rank) {
@@ -73,7 +77,8 @@ Statement draw_convolution(Draft& draft, ValueId x) {
   const int64_t groups = choices.percent(65) ? 1 : draw_divisor(choices, shape[1]);
   const int64_t filters = groups > 1 ? choices.between(1, 2) : choices.one_of<int64_t>({1, 2, 3, 4, 8});
   Shape weight = is_transposed ? Shape{shape[1], filters} : Shape{groups * filters, shape[1] / groups};
-  for (size_t axis = 0; axis < axes; ++axis) weight.push_back(choices.between(1, std::min<int64_t>(shape[2 + axis], 3)));
+  for (size_t axis = 0; axis < axes; ++axis)
+    weight.push_back(choices.between(1, std::min<int64_t>(shape[2 + axis], 3)));
   const std::array plain = {Op::Conv1d, Op::Conv2d, Op::Conv3d};
   const std::array transposed = {Op::ConvTranspose1d, Op::ConvTranspose2d};
   Statement statement{is_transposed ? transposed.at(axes - 1) : plain.at(axes - 1),
@@ -90,7 +95,8 @@ Statement draw_pool(Draft& draft, ValueId x) {
   Choices& choices = draft.choices();
   const size_t axes = draft.type_of(x).shape.size() - 2;
   if (axes < 3 && choices.percent(15))
-    return {axes == 1 ? Op::AdaptiveAvgPool1d : Op::AdaptiveAvgPool2d, {{x}, for_each_axis(choices, axes, {1, 2, 3, 5})}};
+    return {axes == 1 ? Op::AdaptiveAvgPool1d : Op::AdaptiveAvgPool2d,
+            {{x}, for_each_axis(choices, axes, {1, 2, 3, 5})}};
   const std::array largest = {Op::MaxPool1d, Op::MaxPool2d, Op::MaxPool3d};
   const std::array average = {Op::AvgPool1d, Op::AvgPool2d, Op::AvgPool3d};
   const bool takes_largest = choices.percent(45);
@@ -101,7 +107,8 @@ Statement draw_pool(Draft& draft, ValueId x) {
                        {"ceil_mode", {choices.percent(40)}}}};
   if (takes_largest) statement.keywords.push_back({"dilation", for_each_axis(choices, axes, {1, 1, 1, 2})});
   if (!takes_largest) statement.keywords.push_back({"count_include_pad", {choices.percent(65)}});
-  if (!takes_largest && axes > 1 && choices.percent(15)) statement.keywords.push_back({"divisor_override", integer(choices.between(1, 5))});
+  if (!takes_largest && axes > 1 && choices.percent(15))
+    statement.keywords.push_back({"divisor_override", integer(choices.between(1, 5))});
   return statement;
 }
 
@@ -115,7 +122,8 @@ Statement draw_channel_norm(Draft& draft, ValueId x) {
 
   const bool is_training = choices.percent(50);
   keywords.push_back({"training", {is_training}});
-  if (is_training && !(draft.swarm().has(Feature::Writes) && choices.percent(70))) return {Op::BatchNorm, {{x}}, keywords};
+  if (is_training && !(draft.swarm().has(Feature::Writes) && choices.percent(70)))
+    return {Op::BatchNorm, {{x}}, keywords};
   const Value mean = draft.add_input(type.dtype, channels, Draft::Input::Buffer);
   const Value variance = draft.add_input(type.dtype, channels, Draft::Input::PositiveBuffer);
   if (mean && variance) keywords.insert(keywords.end(), {{"running_mean", {*mean}}, {"running_var", {*variance}}});
@@ -124,17 +132,21 @@ Statement draw_channel_norm(Draft& draft, ValueId x) {
 
 Statement draw_activation(Draft& draft, ValueId x) {
   using enum Op;
-  return {draft.choices().one_of({Relu, Relu, Relu, Gelu, Silu, Tanh, Sigmoid, LeakyRelu, Hardtanh, Hardswish, Hardsigmoid, Relu6, Elu, Softplus, Mish}), {{x}}};
+  return {draft.choices().one_of({Relu, Relu, Relu, Gelu, Silu, Tanh, Sigmoid, LeakyRelu, Hardtanh, Hardswish,
+                                  Hardsigmoid, Relu6, Elu, Softplus, Mish}),
+          {{x}}};
 }
 
 Statement draw_linear(Draft& draft, ValueId x) {
   Choices& choices = draft.choices();
   const Shape shape = draft.type_of(x).shape;
   const int64_t outputs = choices.percent(30) ? shape.back() : draw_width(choices);
-  if (shape.size() > 3 || choices.percent(45)) return {Op::Linear, {{x}, new_weight(draft, x, {outputs, shape.back()}), perhaps(draft, x, {outputs})}};
+  if (shape.size() > 3 || choices.percent(45))
+    return {Op::Linear, {{x}, new_weight(draft, x, {outputs, shape.back()}), perhaps(draft, x, {outputs})}};
 
   const bool has_batch = shape.size() == 3;
-  const Argument weight = new_weight(draft, x, has_batch ? Shape{shape[0], shape.back(), outputs} : Shape{shape.back(), outputs});
+  const Argument weight =
+      new_weight(draft, x, has_batch ? Shape{shape[0], shape.back(), outputs} : Shape{shape.back(), outputs});
   if (choices.percent(25)) return {has_batch ? Op::Bmm : Op::Mm, {{x}, weight}};
   Shape addend = shape;
   addend.back() = outputs;
@@ -154,7 +166,9 @@ Statement draw_attention(Draft& draft, ValueId query) {
   if (choices.percent(50)) shape[rank - 2] = choices.between(1, 9);
   const bool shares_heads = rank == 4 && choices.percent(20);
   if (shares_heads) shape[1] = draw_divisor(choices, shape[1]);
-  Statement statement{Op::Attention, {{query}, new_weight(draft, query, shape), new_weight(draft, query, shape)}, {{"enable_gqa", {shares_heads}}}};
+  Statement statement{Op::Attention,
+                      {{query}, new_weight(draft, query, shape), new_weight(draft, query, shape)},
+                      {{"enable_gqa", {shares_heads}}}};
   if (choices.percent(30)) statement.keywords.push_back({"scale", {choices.one_of({0.125, 0.5, 1.0, -0.25})}});
   if (choices.percent(30)) {
     statement.keywords.push_back({"is_causal", {true}});
@@ -167,8 +181,10 @@ Statement draw_attention(Draft& draft, ValueId query) {
 void propose_layer(Draft& draft) {
   Choices& choices = draft.choices();
   using Draw = Statement (*)(Draft&, ValueId);
-  const auto draw = choices.one_of<Draw>({draw_convolution, draw_pool, draw_pool, draw_channel_norm, draw_linear, draw_attention});
-  const auto rank = draw == draw_linear ? choices.one_of<size_t>({2, 2, 3}) : choices.one_of<size_t>({3, 4, 4, 4, 4, 5});
+  const auto draw =
+      choices.one_of<Draw>({draw_convolution, draw_pool, draw_pool, draw_channel_norm, draw_linear, draw_attention});
+  const auto rank =
+      draw == draw_linear ? choices.one_of<size_t>({2, 2, 3}) : choices.one_of<size_t>({3, 4, 4, 4, 4, 5});
   if (!draft.swarm().allows(Op::Linear) && !draft.swarm().allows(Op::Conv2d)) return;
   if (const Value x = find_activations(draft, rank)) add(draft, draw(draft, *x));
 }

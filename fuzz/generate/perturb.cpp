@@ -11,7 +11,8 @@ namespace {
 
 /// These change nothing in the language, or have only one value in it.
 bool is_fixed(const Param& param) {
-  constexpr auto kNames = std::to_array<std::string_view>({"non_blocking", "implicit", "sparse_grad", "cudnn_enable", "cudnn_enabled", "dropout_p"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"non_blocking", "implicit", "sparse_grad", "cudnn_enable", "cudnn_enabled", "dropout_p"});
   return std::ranges::count(kNames, param.name) > 0;
 }
 
@@ -20,10 +21,12 @@ void change_operator(Draft& draft, Node& node) {
   std::vector<Op> siblings;
   for (const OpInfo& info : all_ops()) {
     const bool has_form = node.in_place ? info.has_in_place_form : has_functional_form(info);
-    const bool is_alike = info.family == own.family && std::ranges::equal(info.params, own.params, {}, &Param::kind, &Param::kind) &&
+    const bool is_alike = info.family == own.family &&
+                          std::ranges::equal(info.params, own.params, {}, &Param::kind, &Param::kind) &&
                           std::ranges::equal(info.params, own.params, {}, &Param::may_be_none, &Param::may_be_none);
     const bool is_data = info.op == Op::Randn || info.op == Op::Randint || info.op == Op::Load;
-    if (is_alike && has_form && !is_data && !is_internal(info.op) && (!node.out() || takes_out(info.op))) siblings.push_back(info.op);
+    if (is_alike && has_form && !is_data && !is_internal(info.op) && (!node.out() || takes_out(info.op)))
+      siblings.push_back(info.op);
   }
   if (!siblings.empty()) node.op = draft.choices().one_of(siblings);
 }
@@ -36,7 +39,8 @@ Argument look_alike(Draft& draft, ValueId value) {
     return {draft.add(Op::Transpose, {{value}, integer(-1), integer(-2)}).value_or(value)};
   const bool shares = draft.choices().percent(40);
   const Draft::Value other = draft.pick([&](ValueId v) {
-    return v != value && draft.type_of(v).shape == type.shape && draft.type_of(v).dtype == type.dtype && (!shares || draft.may_share_storage(v, value));
+    return v != value && draft.type_of(v).shape == type.shape && draft.type_of(v).dtype == type.dtype &&
+           (!shares || draft.may_share_storage(v, value));
   });
   return {other.value_or(value)};
 }
@@ -77,7 +81,8 @@ void change_argument(Draft& draft, const Param& param, const TensorType& first, 
     argument = integer((argument.is_none() ? 1 : argument.integer()) + choices.one_of({-1, 1}));
   } else if (param.kind != ParamKind::Tensor) {
     const bool is_near = argument.is_number() && !is_default(argument, param) && choices.percent(70);
-    argument = is_near && !wants_positive_number(param) ? near_number(draft, argument) : draw_number_for(draft, param, first.dtype);
+    argument = is_near && !wants_positive_number(param) ? near_number(draft, argument)
+                                                        : draw_number_for(draft, param, first.dtype);
   }
 }
 
@@ -88,7 +93,8 @@ Argument near_number(Draft& draft, const Argument& number) {
   if (number.is<bool>()) return {!number.as<bool>()};
   if (number.is<int64_t>()) {
     if (choices.percent(25)) return {number.real()};
-    return integer(number.integer() == 0 || choices.percent(70) ? number.integer() ^ 1 : ~number.integer() + (number.integer() > 0 ? 1 : 0));
+    return integer(number.integer() == 0 || choices.percent(70) ? number.integer() ^ 1
+                                                                : ~number.integer() + (number.integer() > 0 ? 1 : 0));
   }
   if (number.real() == 0 || !std::isfinite(number.real()) || choices.percent(25)) return {-number.real()};
   return {number.real() * (1 + std::ldexp(1.0, -choices.one_of({6, 14, 21, 30, 46})))};
@@ -113,7 +119,8 @@ void perturb(Draft& draft, Node& node) {
     if (!is_fixed(params[i])) positions.insert(positions.end(), node.args[i].is_value() ? 1 : 2, i);
   }
   const size_t position = choices.one_of(positions);
-  const TensorType first = operands.empty() ? TensorType{node.arg("dtype").dtype_or(DType::F32), {}, {}} : draft.type_of(operands[0]);
+  const TensorType first =
+      operands.empty() ? TensorType{node.arg("dtype").dtype_or(DType::F32), {}, {}} : draft.type_of(operands[0]);
   change_argument(draft, params[position], first, node.args[position]);
 }
 

@@ -50,7 +50,8 @@ constexpr auto kProposals = std::to_array<Proposal>({
 std::optional<Op> draw_operator(Draft& draft, Family family) {
   std::vector<Op> taken;
   for (const OpInfo& info : all_ops()) {
-    if (info.support != Support::Core && info.family == family && draft.swarm().allows(info.op)) taken.push_back(info.op);
+    if (info.support != Support::Core && info.family == family && draft.swarm().allows(info.op))
+      taken.push_back(info.op);
   }
   return taken.empty() ? std::nullopt : std::optional(draft.choices().one_of(taken));
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "fuzz/generate/proposals.h"
 #include "fuzz/cases/resize.h"
+#include "fuzz/generate/proposals.h"
 
 namespace fuseproof::fuzz {
 namespace {
@@ -36,8 +36,13 @@ void binary(Draft& draft, Op op, std::vector<Keyword> keywords = {}) {
 void propose_cast_of(Draft& draft, ValueId x) {
   const DType dtype = draw_dtype(draft);
   if (is_float(draft.type_of(x).dtype) && is_integer(dtype)) {
-    const int64_t limit = draft.choices().percent(25) && !is_half(draft.type_of(x).dtype) ? int64_t{1} << ((8 * size_of(dtype)) - 2) : 100;
-    x = draft.add(Op::Clamp, {{x}, integer(dtype == DType::U8 ? 0 : -limit), integer(dtype == DType::U8 ? 2 * limit : limit)}).value_or(x);
+    const int64_t limit = draft.choices().percent(25) && !is_half(draft.type_of(x).dtype)
+                              ? int64_t{1} << ((8 * size_of(dtype)) - 2)
+                              : 100;
+    x = draft
+            .add(Op::Clamp,
+                 {{x}, integer(dtype == DType::U8 ? 0 : -limit), integer(dtype == DType::U8 ? 2 * limit : limit)})
+            .value_or(x);
   }
   draft.add(Op::To, {{x}, {dtype}, {false}, {draft.choices().percent(5)}});
 }
@@ -255,7 +260,8 @@ void propose_listed_operator(Draft& draft) {
                                          : draw_operator(draft, kind <= 2 ? Family::Reduce : Family::Pointwise);
   if (!op) return;
   const OpInfo& info = info_of(*op);
-  const ValueId x = draft.pick([&](ValueId value) { return accepts(info, draft.type_of(value).dtype); }).value_or(draft.visible().back());
+  const ValueId x = draft.pick([&](ValueId value) { return accepts(info, draft.type_of(value).dtype); })
+                        .value_or(draft.visible().back());
   const TensorType type = draft.type_of(x);
   ArgumentList args = {{x}};
   for (const Param& param : std::span(info.params).subspan(1)) {

@@ -27,9 +27,13 @@ Value draw_condition(Draft& draft) {
   if (known && choices.percent(50)) return known;
   // One element of a larger tensor lies at an offset.
   const ValueId x = draft.pick();
-  if (const Shape shape = draft.type_of(x).shape; element_count(shape) > 1 && shape.size() <= 2 && choices.percent(35)) {
-    Value element = draft.type_of(x).dtype == DType::Bool ? x : draft.add(Op::Gt, {{x}, integer(choices.between(0, 2))});
-    for (int64_t size : shape) element = element ? draft.add(Op::Select, {{*element}, integer(0), integer(choices.between(0, size - 1))}) : element;
+  if (const Shape shape = draft.type_of(x).shape;
+      element_count(shape) > 1 && shape.size() <= 2 && choices.percent(35)) {
+    Value element =
+        draft.type_of(x).dtype == DType::Bool ? x : draft.add(Op::Gt, {{x}, integer(choices.between(0, 2))});
+    for (int64_t size : shape)
+      element =
+          element ? draft.add(Op::Select, {{*element}, integer(0), integer(choices.between(0, size - 1))}) : element;
     if (element) return element;
   }
   const Value total = draft.add(Op::Sum, {{x}});
@@ -74,7 +78,8 @@ void finish_loop(Draft& draft, Node node, const std::vector<ValueId>& initial, c
     if (node.op == Op::While) block.results.insert(block.results.begin(), draw_condition(draft).value_or(node.self()));
   }));
   std::vector<ValueId> suspects = node.blocks[0].results;
-  if (node.op == Op::While || node.args[0].integer() == 0) suspects.insert(suspects.end(), initial.begin(), initial.end());
+  if (node.op == Op::While || node.args[0].integer() == 0)
+    suspects.insert(suspects.end(), initial.begin(), initial.end());
   for (ValueId value : initial)
     node.results.push_back(draft.declare(draft.type_of(value), draft.storages_of(suspects)));
   draft.add_control(std::move(node));
@@ -113,7 +118,9 @@ ValueId add_successor(Draft& draft, ValueId like) {
 Draft::Value add_branch_on(Draft& draft, ValueId condition, const std::function<std::vector<ValueId>(size_t)>& fill) {
   const TensorType type = draft.type_of(condition);
   // No gradient can be taken through a branch.
-  if (!draft.swarm().allows(Op::If) || !draft.leaves().empty() || type.dtype != DType::Bool || element_count(type.shape) != 1) return std::nullopt;
+  if (!draft.swarm().allows(Op::If) || !draft.leaves().empty() || type.dtype != DType::Bool ||
+      element_count(type.shape) != 1)
+    return std::nullopt;
   Node node = make_node(Op::If, {{condition}});
   for (size_t arm = 0; arm < 2; ++arm)
     node.blocks.push_back(draft.nested([&](Block& block) { block.results = fill(arm); }));
@@ -141,16 +148,18 @@ void add_loop(Draft& draft, int64_t trip_count, const std::vector<ValueId>& init
 void propose_loop_round(Draft& draft, const std::function<void()>& fill) {
   const Value zero = draft.add(Op::Zeros, {Argument::list_of({}), {DType::F64}});
   if (!zero) return;
-  add_loop(draft, draft.choices().between(1, 3), {*zero}, [&](ValueId /*counter*/, const std::vector<ValueId>& carried) {
-    const size_t outside = draft.visible().size();
-    fill();
-    Value total = carried[0];
-    for (ValueId value : std::vector(draft.visible().begin() + static_cast<ptrdiff_t>(outside), draft.visible().end())) {
-      const Value sum = draft.is_used(value) ? std::nullopt : draft.add(Op::Sum, {{value}});
-      if (sum && total) total = draft.add(Op::Add, {{*total}, {*sum}});
-    }
-    return std::vector{total.value_or(carried[0])};
-  });
+  add_loop(draft, draft.choices().between(1, 3), {*zero},
+           [&](ValueId /*counter*/, const std::vector<ValueId>& carried) {
+             const size_t outside = draft.visible().size();
+             fill();
+             Value total = carried[0];
+             for (ValueId value :
+                  std::vector(draft.visible().begin() + static_cast<ptrdiff_t>(outside), draft.visible().end())) {
+               const Value sum = draft.is_used(value) ? std::nullopt : draft.add(Op::Sum, {{value}});
+               if (sum && total) total = draft.add(Op::Add, {{*total}, {*sum}});
+             }
+             return std::vector{total.value_or(carried[0])};
+           });
 }
 
 void propose_control(Draft& draft) {
@@ -158,7 +167,9 @@ void propose_control(Draft& draft) {
   if (draft.depth() >= kDeepestNesting || (draft.depth() + 1 == kDeepestNesting && choices.percent(60))) return;
   std::vector<ValueId> likes(choices.one_of<size_t>({0, 1, 1, 1, 2, 2, 3}));
   for (ValueId& like : likes) like = draft.pick();
-  const auto iterate = [&](ValueId /*counter*/, const std::vector<ValueId>& carried) { return draw_yields(draft, carried); };
+  const auto iterate = [&](ValueId /*counter*/, const std::vector<ValueId>& carried) {
+    return draw_yields(draft, carried);
+  };
   const int64_t kind = choices.between(0, 9);
   if (kind < 4) {
     add_branch(draft, [&](size_t /*arm*/) { return draw_yields(draft, likes); });
@@ -166,7 +177,8 @@ void propose_control(Draft& draft) {
     add_loop(draft, choices.one_of<int64_t>({0, 1, 2, 2, 3, 3, 4, 5}), likes, iterate);
   } else if (kind == 8) {
     propose_rotation(draft);
-  } else if (const Value condition = draft.swarm().allows(Op::While) && draft.leaves().empty() ? draw_condition(draft) : std::nullopt) {
+  } else if (const Value condition =
+                 draft.swarm().allows(Op::While) && draft.leaves().empty() ? draw_condition(draft) : std::nullopt) {
     finish_loop(draft, make_node(Op::While, {{*condition}, integer(choices.between(1, 4))}), likes, iterate);
   }
 }

@@ -88,7 +88,8 @@ void propose_custom_op(Draft& draft) {
   if (choices.percent(25)) operands[0] = propose_view_of(draft, operands[0]).value_or(operands[0]);
   if (choices.percent(50)) operands.push_back(choices.percent(30) ? draft.pick_alias_of(operands[0]) : draft.pick());
   Swarm swarm = draft.swarm();
-  for (Feature feature : {Feature::CustomOps, Feature::Recipes, Feature::Patterns, Feature::Splices, Feature::LongPrograms})
+  for (Feature feature :
+       {Feature::CustomOps, Feature::Recipes, Feature::Patterns, Feature::Splices, Feature::LongPrograms})
     swarm.features.erase(feature);
   Draft body(choices, swarm, Draft::Part::Operator);
   draw_body(body, draft, operands);

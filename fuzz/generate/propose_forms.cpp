@@ -21,12 +21,16 @@ ValueId partner_of(Draft& draft, ValueId x) {
 Argument draw_for_each(Draft& draft, const Param& param, const ArgumentList& selves) {
   Choices& choices = draft.choices();
   const DType dtype = draft.type_of(selves[0].value()).dtype;
-  if (param.kind == ParamKind::Number) return choices.percent(60) ? param.default_value.value_or(Argument{}) : draw_number(draft, dtype);
+  if (param.kind == ParamKind::Number)
+    return choices.percent(60) ? param.default_value.value_or(Argument{}) : draw_number(draft, dtype);
   const bool has_numbers = param.kind == ParamKind::Operands && (param.name == "exponent" || choices.percent(35));
-  const auto number = [&] { return param.name == "exponent" ? integer(choices.between(1, 3)) : draw_number(draft, dtype); };
+  const auto number = [&] {
+    return param.name == "exponent" ? integer(choices.between(1, 3)) : draw_number(draft, dtype);
+  };
   if (has_numbers && choices.percent(60)) return number();
   ArgumentList items;
-  for (const Argument& self : selves) items.push_back(has_numbers ? number() : Argument{partner_of(draft, self.value())});
+  for (const Argument& self : selves)
+    items.push_back(has_numbers ? number() : Argument{partner_of(draft, self.value())});
   return {items};
 }
 
@@ -36,7 +40,8 @@ void propose_foreach(Draft& draft) {
   Choices& choices = draft.choices();
   const std::optional<Op> op = draw_operator(draft, Family::Foreach);
   if (!op) return;
-  const OpInfo& info = info_of(choices.percent(40) ? choices.one_of({Op::ForeachAdd, Op::ForeachMul, Op::ForeachSub, Op::ForeachCopy}) : *op);
+  const OpInfo& info = info_of(
+      choices.percent(40) ? choices.one_of({Op::ForeachAdd, Op::ForeachMul, Op::ForeachSub, Op::ForeachCopy}) : *op);
   ArgumentList selves;
   for (int64_t count = choices.between(1, 3); count > 0; --count) {
     const ValueId x = choices.percent(50) ? draft.pick_input() : draft.pick();
@@ -55,7 +60,8 @@ void propose_out(Draft& draft) {
   draft.choices().one_of({propose_arithmetic, propose_arithmetic, propose_statement})(draft);
   if (draft.statements() == before) return;
   Node node = draft.history().back();
-  if (node.callee || node.results.size() != 1 || !takes_out(node.op) || draft.is_differentiable(node.results[0])) return;
+  if (node.callee || node.results.size() != 1 || !takes_out(node.op) || draft.is_differentiable(node.results[0]))
+    return;
   const TensorType type = draft.type_of(node.results[0]);
   const Value out = draft.pick([&](ValueId value) { return value != node.results[0] && draft.type_of(value) == type; });
   if (!out) return;

@@ -49,11 +49,14 @@ ValueId add_data(Draft& draft, DType dtype, const Shape& shape) {
     for (int64_t axes = choices.between(1, std::ssize(shape)); axes > 0; --axes) {
       const Shape left = draft.type_of(part).shape;
       const size_t axis = choices.index_below(left.size());
-      part = must(draft.add(Op::Select, {{part}, integer(static_cast<int64_t>(axis)), integer(choices.between(0, left[axis] - 1))}));
+      part = must(draft.add(
+          Op::Select, {{part}, integer(static_cast<int64_t>(axis)), integer(choices.between(0, left[axis] - 1))}));
     }
     const double infinity = std::numeric_limits<double>::infinity();
-    const Argument special{choices.one_of({infinity, -infinity, -infinity, std::numeric_limits<double>::quiet_NaN(), -0.0})};
-    draft.add_in_place(Op::Fill, {{part}, is_float(dtype) && choices.percent(70) ? special : choices.one_of(edge_values(dtype))});
+    const Argument special{
+        choices.one_of({infinity, -infinity, -infinity, std::numeric_limits<double>::quiet_NaN(), -0.0})};
+    draft.add_in_place(Op::Fill,
+                       {{part}, is_float(dtype) && choices.percent(70) ? special : choices.one_of(edge_values(dtype))});
   }
   return data;
 }
@@ -67,7 +70,8 @@ void add_edge_table(Draft& inputs) {
     const ArgumentList edges = edge_values(dtype);
     const std::vector<int64_t> order = draw_permutation(choices, edges.size());
     ArgumentList data;
-    for (size_t i = 0; std::ssize(data) < size; ++i) data.push_back(edges[static_cast<size_t>(order[i % order.size()])]);
+    for (size_t i = 0; std::ssize(data) < size; ++i)
+      data.push_back(edges[static_cast<size_t>(order[i % order.size()])]);
     const ValueId line = must(inputs.add(Op::Tensor, {{data}, Argument::list_of(shape), {dtype}}));
     const ValueId table = must(inputs.add(Op::Expand, {{line}, Argument::list_of({size, size})}));
     inputs.function().body.results.push_back(must(inputs.add(Op::Clone, {{table}})));
@@ -89,11 +93,13 @@ ValueId add_padded(Draft& draft, DType dtype, const Shape& shape) {
   for (size_t axis = shape.size(); axis-- > 0;) {
     strides[axis] = shape[axis] == 1 ? choices.one_of<int64_t>({0, 3, 7, 1001}) : extent;
     extent *= shape[axis];
-    if (axis + 1 == shape.size() && extent >= 4) extent = round_up(extent + choices.between(0, 1), choices.one_of<int64_t>({2, 4, 8}));
+    if (axis + 1 == shape.size() && extent >= 4)
+      extent = round_up(extent + choices.between(0, 1), choices.one_of<int64_t>({2, 4, 8}));
   }
   const auto offset = choices.one_of<int64_t>({0, 0, 0, 1, 8});
   const ValueId storage = add_data(draft, dtype, {offset + extent});
-  return must(draft.add(Op::AsStrided, {{storage}, Argument::list_of(shape), Argument::list_of(strides), integer(offset)}));
+  return must(
+      draft.add(Op::AsStrided, {{storage}, Argument::list_of(shape), Argument::list_of(strides), integer(offset)}));
 }
 
 /// A tensor of that shape, perhaps permuted, offset, padded, with gaps, or expanded.
@@ -107,9 +113,11 @@ ValueId add_input(Draft& draft, DType dtype, Shape shape) {
   const int64_t layout = choices.between(0, 7);
   if (layout == 5) {
     const std::vector<int64_t> order = draw_permutation(choices, shape.size());
-    return must(draft.add(Op::Permute, {{add_data(draft, dtype, before_permuting(shape, order))}, Argument::list_of(order)}));
+    return must(
+        draft.add(Op::Permute, {{add_data(draft, dtype, before_permuting(shape, order))}, Argument::list_of(order)}));
   }
-  if (layout > 5 && element_count(shape) > 0 && element_count(shape) <= kLargestPadded) return add_padded(draft, dtype, shape);
+  if (layout > 5 && element_count(shape) > 0 && element_count(shape) <= kLargestPadded)
+    return add_padded(draft, dtype, shape);
   if (layout == 0) {
     shape[axis] = 1;
     return must(draft.add(Op::Expand, {{add_data(draft, dtype, shape)}, wanted}));
@@ -193,7 +201,8 @@ Function with_other_seeds(Function inputs) {
 }
 
 Draft::Value add_arranged_input(Draft& draft, DType dtype, const Shape& shape) {
-  if (shape.size() < 2 || !draft.swarm().has(Feature::StridedInputs) || draft.choices().percent(50)) return draft.add_input(dtype, shape);
+  if (shape.size() < 2 || !draft.swarm().has(Feature::StridedInputs) || draft.choices().percent(50))
+    return draft.add_input(dtype, shape);
   std::vector<int64_t> order = draw_permutation(draft.choices(), shape.size());
   if (shape.size() == 4 && draft.choices().percent(60)) order = {0, 3, 1, 2};
   const Value stored = draft.add_input(dtype, before_permuting(shape, order));
@@ -210,7 +219,11 @@ void pass_late_inputs(Draft& graph, Program& program) {
     const int64_t seed = graph.choices().between(0, 999);
     Node data = is_signed && !graph.swarm().exact_data
                     ? make_node(Op::Randn, {size, {type.dtype}, integer(seed)})
-                    : make_node(Op::Randint, {integer(is_signed ? -3 : static_cast<int64_t>(is_positive)), integer(is_float(type.dtype) ? 4 : 2), size, {type.dtype}, integer(seed)});
+                    : make_node(Op::Randint, {integer(is_signed ? -3 : static_cast<int64_t>(is_positive)),
+                                              integer(is_float(type.dtype) ? 4 : 2),
+                                              size,
+                                              {type.dtype},
+                                              integer(seed)});
     program.graph.body.params.push_back(value);
     for (Function& call : program.calls) {
       data.results = {call.values.add({"a" + std::to_string(call.values.size()), std::nullopt})};
@@ -230,7 +243,8 @@ std::vector<Function> draw_calls(Draft& graph) {
       shares && !swarm.base_shape.empty() && element_count(swarm.base_shape) <= kLargestWindow && choices.percent(40);
   if (swarm.has(Feature::EdgeTable)) add_edge_table(inputs);
   if (has_windows) add_windows(inputs, choices.one_of(swarm.dtypes), swarm.base_shape);
-  for (const int64_t count = choices.between(shares ? 2 : 1, swarm.has(Feature::EdgeTable) ? 2 : 3); std::ssize(arguments) < count;) {
+  for (const int64_t count = choices.between(shares ? 2 : 1, swarm.has(Feature::EdgeTable) ? 2 : 3);
+       std::ssize(arguments) < count;) {
     Value argument;
     if (shares && (arguments.size() == 1 || (!arguments.empty() && choices.percent(40))))
       argument = propose_view_of(inputs, arguments.back()).value_or(arguments.back());
@@ -245,7 +259,8 @@ std::vector<Function> draw_calls(Draft& graph) {
     Region region = inputs.regions_of(arguments[i]).front();
     const auto first =
         std::ranges::find_if(arguments, [&](ValueId other) { return inputs.may_share_storage(other, arguments[i]); });
-    const int64_t bytes = inputs.bytes_of(std::exchange(region.storage, static_cast<StorageId>(first - arguments.begin())));
+    const int64_t bytes =
+        inputs.bytes_of(std::exchange(region.storage, static_cast<StorageId>(first - arguments.begin())));
     graph.set_bytes_of(region.storage, bytes);
     graph.function().body.params.push_back(graph.declare(region.type, {region}));
   }

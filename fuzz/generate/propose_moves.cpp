@@ -31,7 +31,8 @@ Value concatenate(Draft& draft, ValueId x, const Axis& axis) {
     });
     parts.insert(draft.choices().percent(50) ? parts.begin() : parts.end(), {other.value_or(x)});
   }
-  return draft.add(draft.swarm().has(Feature::ListedOperators) && draft.choices().percent(30) ? Op::Stack : Op::Cat, {{parts}, axis.dim});
+  return draft.add(draft.swarm().has(Feature::ListedOperators) && draft.choices().percent(30) ? Op::Stack : Op::Cat,
+                   {{parts}, axis.dim});
 }
 
 Value replace_part(Draft& draft, ValueId x, const Axis& axis) {
@@ -98,7 +99,8 @@ Shape draw_put(Draft& draft, Shape shape, const Axis& axis, ValueId index, Argum
   const int64_t count = draft.type_of(index).shape[0];
   ArgumentList indices(axis.position);
   const auto perhaps_negative = [&](ValueId positive, int64_t size) {
-    return Argument{choices.percent(30) ? draft.add(Op::Sub, {{positive}, integer(size)}).value_or(positive) : positive};
+    return Argument{choices.percent(30) ? draft.add(Op::Sub, {{positive}, integer(size)}).value_or(positive)
+                                        : positive};
   };
   indices.push_back(perhaps_negative(index, axis.size));
   shape[axis.position] = count;
@@ -187,7 +189,8 @@ void propose_indexing_by_itself(Draft& draft) {
   if (!node) return;
   node->in_place = info_of(op).has_in_place_form && draft.swarm().has(Feature::Writes) && choices.percent(60);
   const Value result = draft.add_statement(*node);
-  if (result && !node->in_place && choices.percent(60)) draft.add_in_place(Op::Copy, {choices.one_of(std::array{args[0], args[2]}), {*result}});
+  if (result && !node->in_place && choices.percent(60))
+    draft.add_in_place(Op::Copy, {choices.one_of(std::array{args[0], args[2]}), {*result}});
   if (all && choices.percent(60)) draft.keep(*all);
 }
 
@@ -210,8 +213,11 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
   if (element_count(type.shape) == 0) return std::nullopt;
   const Axis axis = draw_axis_of(draft, type.shape);
   const bool reduces = draft.swarm().has(Feature::ListedOperators) && choices.percent(40);
-  const Op op = reduces ? Op::ScatterReduce : choices.one_of({Op::Scatter, Op::ScatterAdd, Op::IndexPut, Op::IndexPut, Op::IndexAdd, Op::IndexCopy});
-  const bool adds = reduces || op == Op::ScatterAdd || op == Op::IndexAdd || (op == Op::IndexPut && choices.percent(40));
+  const Op op =
+      reduces ? Op::ScatterReduce
+              : choices.one_of({Op::Scatter, Op::ScatterAdd, Op::IndexPut, Op::IndexPut, Op::IndexAdd, Op::IndexCopy});
+  const bool adds =
+      reduces || op == Op::ScatterAdd || op == Op::IndexAdd || (op == Op::IndexPut && choices.percent(40));
   int64_t count = choices.percent(35) ? axis.size : choices.between(choices.percent(5) ? 0 : 1, 6);
   if (!adds || type.shape.empty()) count = std::min(count, axis.size);
   Value index = draw_indices(draft, count, axis.size, !adds);
@@ -234,7 +240,9 @@ Draft::Value propose_scatter_to(Draft& draft, ValueId value, bool in_place) {
   if (!source && op != Op::Scatter) return std::nullopt;
   args.push_back(source ? Argument{*source} : draw_number(draft, type.dtype));
   if (op == Op::IndexPut) args.push_back({adds});
-  if (reduces) args.insert(args.end(), {{std::string(choices.one_of({"sum", "mean", "prod", "amax", "amin"}))}, {choices.percent(50)}});
+  if (reduces)
+    args.insert(args.end(),
+                {{std::string(choices.one_of({"sum", "mean", "prod", "amax", "amin"}))}, {choices.percent(50)}});
   if (op == Op::IndexAdd && choices.percent(30)) args.push_back(integer(choices.between(0, 3)));
   if (!in_place) return draft.add(op, std::move(args));
   return draft.add_in_place(op, std::move(args)) ? Value(value) : std::nullopt;

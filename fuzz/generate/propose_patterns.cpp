@@ -16,7 +16,8 @@ using enum Op;
 /// Adds the steps of one pattern. Once a step is refused its result is `none`, and so the steps that use it are too.
 class Weaver {
  public:
-  explicit Weaver(Draft& of) : draft(of), choices(of.choices()), chance_of_a_miss_(choices.one_of<int64_t>({0, 15, 25, 40})) {}
+  explicit Weaver(Draft& of)
+      : draft(of), choices(of.choices()), chance_of_a_miss_(choices.one_of<int64_t>({0, 15, 25, 40})) {}
 
   Argument operator()(Op op, ArgumentList args, std::vector<Keyword> keywords = {}) {
     std::optional<Node> node = try_node(op, std::move(args), std::move(keywords));
@@ -30,22 +31,32 @@ class Weaver {
     return result ? Argument{after(miss, *node, *result)} : Argument{};
   }
 
-  Argument operator()(Statement statement) { return (*this)(statement.op, std::move(statement.args), std::move(statement.keywords)); }
+  Argument operator()(Statement statement) {
+    return (*this)(statement.op, std::move(statement.args), std::move(statement.keywords));
+  }
 
   Shape shape_of(const Argument& x) const { return draft.type_of(x.value()).shape; }
-  Argument weight(const Argument& model, const Shape& shape) { return model.is_value() ? new_weight(draft, model.value(), shape) : model; }
+  Argument weight(const Argument& model, const Shape& shape) {
+    return model.is_value() ? new_weight(draft, model.value(), shape) : model;
+  }
 
   /// The operands are in either order.
-  Argument commuted(Op op, const Argument& a, const Argument& b) { return choices.percent(70) ? (*this)(op, {a, b}) : (*this)(op, {b, a}); }
+  Argument commuted(Op op, const Argument& a, const Argument& b) {
+    return choices.percent(70) ? (*this)(op, {a, b}) : (*this)(op, {b, a});
+  }
 
-  Argument perhaps_activated(const Argument& x) { return x.is_value() && choices.percent(40) ? (*this)(draw_activation(draft, x.value())) : x; }
+  Argument perhaps_activated(const Argument& x) {
+    return x.is_value() && choices.percent(40) ? (*this)(draw_activation(draft, x.value())) : x;
+  }
 
   Draft& draft;
   Choices& choices;
 
  private:
   enum class Miss : uint8_t { None, Argument, Permute, Scale, Cast, SecondUser, Write };
-  static constexpr std::array kMisses = {Miss::Argument, Miss::Argument, Miss::Argument, Miss::Argument, Miss::Argument, Miss::Permute, Miss::Scale, Miss::Cast, Miss::SecondUser, Miss::Write};
+  static constexpr std::array kMisses = {Miss::Argument,   Miss::Argument, Miss::Argument, Miss::Argument,
+                                         Miss::Argument,   Miss::Permute,  Miss::Scale,    Miss::Cast,
+                                         Miss::SecondUser, Miss::Write};
 
   /// Two axes of one size trade places, so that the shape does not show it.
   void permute_an_operand(Node& node) {
@@ -54,7 +65,8 @@ class Weaver {
     std::vector<ArgumentList> swaps;
     for (size_t a = 0; a < shape.size(); ++a) {
       for (size_t b = 0; b < a; ++b) {
-        if (shape[a] == shape[b]) swaps.push_back({operand, integer(static_cast<int64_t>(a)), integer(static_cast<int64_t>(b))});
+        if (shape[a] == shape[b])
+          swaps.push_back({operand, integer(static_cast<int64_t>(a)), integer(static_cast<int64_t>(b))});
       }
     }
     if (!swaps.empty()) operand = {draft.add(Transpose, choices.one_of(swaps)).value_or(operand.value())};
@@ -62,11 +74,15 @@ class Weaver {
 
   ValueId after(Miss miss, const Node& node, ValueId result) {
     const DType dtype = draft.type_of(result).dtype;
-    if (miss == Miss::Scale) return draft.add(choices.one_of({Mul, Div}), {{result}, {choices.one_of({0.5, 2.0, -1.0, 1.0})}}).value_or(result);
+    if (miss == Miss::Scale)
+      return draft.add(choices.one_of({Mul, Div}), {{result}, {choices.one_of({0.5, 2.0, -1.0, 1.0})}})
+          .value_or(result);
     if (miss == Miss::Cast && is_float(dtype))
-      return draft.add(To, {{draft.add(To, {{result}, {draw_float_dtype(draft)}}).value_or(result)}, {dtype}}).value_or(result);
+      return draft.add(To, {{draft.add(To, {{result}, {draw_float_dtype(draft)}}).value_or(result)}, {dtype}})
+          .value_or(result);
     if (miss == Miss::SecondUser) draft.keep(result);
-    if (miss == Miss::Write && !node.operands().empty()) propose_write_to(draft, choices.percent(40) ? result : choices.one_of(node.operands()));
+    if (miss == Miss::Write && !node.operands().empty())
+      propose_write_to(draft, choices.percent(40) ? result : choices.one_of(node.operands()));
     return result;
   }
 
@@ -87,7 +103,8 @@ void attention(Weaver& w, Argument query) {
   if (choices.percent(50)) shape[rank - 2] = choices.between(2, 7);
   const Argument key = w.weight(query, shape);
   const Argument value = w.weight(query, shape);
-  const double root = choices.percent(50) ? std::sqrt(static_cast<double>(shape.back())) : choices.one_of({2.0, 3.0, 8.0});
+  const double root =
+      choices.percent(50) ? std::sqrt(static_cast<double>(shape.back())) : choices.one_of({2.0, 3.0, 8.0});
   const int64_t scaling = choices.between(0, 5);
   if (scaling == 0) query = w(Mul, {query, {1 / root}});
 
@@ -130,14 +147,18 @@ void norm(Weaver& w, Argument x) {
   const Argument centred = w.choices.percent(50) ? w(Sub, {x, w(Mean, along_rows)}) : x;
   const Argument squares = w.choices.percent(50) ? w(Pow, {centred, integer(2)}) : w(Mul, {centred, centred});
   const Argument spread = w(Add, {w(Mean, {squares, along_rows[1], {true}}), {1e-5}});
-  const Argument normal = w.choices.percent(50) ? w(Mul, {centred, w(Rsqrt, {spread})}) : w(Div, {centred, w(Sqrt, {spread})});
+  const Argument normal =
+      w.choices.percent(50) ? w(Mul, {centred, w(Rsqrt, {spread})}) : w(Div, {centred, w(Sqrt, {spread})});
   w.commuted(Mul, normal, w.weight(x, row));
 }
 
 void convolution(Weaver& w, Argument x) {
   const Argument input = x;
   using Draw = Statement (*)(Draft&, ValueId);
-  for (const auto& [draw, chance] : {std::pair<Draw, int64_t>{draw_convolution, 85}, {draw_channel_norm, 65}, {draw_activation, 50}, {draw_pool, 40}}) {
+  for (const auto& [draw, chance] : {std::pair<Draw, int64_t>{draw_convolution, 85},
+                                     {draw_channel_norm, 65},
+                                     {draw_activation, 50},
+                                     {draw_pool, 40}}) {
     const Shape shape = w.shape_of(x);
     if (shape.size() < 3 || shape.size() > 5 || element_count(shape) == 0 || !w.choices.percent(chance)) continue;
     if (const Argument next = w(draw(w.draft, x.value())); next.is_value()) x = next;
@@ -148,9 +169,12 @@ void convolution(Weaver& w, Argument x) {
 /// The parts of a tensor are worked on apart, and joined again.
 void split_and_join(Weaver& w, Argument x) {
   const Argument axis = draw_axis(w.draft, w.shape_of(x).size());
-  const int64_t size = w.shape_of(x)[static_cast<size_t>(axis.integer() + std::ssize(w.shape_of(x))) % w.shape_of(x).size()];
+  const int64_t size =
+      w.shape_of(x)[static_cast<size_t>(axis.integer() + std::ssize(w.shape_of(x))) % w.shape_of(x).size()];
   const int64_t before = w.draft.statements();
-  if (!w.draft.add(Split, {x, integer(ceil_div(size, w.choices.between(2, 4))), axis}) || w.draft.statements() == before) return;
+  if (!w.draft.add(Split, {x, integer(ceil_div(size, w.choices.between(2, 4))), axis}) ||
+      w.draft.statements() == before)
+    return;
   const std::vector<ValueId> pieces = w.draft.history().back().results;
   const std::optional<Op> each = w.choices.one_of<std::optional<Op>>({std::nullopt, std::nullopt, Relu, Tanh, Neg});
   ArgumentList parts;

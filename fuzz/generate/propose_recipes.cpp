@@ -274,9 +274,9 @@ constexpr auto kAliasingRecipes = std::to_array<Recipe>({
 
 void propose_recipe(Draft& draft) {
   Choices& choices = draft.choices();
-  const Recipe recipe = draft.swarm().focus != Focus::Aliasing ? choices.one_of(kRecipes) : choices.one_of(kAliasingRecipes);
-  const ValueId x =
-      choices.percent(40) ? draft.pick_input() : draft.pick();
+  const Recipe recipe =
+      draft.swarm().focus != Focus::Aliasing ? choices.one_of(kRecipes) : choices.one_of(kAliasingRecipes);
+  const ValueId x = choices.percent(40) ? draft.pick_input() : draft.pick();
   if (recipe.weave(draft, x)) draft.recipes().insert(recipe.name);
 }
 

@@ -23,7 +23,8 @@ class Replay {
   void bind(ValueId original, ValueId copy) { copies_[original] = copy; }
 
   Value copy_of(ValueId original) {
-    if (const auto found = copies_.find(original); found != copies_.end() && draft_.is_visible(found->second)) return found->second;
+    if (const auto found = copies_.find(original); found != copies_.end() && draft_.is_visible(found->second))
+      return found->second;
     const Value other = stand_in_(original);
     if (other) bind(original, *other);
     return other;
@@ -62,11 +63,12 @@ class Replay {
       return;
     }
     const Block& body = original.blocks[0];
-    add_loop(draft_, std::min(node.args[0].integer(), kMostTrips), node.operands(), [&](ValueId counter, const std::vector<ValueId>& carried) {
-      bind(body.params[0], counter);
-      for (size_t i = 0; i < carried.size(); ++i) bind(body.params[i + 1], carried[i]);
-      return add_block(body, carried);
-    });
+    add_loop(draft_, std::min(node.args[0].integer(), kMostTrips), node.operands(),
+             [&](ValueId counter, const std::vector<ValueId>& carried) {
+               bind(body.params[0], counter);
+               for (size_t i = 0; i < carried.size(); ++i) bind(body.params[i + 1], carried[i]);
+               return add_block(body, carried);
+             });
   }
 
   Draft& draft_;
@@ -86,7 +88,8 @@ std::vector<int64_t*> places_in(std::vector<Node>& run) {
   for (Node& node : run) {
     for (const char* param : {"index", "start", "end", "storage_offset"}) {
       const std::optional<size_t> position = node.info().position_of(param);
-      if (position && node.args[*position].is<int64_t>()) places.push_back(&std::get<int64_t>(node.args[*position].content));
+      if (position && node.args[*position].is<int64_t>())
+        places.push_back(&std::get<int64_t>(node.args[*position].content));
     }
   }
   return places;
@@ -115,7 +118,9 @@ void propose_repeat(Draft& draft) {
   Choices& choices = draft.choices();
   const std::span<const Node> drawn = draw_run(choices, draft.history(), choices.percent(50) ? 1 : 4);
   std::vector run(drawn.begin(), drawn.end());
-  const auto stand_in = [&](ValueId original) { return draft.is_visible(original) ? original : draft.pick_like(draft.type_of(original)); };
+  const auto stand_in = [&](ValueId original) {
+    return draft.is_visible(original) ? original : draft.pick_like(draft.type_of(original));
+  };
   if (draft.swarm().has(Feature::LongPrograms) && choices.percent(40)) {
     // A declaration is true only of the layouts for which it was drawn.
     std::erase_if(run, [](const Node& node) { return node.callee || !node.blocks.empty(); });
@@ -156,16 +161,21 @@ void propose_splice(Draft& draft) {
   const Donors::Donor& donor = donors[choices.index_below(donors.size())];
   const bool is_grafted = choices.percent(50);
   const auto stand_in = [&](ValueId original) {
-    const Value own = is_grafted ? draft.pick([&](ValueId value) { return draft.type_of(value).shape.size() == donor.types[original].shape.size(); }) : std::nullopt;
+    const Value own = is_grafted ? draft.pick([&](ValueId value) {
+      return draft.type_of(value).shape.size() == donor.types[original].shape.size();
+    })
+                                 : std::nullopt;
     return own ? own : draft.add_input(donor.types[original].dtype, donor.types[original].shape);
   };
   const std::span<const Node> all = donor.graph.body.nodes;
-  const std::span<const Node> run = all.size() <= kLongestRun && choices.percent(50) ? all : draw_run(choices, all, kLongestRun);
+  const std::span<const Node> run =
+      all.size() <= kLongestRun && choices.percent(50) ? all : draw_run(choices, all, kLongestRun);
   Replay replay(draft, stand_in, ceil_div(100, std::ssize(run) + 1));
   for (const Node& node : run) {
     // The donor's operators could have the names of ours.
     bool has_call = node.callee != nullptr;
-    for (const Block& block : node.blocks) for_each_node(block, [&](const Node& inner) { has_call = has_call || inner.callee; });
+    for (const Block& block : node.blocks)
+      for_each_node(block, [&](const Node& inner) { has_call = has_call || inner.callee; });
     if (!has_call) replay.add(node);
   }
 }

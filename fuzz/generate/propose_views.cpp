@@ -55,7 +55,10 @@ Draft::Value propose_as_strided_of(Draft& draft, ValueId value) {
     room -= (shape[axis] - 1) * strides[axis];
     dense = std::max(dense, shape[axis] * strides[axis]);
   }
-  return draft.add(Op::AsStrided, {{value}, Argument::list_of(shape), Argument::list_of(strides), keeps_offset ? Argument{} : integer(choices.between(0, room))});
+  return draft.add(Op::AsStrided, {{value},
+                                   Argument::list_of(shape),
+                                   Argument::list_of(strides),
+                                   keeps_offset ? Argument{} : integer(choices.between(0, room))});
 }
 
 Draft::Value propose_dtype_view_of(Draft& draft, ValueId value) {

@@ -19,7 +19,8 @@ Argument draw_source(Draft& draft, ValueId target, int64_t tensor_chance) {
 bool propose_rare_write(Draft& draft, ValueId target) {
   std::vector<const OpInfo*> forms;
   for (const OpInfo& info : all_ops()) {
-    const bool is_offered = info.support == Support::Core || (draft.swarm().has(Feature::ListedOperators) && draft.swarm().allows(info.op));
+    const bool is_offered =
+        info.support == Support::Core || (draft.swarm().has(Feature::ListedOperators) && draft.swarm().allows(info.op));
     if (is_offered && info.has_in_place_form && info.family == Family::Pointwise) forms.push_back(&info);
   }
   const OpInfo& info = *draft.choices().one_of(forms);
@@ -36,7 +37,8 @@ bool propose_rare_write(Draft& draft, ValueId target) {
     const Param& param = info.params[args.size()];
     if (param.default_value && (args.size() > 1 || param.kind != ParamKind::Operand)) break;
     if (param.kind == ParamKind::Tensor) args.push_back({draft.pick_broadcasting_to(type.shape).value_or(target)});
-    if (param.kind != ParamKind::Tensor) args.push_back(draw_source(draft, target, param.kind == ParamKind::Operand ? 50 : 0));
+    if (param.kind != ParamKind::Tensor)
+      args.push_back(draw_source(draft, target, param.kind == ParamKind::Operand ? 50 : 0));
   }
   return draft.add_in_place(info.op, std::move(args));
 }
@@ -56,8 +58,7 @@ bool propose_write_to(Draft& draft, ValueId target) {
 
 void propose_write(Draft& draft) {
   Choices& choices = draft.choices();
-  ValueId target =
-      choices.percent(25) ? draft.pick_input() : draft.pick();
+  ValueId target = choices.percent(25) ? draft.pick_input() : draft.pick();
   if (choices.percent(30)) target = draft.pick_alias_of(target);
   if (choices.percent(50)) target = propose_view_of(draft, target).value_or(target);
   if (draft.swarm().has(Feature::Indexed) && choices.percent(30)) {

@@ -82,7 +82,8 @@ Shape draw_small_shape(Choices& choices) {
   Shape shape(choices.one_of<size_t>({1, 1, 2, 2, 2, 3}));
   for (int64_t& size : shape) size = choices.between(2, shape.size() == 1 ? 12 : 6);
   if (choices.percent(25)) shape.back() = shape.front();
-  if (choices.percent(20)) shape[choices.index_below(shape.size())] = choices.one_of<int64_t>({8, 9, 15, 16, 17, 31, 32, 33, 40, 66});
+  if (choices.percent(20))
+    shape[choices.index_below(shape.size())] = choices.one_of<int64_t>({8, 9, 15, 16, 17, 31, 32, 33, 40, 66});
   return shape;
 }
 
@@ -93,7 +94,8 @@ void reconcile(std::set<Feature>& features) {
     for (Feature other : others) features.erase(other);
   };
   if (features.contains(EdgeTable)) {
-    drop({Gradients, LongPrograms, SharedInputs, Layers, Patterns, Recipes, ControlFlow, CustomOps, Indexed, Moves, Views});
+    drop({Gradients, LongPrograms, SharedInputs, Layers, Patterns, Recipes, ControlFlow, CustomOps, Indexed, Moves,
+          Views});
     features.insert({SpecialValues, MathFunctions, Division, Rounding, Logic});
   }
   if (features.contains(Gradients)) drop({CustomOps, SpecialValues, DtypeViews, LongPrograms});
@@ -105,7 +107,8 @@ void reconcile(std::set<Feature>& features) {
 
 Swarm draw_unrestricted(Choices& choices, Focus focus) {
   const bool is_short = focus != Focus::All;
-  if (focus == Focus::Mixed) focus = choices.one_of({Focus::Aliasing, Focus::Aliasing, Focus::Layers, Focus::Layers, Focus::All});
+  if (focus == Focus::Mixed)
+    focus = choices.one_of({Focus::Aliasing, Focus::Aliasing, Focus::Layers, Focus::Layers, Focus::All});
   Swarm swarm;
   swarm.focus = focus;
   for (const Chance& chance : kFeatureChances) {
@@ -154,8 +157,11 @@ Swarm draw_swarm(Choices& choices, Focus focus, const Capabilities& target, cons
                                           {Feature::StridedInputs, target.takes(Capability::StridedInputs)},
                                           {Feature::SharedInputs, target.takes(Capability::SharedInputs)},
                                           {Feature::SeveralCalls, target.takes(Capability::SeveralCalls)},
-                                          {Feature::ChangingNumbers, takes_numbers}, {Feature::ChangingSizes, takes_numbers}, {Feature::Gradients, target.takes(Op::Grad)}, {Feature::Splices, donors != nullptr},
-{Feature::CustomOps, target.takes(Op::Call)}}) {
+                                          {Feature::ChangingNumbers, takes_numbers},
+                                          {Feature::ChangingSizes, takes_numbers},
+                                          {Feature::Gradients, target.takes(Op::Grad)},
+                                          {Feature::Splices, donors != nullptr},
+                                          {Feature::CustomOps, target.takes(Op::Call)}}) {
     if (!is_taken) swarm.features.erase(feature);
   }
   if (swarm.has(Feature::Gradients) && !is_float(swarm.dtypes[0])) swarm.dtypes[0] = DType::F32;

@@ -26,7 +26,8 @@ Argument made_from(Choices& choices, const Argument& passed, const Param& param,
   const bool is_float = dtype_of_symbol(passed) == DType::F64;
   const Argument whole = is_float ? make_formula(NumberOp::Int, {passed}) : passed;
   if (old.is<int64_t>() && (param.kind == ParamKind::Int || param.kind == ParamKind::Ints))
-    return make_formula(NumberOp::Remainder, {whole, integer(std::abs(old.integer()) + choices.between(1, 2) + (old.integer() == 0 ? 1 : 0))});
+    return make_formula(NumberOp::Remainder, {whole, integer(std::abs(old.integer()) + choices.between(1, 2) +
+                                                             (old.integer() == 0 ? 1 : 0))});
   if (old.is<int64_t>() && choices.percent(40)) return whole;
   return choices.percent(45) ? passed : make_formula(choices.one_of({NumberOp::Add, NumberOp::Mul}), {passed, old});
 }
@@ -42,7 +43,8 @@ std::optional<Size> draw_size_of_an_input(const Program& program, Choices& choic
   const Shape& shape = passed.tensors[input].shape;
   const size_t axis = shape.empty() ? 0 : choices.index_below(shape.size());
   if (shape.empty() || shape[axis] < 2) return std::nullopt;
-  return Size{make_formula(NumberOp::Size, {{program.graph.body.params[input]}, integer(static_cast<int64_t>(axis))}), shape[axis]};
+  return Size{make_formula(NumberOp::Size, {{program.graph.body.params[input]}, integer(static_cast<int64_t>(axis))}),
+              shape[axis]};
 }
 
 }  // namespace
@@ -60,16 +62,19 @@ std::optional<Program> with_passed_number(Program program, Choices& choices) {
   if (sites.empty()) return std::nullopt;
 
   const bool is_float = choices.percent(65);
-  const Argument passed{program.graph.number_params.emplace_back(ScalarParam{0, "k", is_float ? DType::F64 : DType::I64})};
+  const Argument passed{
+      program.graph.number_params.emplace_back(ScalarParam{0, "k", is_float ? DType::F64 : DType::I64})};
   for (int64_t count = choices.between(1, 4); count > 0; --count) {
     const auto [param, argument] = choices.one_of(sites);
     if (!argument->is_symbolic()) *argument = made_from(choices, passed, *param, *argument);
   }
   // Dynamo makes a number dynamic at its second value, so the third is the first that can meet stale code.
-  while (program.calls.size() < 3 || (program.calls.size() == 3 && choices.percent(30))) program.calls.push_back(with_other_seeds(program.calls.back()));
+  while (program.calls.size() < 3 || (program.calls.size() == 3 && choices.percent(30)))
+    program.calls.push_back(with_other_seeds(program.calls.back()));
   int64_t whole = choices.between(0, 1);
   for (Function& call : program.calls) {
-    call.number_results = {is_float ? Argument{static_cast<double>(whole) + choices.one_of({0.25, 0.5, 1.0})} : integer(whole + 1)};
+    call.number_results = {is_float ? Argument{static_cast<double>(whole) + choices.one_of({0.25, 0.5, 1.0})}
+                                    : integer(whole + 1)};
     whole += choices.one_of({1, 1, 1, 2});
   }
   return if_valid(std::move(program));

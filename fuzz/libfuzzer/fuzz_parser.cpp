@@ -53,7 +53,8 @@ void add_work(const Function& source, const Passed& passed, double& work) {
 bool is_small(const Program& program) {
   double work = 0;
   for (const Function& call : program.calls) add_work(call, {}, work);
-  for (size_t call = 0; call < reference::call_count(program); ++call) add_work(program.graph, passed_by(program, call), work);
+  for (size_t call = 0; call < reference::call_count(program); ++call)
+    add_work(program.graph, passed_by(program, call), work);
   return work <= kMostWork;
 }
 

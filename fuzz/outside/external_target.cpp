@@ -41,7 +41,8 @@ class Judge {
     }
     for (Trial* trial : ran) {
       // A script runs one case, and so would pass.
-      if (!trial->outcome.alarms.empty() && !trial->needs_company() && trial->given().setup.screened != Screened::Only) add_script(*trial);
+      if (!trial->outcome.alarms.empty() && !trial->needs_company() && trial->given().setup.screened != Screened::Only)
+        add_script(*trial);
     }
   }
 
@@ -55,8 +56,8 @@ class Judge {
     const size_t last = stages_.size() - 1;
     const Screened screened = trials[0]->given().setup.screened;
     const bool is_the_target = screen.stage.name == stages_[last].name || screened == Screened::Only;
-    const bool runs_all = screened == Screened::Never ||
-                          std::hash<std::string>()(trials[0]->message().json) % screen.real_every == 0;
+    const bool runs_all =
+        screened == Screened::Never || std::hash<std::string>()(trials[0]->message().json) % screen.real_every == 0;
     const std::vector<Screening> screenings = screen_all(connection_, screen.stage, trials, solver_);
     std::vector<Trial*> unsuspected;
     for (size_t i = 0; i < trials.size(); ++i) {

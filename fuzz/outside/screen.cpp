@@ -119,8 +119,9 @@ void add_proof(Connection& connection, const protocol::Stage& stage, const Scree
   if (outcome.proof != Verdict::Fail || !screening.witness) return;
 
   const protocol::Handshake& handshake = connection.handshake();
-  const bool may_need_size =
-      screening.witness->hazard == checker::Hazard::Race && stage.name != handshake.stages.back().name && trial.given().setup.screened != Screened::Only;
+  const bool may_need_size = screening.witness->hazard == checker::Hazard::Race &&
+                             stage.name != handshake.stages.back().name &&
+                             trial.given().setup.screened != Screened::Only;
   std::string message = describe_with_pass(*screening.witness);
   if (!is_seen) {
     message += "; " + (may_need_size ? try_larger_sizes(connection, trial, solver)

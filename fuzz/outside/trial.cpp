@@ -20,7 +20,8 @@ Trial::Trial(const Submission& given, size_t place, checker::Solver& solver)
       message_(protocol::case_of(given.program, given.setup.spelling, given.setup.target.options)),
       expected_(reference::expectations_of(given.program, given.expected)) {
   for (const auto* side : {&given.setup.batch.before, &given.setup.batch.after}) {
-    for (const auto& [text, spelling] : *side) companions_.push_back(protocol::case_of(read_program(text), spelling, given.setup.target.options));
+    for (const auto& [text, spelling] : *side)
+      companions_.push_back(protocol::case_of(read_program(text), spelling, given.setup.target.options));
   }
 }
 

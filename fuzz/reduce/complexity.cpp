@@ -45,7 +45,8 @@ int64_t detail_of_statement(const Node& node) {
 /// Returns the weight of its statements.
 int64_t add_function(const Function& function, Complexity& total) {
   int64_t statements = 0;
-  total.plumbing += std::ssize(function.body.params) + std::ssize(function.body.results) + std::ssize(function.number_params);
+  total.plumbing +=
+      std::ssize(function.body.params) + std::ssize(function.body.results) + std::ssize(function.number_params);
   for_each_node(function.body, [&](const Node& node) {
     statements += node.blocks.empty() ? 1 : 2;
     total.plumbing += std::ssize(node.operands());

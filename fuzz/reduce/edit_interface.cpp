@@ -4,8 +4,8 @@
 #include <set>
 
 #include "compiler/ir/custom_op.h"
-#include "fuzz/reduce/edits.h"
 #include "compiler/types/verifier.h"
+#include "fuzz/reduce/edits.h"
 
 namespace fuseproof::fuzz {
 namespace {

@@ -14,7 +14,8 @@ using Values = std::set<ValueId>;
 
 bool has_effects(const Node& node) {
   const auto has_any = [](const Block& block) { return std::ranges::any_of(block.nodes, has_effects); };
-  return !node.destinations().empty() || node.callee || node.op == Op::Print || std::ranges::any_of(node.blocks, has_any);
+  return !node.destinations().empty() || node.callee || node.op == Op::Print ||
+         std::ranges::any_of(node.blocks, has_any);
 }
 
 /// Removes the statements that read a value that is gone, and so on down the block.

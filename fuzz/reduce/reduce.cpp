@@ -20,10 +20,10 @@ constexpr std::string_view kWith = ", with ";
 
 /// The edits that remove much for few checks come first. Sizes come early because they decide what a check costs.
 constexpr auto kEdits = std::to_array<Edit>({
-    keep_one_call,    declare_inputs,    keep_one_output,   remove_unused,    remove_many,   shrink_size,
-    drop_call,        drop_output,       inline_call,       remove_statement, flatten_block, bypass_statement,
-    feed_from_caller, drop_yield,        trim_custom_op,    drop_parameter,   detach_input,  drop_axis,
-    fix_number, shorten_lists, drop_out, simplify_dtype,   simplify_operator, simplify_argument, make_constant,    simplify_data,
+    keep_one_call,  declare_inputs,    keep_one_output,   remove_unused, remove_many,      shrink_size,      drop_call,
+    drop_output,    inline_call,       remove_statement,  flatten_block, bypass_statement, feed_from_caller, drop_yield,
+    trim_custom_op, drop_parameter,    detach_input,      drop_axis,     fix_number,       shorten_lists,    drop_out,
+    simplify_dtype, simplify_operator, simplify_argument, make_constant, simplify_data,
 });
 
 /// Each is the setup with one option back at its default. The target, the stages and the fault say what is being

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "compiler/ir/custom_op.h"
+#include "compiler/types/verifier.h"
 #include "fuzz/reduce/candidate.h"
 #include "fuzz/reduce/complexity.h"
 #include "oracle/reference/interpreter.h"
-#include "compiler/types/verifier.h"
 
 namespace fuseproof::fuzz {
 namespace {

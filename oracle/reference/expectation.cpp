@@ -1,6 +1,7 @@
 #include "oracle/reference/expectation.h"
 
 #include "oracle/reference/expansion.h"
+#include "oracle/reference/scaled_rows.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -39,12 +40,12 @@ const Expectation::Run& Expectation::sampled(const Profile& profile, int samples
   arguments.samples = samples;
   // Losses are tracked in this run, because many cases that need noisy runs stay undecided, and would otherwise have to
   // run again to say where precision was lost.
-  LossTracker losses;
-  const Function graph = primitive_form(program_.graph, arguments.signature().passed(), derived::Reader::Reference);
-  Call result =
-      run(graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
-        losses.see(graph, node, tensors, memory);
-      });
+  LossTracker losses(program_.graph);
+  Function graph = primitive_form(program_.graph, arguments.signature().passed(), derived::Reader::Reference);
+  if (std::optional<Function> relaxed = with_slack_for_scaled_rows(graph, profile)) graph = std::move(*relaxed);
+  Call result = run(graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
+    losses.see(graph, node, tensors, memory);
+  });
   borrow_large_inputs(result, strict_);
   return runs_.emplace(key, Run{std::move(result), std::move(losses)}).first->second;
 }

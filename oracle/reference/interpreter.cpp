@@ -11,6 +11,7 @@
 #include "oracle/reference/operators.h"
 #include "oracle/reference/overlap.h"
 #include "oracle/reference/sampling.h"
+#include "oracle/reference/scaled_rows.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -150,7 +151,8 @@ class Interpreter {
   }
 
   bool can_list(const Tensor& a, const Tensor& b) const {
-    return mode_ == Mode::Values || std::max(element_count(a.type.shape), element_count(b.type.shape)) <= kMaxListedElements;
+    return mode_ == Mode::Values ||
+           std::max(element_count(a.type.shape), element_count(b.type.shape)) <= kMaxListedElements;
   }
 
   std::vector<Tensor> require_apart(const Node& node) const {
@@ -216,6 +218,8 @@ Call interpreted(const Function& function, Call call, Mode mode, const Observer&
     const Function primitive = primitive_form(function, call.signature().passed(), derived::Reader::Reference);
     return interpreted(primitive, std::move(call), mode, observer, steering);
   }
+  if (const std::optional<Function> relaxed = with_slack_for_scaled_rows(function, call.profile))
+    return interpreted(*relaxed, std::move(call), mode, observer, steering);
   const auto sampling = call.samples > 0 ? std::make_unique<Sampling>(function, call) : nullptr;
   call.outputs = Interpreter(function, call, mode, sampling.get(), steering).run(call.inputs, observer);
   for (const Storage& storage : call.storages) {

@@ -103,7 +103,8 @@ Operator entry_of(Op op) {
     case Op::Atan: return function<MathFunction::Atan>();
     case Op::Sinh: return function<MathFunction::Sinh>();
     case Op::Cosh:
-      return {promoted_to_float, Arithmetical{nullptr, [](P p) { return p.math.apply(MathFunction::Cosh, Arithmetic::abs(p.a)); }}};
+      return {promoted_to_float,
+              Arithmetical{nullptr, [](P p) { return p.math.apply(MathFunction::Cosh, Arithmetic::abs(p.a)); }}};
     case Op::Sigmoid:
       return {promoted_to_float, Arithmetical{nullptr, [](P p) { return over_one_plus_exp(p, p.math.constant(1)); }}};
     case Op::Silu: return {promoted, Arithmetical{nullptr, silu}};

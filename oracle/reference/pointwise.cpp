@@ -80,11 +80,13 @@ Element leaky_relu(const Point& p) {
 
 Element with_slack(const Point& p) {
   Element x = p.a;
+  if (!is_float(p.dtype)) return x;
   if (!std::isfinite(x.low) || !std::isfinite(x.high)) return x.undecided_if(p.node.arg("only_if_finite").as<bool>());
   const double magnitude = std::max(std::abs(p.b.low), std::abs(p.b.high));
   const auto of_roundings = [&](std::string_view param, DType dtype) {
     const FloatFormat format = format_of(dtype);
-    return p.node.arg(param).real() * std::ldexp(std::max(magnitude, std::ldexp(1.0, format.min_exponent)), 1 - format.precision);
+    return p.node.arg(param).real() *
+           std::ldexp(std::max(magnitude, std::ldexp(1.0, format.min_exponent)), 1 - format.precision);
   };
   double slack = of_roundings("roundings", working_dtype(p.dtype));
   if (is_half(p.dtype)) slack += of_roundings("narrow_roundings", p.dtype);

@@ -54,7 +54,6 @@ Element leaky_relu(const Point& p);
 /// This is `within`, which compiler/derived/builder.h describes.
 Element with_slack(const Point& p);
 
-
 /// The activations are bounded through their usual decompositions. This one is `numerator / (1 + exp(-a))`.
 Element over_one_plus_exp(const Point& p, const Element& numerator);
 Element silu(const Point& p);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/custom_op.h"
 #include "oracle/reference/bounds.h"
 
 namespace fuseproof::reference {
@@ -63,13 +64,24 @@ Precision precision_of(const std::vector<Element>& bounds, DType narrowest_float
   return precision;
 }
 
+void LossTracker::name_statements_of(const Function& source) {
+  for_each_node(source.body, [&](const Node& node) {
+    if (node.callee) name_statements_of(node.callee->body);
+    if (is_derived(node.op)) derived_names_.emplace(std::pair(node.loc.line, node.loc.column), node.name());
+  });
+}
+
 void LossTracker::see(const Function& graph, const Node& node, const Tensors& tensors, const Call& memory) {
   if (&node == &graph.body.nodes.back()) {
     for (ValueId output : graph.body.results) output_storages_.push_back(tensors[output].storage);
   }
   if (!node.blocks.empty()) return;
   const Loss inherited = worst_of(node.operands(), tensors);
-  const auto own = [&] { return Loss{.statement = fmt::format("the {} on line {}", node.name(), node.loc.line)}; };
+  const auto own = [&] {
+    const auto derived = derived_names_.find({node.loc.line, node.loc.column});
+    const std::string name = derived == derived_names_.end() ? std::string(node.name()) : derived->second;
+    return Loss{.statement = fmt::format("the {} on line {}", name, node.loc.line)};
+  };
   while (printed_.size() < memory.printed.size()) printed_.push_back(inherited.share > 0 ? inherited : own());
 
   std::vector<ValueId> changed = node.results;

@@ -36,6 +36,9 @@ struct Result {
 /// Watches a run, and follows undecided elements from storage to storage.
 class LossTracker {
  public:
+  /// The run is of the primitive form of `source`, whose statements are the ones to name.
+  explicit LossTracker(const Function& source) { name_statements_of(source); }
+
   void see(const Function& graph, const Node& node, const Tensors& tensors, const Call& memory);
 
   /// The statement from which the result's undecided elements stem: "the floor on line 3".
@@ -48,9 +51,11 @@ class LossTracker {
     bool has_unbounded = false;
   };
 
+  void name_statements_of(const Function& source);
   Loss loss_of(size_t storage) const;
   Loss worst_of(const std::vector<ValueId>& values, const Tensors& tensors) const;
 
+  std::map<std::pair<int, int>, std::string> derived_names_;  ///< A key is a line and a column.
   std::map<size_t, Loss> storages_;
   std::vector<Loss> printed_;
   std::vector<size_t> output_storages_;

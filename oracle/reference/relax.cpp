@@ -158,6 +158,14 @@ Element with_unrounded_exponent(DType dtype, const Element& base, double exponen
   return result;
 }
 
+/// Inductor multiplies a Python number by `alpha` in Python, before either is rounded.
+Element with_folded_alpha(const Node& node, DType dtype, const Element& self, const Element& strict) {
+  if ((node.op != Op::Add && node.op != Op::Sub) || node.args[1].is_value()) return strict;
+  const Arithmetic math(dtype);
+  const Element term = math.constant(node.args[1].real() * node.arg("alpha").real());
+  return or_else(strict, dtype, node.op == Op::Add ? math.add(self, term) : math.sub(self, term));
+}
+
 /// Inductor's vector code takes `erf` from a polynomial, and `remainder` as `a - floor_divide(a, b) * b`.
 Element with_vector_form(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
   if (node.op == Op::Erf && dtype == DType::F32) return widened(strict, dtype, 8 * epsilon_of(dtype));
@@ -227,6 +235,7 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
   if (profile.allows(RoundedQuotients) && is_floored_division(node))
     result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
   if (node.op == Op::Div || node.op == Op::Reciprocal) result = with_gpu_division(profile, node, dtype, x, result);
+  if (profile.allows(DroppedCasts)) result = with_folded_alpha(node, dtype, x[0], result);
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
   if (profile.allows(VectorForms)) result = with_vector_form(node, dtype, x, result);

@@ -9,18 +9,19 @@ namespace {
 /// A long double holds every integer and every float, and has room for NaN above infinity.
 using Key = std::pair<bool, long double>;
 
-Key key_of(const Element& x, double Element::*end, DType dtype) {
+Key key_of(const Element& x, double Element::* end, DType dtype) {
   if (!is_float(dtype)) return {false, x.integer};
   return std::isnan(x.*end) ? Key{true, 0} : Key{false, x.*end};
 }
 
-std::vector<size_t> order_by(const RowPoint& p, double Element::*end) {
+std::vector<size_t> order_by(const RowPoint& p, double Element::* end) {
   const Row& row = p.operands.row;
   std::vector<size_t> order(row.size());
   std::iota(order.begin(), order.end(), 0);
   const bool descends = p.node.arg("descending").as<bool>();
   std::ranges::sort(order, [&](size_t a, size_t b) {
-    return std::pair(key_of(row[descends ? b : a], end, p.dtype), a) < std::pair(key_of(row[descends ? a : b], end, p.dtype), b);
+    return std::pair(key_of(row[descends ? b : a], end, p.dtype), a) <
+           std::pair(key_of(row[descends ? a : b], end, p.dtype), b);
   });
   return order;
 }

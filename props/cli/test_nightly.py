@@ -1,5 +1,6 @@
 """The nightly job does not pass when it has checked nothing."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,3 +107,16 @@ def test_only_a_few_cases_of_a_campaign_may_be_unknown(unknown, status, summary)
 def test_a_corpus_whose_cases_were_all_skipped_is_inconclusive():
     falsify_a_count("skipped", 1000)
     assert statuses(night("--only corpus", status=3)) == {"corpus": "inconclusive"}
+
+
+def test_the_campaign_on_inductor_keeps_its_newest_kernels():
+    script("checkout/ci/install-torch", "#!/bin/sh\necho python3\n")
+    # The campaign is one on `sim` that also leaves a kernel in the cache.
+    replace_the_binary('echo "$*" >asked; touch "$TORCHINDUCTOR_CACHE_DIR/built.so"; "$REAL" fuzz --cases 20 --json')
+    for age, name in enumerate(["recent.so", "old.so"], start=1):
+        write(f"kept/inductor/ab/{name}", "")
+        os.truncate(f"kept/inductor/ab/{name}", 600 << 20)
+        os.utime(f"kept/inductor/ab/{name}", (1000 - age, 1000 - age))
+    assert statuses(night("--only inductor --corpus kept")) == {"inductor": "passed"}
+    assert "--target torch " in Path("night/asked").read_text()
+    assert {file.name for file in Path("kept").rglob("*.so")} == {"built.so", "recent.so"}

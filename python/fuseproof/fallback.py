@@ -9,7 +9,11 @@ import torch
 
 DIVERSIONS = ("TORCHDYNAMO_DEBUG_FUNCTION", "TORCH_COMPILE_OVERRIDE_BACKENDS", "TORCH_BISECT_BACKEND")
 
-HARMLESS_CUTS = ("Data-dependent branching", "Call to `torch._dynamo.graph_break()`", "Skip calling `torch.compiler.disable()`d function")
+HARMLESS_CUTS = (
+    "Data-dependent branching",
+    "Call to `torch._dynamo.graph_break()`",
+    "Skip calling `torch.compiler.disable()`d function",
+)
 
 
 def start_afresh() -> None:

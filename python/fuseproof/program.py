@@ -120,6 +120,7 @@ class Statement:
         return self.op.endswith("_")
 
     def destinations(self) -> list[Value]:
+        written: Any
         if self.op == "batch_norm":
             written = [self.args["running_mean"], self.args["running_var"]] if self.args["training"] else []
         else:
@@ -147,7 +148,7 @@ class Case:
         return any(statement.op == op for statement in self.graph.walk(into_operators=True))
 
 
-def read_argument(json: object, scope: dict[str, Value]) -> Any:
+def read_argument(json: object, scope: dict[str, Value]) -> Any:  # noqa: ANN401
     match json:
         case list(items):
             return [read_argument(item, scope) for item in items]

@@ -116,14 +116,20 @@ class Loaded:
     def can_join_a_batch(self) -> bool:
         """A branch or a backward pass would cut the others' graph, and shared inputs are often refused."""
         call = self.case.calls[0]
-        return len(self.case.calls) == 1 and len(call.storages) == len(call.inputs) and not any(map(self.case.has, ("if", "while", "grad")))
+        return (
+            len(self.case.calls) == 1
+            and len(call.storages) == len(call.inputs)
+            and not any(map(self.case.has, ("if", "while", "grad")))
+        )
 
 
 def load_case(case: Case, target: Target) -> Loaded:
     module, device = Module(case, target, marks_lines=True), target.device
     makers = []
     for call in case.calls:
-        source = call_source("make", case, call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})")
+        source = call_source(
+            "make", case, call, module.param_names, device, lambda i, shape: f"unpack(DATA[{i}], {shape})"
+        )
         names: dict[str, Any] = {
             "torch": torch,
             "DATA": call.storages,
@@ -277,7 +283,8 @@ def configure_compiler(target: Target) -> None:
         # A text may name a program to run, and a case must not choose one.
         if key not in settings or (isinstance(value, str) and not key.endswith(("_backend", "_backends", "_mode"))):
             raise UsageError(f"Inductor has no setting {key} that takes {value!r} here")
-    # No graph comes twice, except within a case. The cache of built kernels stays on, and is hit often while a case is reduced.
+    # No graph comes twice, except within a case. The cache of built kernels stays on, and is hit often while a case
+    # is reduced.
     torch._inductor.config.fx_graph_cache = False
     torch._functorch.config.enable_autograd_cache = False
     torch._inductor.config.compile_threads = 1

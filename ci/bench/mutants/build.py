@@ -28,7 +28,9 @@ def compile_one(command: str, file: str, mutants: list[Mutant]) -> Path:
 def build(mutants: list[Mutant]) -> None:
     """The programs end up in FOLDER."""
     subprocess.run([ROOT / "ci/build", *PROGRAMS], check=True, stdout=subprocess.DEVNULL)
-    commands = {entry["file"]: entry["command"] for entry in json.loads((RELEASE / "compile_commands.json").read_text())}
+    commands = {
+        entry["file"]: entry["command"] for entry in json.loads((RELEASE / "compile_commands.json").read_text())
+    }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         files = sorted({mutant.file for mutant in mutants})
         objects = list(pool.map(lambda file: compile_one(commands[str(ROOT / file)], file, mutants), files))

@@ -43,7 +43,11 @@ class Tester {
   static Numbers infected_by(const fuzz::Case& drawn, const Options& options) {
     infected.reset();
     CompiledFunction function(drawn.program.graph, options);
-    for (const reference::Call& call : drawn.expected) function.for_call(call.signature());
+    try {
+      for (const reference::Call& call : drawn.expected) function.for_call(call.signature());
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+    }
     Numbers all;
     for (size_t mutant = 0; mutant < infected.size(); ++mutant) {
       if (infected[mutant]) all.push_back(mutant);

@@ -10,11 +10,14 @@ from pathlib import Path
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-# The oracle shares ir, derived and plan, and the reports and the planted faults decide no result. The two files need a GPU.
+# The oracle shares ir, derived and plan, and the reports and the planted faults decide no result. The two files
+# need a GPU.
 FOLDERS = (".", "types", "alias", "passes", "fusion", "kernel", "memory", "tiers", "cuda", "runtime")
 LEFT_OUT = ("cuda_driver.cpp", "nvrtc.cpp")
 # Messages, and the checks that only refuse a program, are no part of a result either.
-SAYS_NOTHING = re.compile(r"\W*(return )?(bad_input|internal_error|unsupported|execution_error|[\w.>-]*\.(made|refused))\(")
+SAYS_NOTHING = re.compile(
+    r"\W*(return )?(bad_input|internal_error|unsupported|execution_error|[\w.>-]*\.(made|refused))\("
+)
 
 BOUNDS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "%", "%": "/", "==": "!=", "!=": "=="}
@@ -24,7 +27,9 @@ def both_ways(*pairs: tuple[str, str]) -> dict[str, str]:
     return {a: b for pair in pairs for a, b in (pair, pair[::-1])}
 
 
-FUNCTIONS = both_ways(("std::min", "std::max"), ("std::ranges::any_of", "std::ranges::all_of"), ("ceil_div", "floor_div"))
+FUNCTIONS = both_ways(
+    ("std::min", "std::max"), ("std::ranges::any_of", "std::ranges::all_of"), ("ceil_div", "floor_div")
+)
 ENUMERATORS = both_ways(("Lt", "Le"), ("Min", "Max"), ("Add", "Sub"), ("And", "Or"), ("Eq", "Ne"), ("Floor", "Ceil"))
 FIELDS = both_ways(
     *(("shape", "strides"), ("reads", "writes"), ("first", "second"), ("front()", "back()"), ("params", "results")),
@@ -76,7 +81,12 @@ def either(real: str, other: str) -> str:
 
 def forced(node: Node, to: bool) -> Change:
     word = str(to).lower()
-    return node, "condition dropped", f"{word} for {text_of(node)}", f"{SWITCHES}::forced(@, bool({text_of(node)}), {word})"
+    return (
+        node,
+        "condition dropped",
+        f"{word} for {text_of(node)}",
+        f"{SWITCHES}::forced(@, bool({text_of(node)}), {word})",
+    )
 
 
 def of_binary(node: Node) -> Iterator[Change]:
@@ -96,7 +106,12 @@ def of_field(node: Node) -> Iterator[Change]:
         node, field = node.parent, text_of(node.parent).rpartition(".")[2]
     # A part of a temporary would not outlive the call that chooses it.
     if field in FIELDS and "(" not in owner and text_of(node) == f"{owner}.{field}":
-        yield node, "field swapped", f"{FIELDS[field]} in {text_of(node)}", swapped((f"a_.{field}", f"a_.{FIELDS[field]}"), [owner])
+        yield (
+            node,
+            "field swapped",
+            f"{FIELDS[field]} in {text_of(node)}",
+            swapped((f"a_.{field}", f"a_.{FIELDS[field]}"), [owner]),
+        )
 
 
 def changes_at(node: Node) -> Iterator[Change]:
@@ -106,7 +121,12 @@ def changes_at(node: Node) -> Iterator[Change]:
     elif node.type == "field_expression":
         yield from of_field(node)
     elif node.type == "call_expression" and (name := text_of(node.child_by_field_name("function"))) in FUNCTIONS:
-        yield node, "operator swapped", f"{FUNCTIONS[name]} in {text}", either(text, text.replace(name, FUNCTIONS[name], 1))
+        yield (
+            node,
+            "operator swapped",
+            f"{FUNCTIONS[name]} in {text}",
+            either(text, text.replace(name, FUNCTIONS[name], 1)),
+        )
     elif node.type in ("identifier", "qualified_identifier") and parent == "argument_list":
         if (name := text.rpartition(":")[2]) in ENUMERATORS:
             other = text.removesuffix(name) + ENUMERATORS[name]
@@ -130,7 +150,9 @@ def walk(node: Node, is_in_code: bool = False) -> Iterator[Node]:
         or "planted(" in text_of(node.child_by_field_name("condition"))
     ):
         return
-    if node.type in ("template_argument_list", "requires_expression", "ERROR") or (is_in_code and SAYS_NOTHING.match(text)):
+    if node.type in ("template_argument_list", "requires_expression", "ERROR") or (
+        is_in_code and SAYS_NOTHING.match(text)
+    ):
         return
     if is_in_code and "planted(" not in text:
         yield node

@@ -77,9 +77,7 @@ Place place_of(const Node& node) {
 class Search {
  public:
   explicit Search(const Translation& translation)
-      : translation_(translation),
-        source_(flat_form(translation.source)),
-        compiled_(flat_form(translation.compiled)) {
+      : translation_(translation), source_(flat_form(translation.source)), compiled_(flat_form(translation.compiled)) {
     if (translation.origin != Origin::Builtin) return;
     for_each_node(source_.body, [&](const Node& node) {
       if (node.op == Op::If) branches_.try_emplace(place_of(node), branches_.size());
@@ -103,7 +101,8 @@ class Search {
 
  private:
   Function flat_form(const Function& graph) const {
-    return reference::with_calls_entered(reference::primitive_form(graph, translation_.signature.passed(), derived::Reader::Reference));
+    return reference::with_calls_entered(
+        reference::primitive_form(graph, translation_.signature.passed(), derived::Reader::Reference));
   }
 
   Call zeros() const {

@@ -24,7 +24,8 @@ namespace fuseproof::checker {
 namespace {
 
 Function flat_form(const Function& graph, const Translation& translation) {
-  return reference::with_calls_entered(reference::primitive_form(graph, translation.signature.passed(), derived::Reader::Compiler));
+  return reference::with_calls_entered(
+      reference::primitive_form(graph, translation.signature.passed(), derived::Reader::Compiler));
 }
 
 using reference::Tensor;

@@ -87,7 +87,10 @@ class Module:
     def fits_torch_library(self, operator: Operator) -> bool:
         """Its results must be fresh and distinct. It must also be traceable, since its body is its own fake."""
         body = operator.body
-        if any(statement.op in ("print", "if", "while", "as_strided", "view") for statement in body.walk(into_operators=True)):
+        if any(
+            statement.op in ("print", "if", "while", "as_strided", "view")
+            for statement in body.walk(into_operators=True)
+        ):
             return False
         bases = [self.sharing.bases_of(result) for result in body.results]
         shared = [value for value, count in Counter(value for each in bases for value in each).items() if count > 1]

@@ -3,7 +3,20 @@ import keyword
 import re
 
 # What the emitted code and the script around it use.
-RESERVED = {*keyword.kwlist, *dir(builtins), "torch", "F", "f", "printed", "trip", "unpack", "DATA", "while_loop", "body", "grad"}
+RESERVED = {
+    *keyword.kwlist,
+    *dir(builtins),
+    "torch",
+    "F",
+    "f",
+    "printed",
+    "trip",
+    "unpack",
+    "DATA",
+    "while_loop",
+    "body",
+    "grad",
+}
 
 
 class Names:

@@ -20,7 +20,9 @@ def returns_its_operand(statement: Statement) -> bool:
     if statement.op == "to":
         dtype = statement.args["dtype"].name
         return not statement.args["copy"] and any(type_.dtype == dtype for type_ in statement.args["self"].types)
-    return statement.is_in_place or "out" in statement.args or statement.op in VIEWS or statement.op in VIEWS_IF_POSSIBLE
+    return (
+        statement.is_in_place or "out" in statement.args or statement.op in VIEWS or statement.op in VIEWS_IF_POSSIBLE
+    )
 
 
 def is_row_major(type_: Type) -> bool:
@@ -74,11 +76,15 @@ class Sharing:
         body = loop.blocks[0]
         if any(s.destinations() or s.blocks or s.operator or s.op == "print" for s in body.statements):
             return False
-        fresh = {v for s in self._graph.walk() if not s.blocks and not s.operator for v in s.results if not self._bases[v]}
+        fresh = {
+            v for s in self._graph.walk() if not s.blocks and not s.operator for v in s.results if not self._bases[v]
+        }
         made_inside = {value for statement in body.statements for value in statement.results}
         yielded = body.results[1:]
         # Nor may two tensors that the loop uses share a storage.
-        outside = {value for statement in body.statements for value in statement.operands()} - made_inside - {*body.params}
+        outside = (
+            {value for statement in body.statements for value in statement.operands()} - made_inside - {*body.params}
+        )
         bases = [base for value in outside for base in self.bases_of(value)]
         return (
             len(set(bases)) == len(bases)

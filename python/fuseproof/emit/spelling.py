@@ -142,7 +142,11 @@ class Speller:
             if name in statement.defaults or name in IGNORED:
                 by_keyword = True
                 # These forms exist only with a `dim`.
-                if name == "dim" and statement.op in ("sum", "mean", "var", "any", "all") and (statement.args["keepdim"] or "out" in statement.args):
+                if (
+                    name == "dim"
+                    and statement.op in ("sum", "mean", "var", "any", "all")
+                    and (statement.args["keepdim"] or "out" in statement.args)
+                ):
                     words.append("dim=None")
                 continue
             # The language takes one integer for any list, and PyTorch only for `dim`.
@@ -187,13 +191,23 @@ class Speller:
         if op == "std" and statement.args["correction"] is not None:
             statement = replace(statement, defaults=statement.defaults | {"unbiased"})
         if base == "scatter_reduce":
-            statement = replace(statement, args=statement.args | {"index": Source(f"{self.text(statement.args['index'])}.long()")})
+            statement = replace(
+                statement, args=statement.args | {"index": Source(f"{self.text(statement.args['index'])}.long()")}
+            )
         if op == "scaled_dot_product_attention" and self._has_workarounds:
             statement = self._with_explicit_causal_mask(statement)
         words = []
         for name, arg in statement.args.items():
             kind = OPERATORS[base].params.get(name)
-            text = self.text([arg] if kind == "ints" and name != "dim" and isinstance(arg, int | Number | Formula) and "pool" not in op and "conv" not in op else arg)
+            text = self.text(
+                [arg]
+                if kind == "ints"
+                and name != "dim"
+                and isinstance(arg, int | Number | Formula)
+                and "pool" not in op
+                and "conv" not in op
+                else arg
+            )
             is_required = name != "out" and name not in OPERATORS[base].optional
             if is_required or (name not in statement.defaults and name not in IGNORED) or (op, name) == ("std", "dim"):
                 words.append(text if is_required else f"{name}={text}")
@@ -214,7 +228,9 @@ class Speller:
             return attention
         sizes = ", ".join(f"{self.text(args[key])}.size(-2)" for key in ("query", "key"))
         mask = Source(f"torch.ones({sizes}, dtype=torch.bool{device_text(self._device)}).tril()")
-        return replace(attention, args=args | {"attn_mask": mask}, defaults=attention.defaults - {"attn_mask"} | {"is_causal"})
+        return replace(
+            attention, args=args | {"attn_mask": mask}, defaults=attention.defaults - {"attn_mask"} | {"is_causal"}
+        )
 
     def _special_forms(self, statement: Statement) -> list[str]:
         """For the statements that PyTorch does not take as the language writes them."""

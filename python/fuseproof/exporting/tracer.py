@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from fuseproof import UnsupportedError
-from fuseproof.exporting import blame, lowering, operators, rules
+from fuseproof.exporting import blame, layers, lowering, operators, rules
 from fuseproof.exporting.memory import is_plain
 from fuseproof.exporting.objects import tensors_in
 from fuseproof.exporting.values import Values
@@ -149,7 +149,7 @@ class Tracer(TorchDispatchMode):
                 (values.bind_view if is_view else values.bind_fresh)(tensor, name)
             return result
         values.written.add(storage_id(args[0]))
-        if functional in operators.REWRITTEN or functional in operators.LAYERS or op in NO_IN_PLACE_FORM:
+        if functional in operators.REWRITTEN or functional in layers.LAYERS or op in NO_IN_PLACE_FORM:
             self.writer.add_all(0, "copy_", names["self"], operators.translate(functional, operation)[0])
         else:
             operators.translate(op, operation)

@@ -52,7 +52,7 @@ def whole(op: str, *params: str) -> Callable[..., Name | None]:
         if any(x.dtype not in (result.dtype, torch.bool) or not x.numel() for x in tensors_in(named)):
             return None
         given = {key: values.of(arg) if isinstance(arg, torch.Tensor) else arg for key, arg in named.items()}
-        return values.writer.add(op, **{key: arg for key, arg in given.items() if arg is not None})
+        return values.writer.add(op, wish="", **{key: arg for key, arg in given.items() if arg is not None})
 
     return say
 
