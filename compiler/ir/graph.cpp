@@ -148,7 +148,7 @@ std::vector<ValueId> Node::operands() const {
 }
 
 std::optional<ValueId> Node::out() const {
-  const bool has_out = info().family != Family::Control && args.size() > info().params.size();
+  const bool has_out = !callee && info().family != Family::Control && args.size() > info().params.size();
   return has_out ? std::optional(args.back().value()) : std::nullopt;
 }
 

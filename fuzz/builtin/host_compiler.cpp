@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <vector>
 
 #include "compiler/cuda/search_path.h"
@@ -19,8 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kHostHeader =
-#include <map>
-
 #include "host_cuda.cuh.inc"
     ;
 

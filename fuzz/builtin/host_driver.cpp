@@ -250,6 +250,9 @@ struct ImageHeader {
   int64_t member = 0;
 };
 
+/// The kernel cache outlives a release, so its key must change with the layout of an image.
+std::string image_builder() { return fmt::format("{}\n{}", host_compiler_description(), sizeof(ImageHeader)); }
+
 std::string build_image(const std::string& source, int /*architecture*/) {
   const auto [library, member] = build_for_host(source);
   const ImageHeader header{library.size(), member};
@@ -382,7 +385,7 @@ const Driver& host_driver() {
       .context_reset_persisting_l2 = entry<reset_persisting_l2, Needs::Context>,
       .stream_set_attribute = entry<set_window, Needs::Context, true>,
       .build_image = build_image,
-      .image_builder = host_compiler_description,
+      .image_builder = image_builder,
   };
   return driver;
 }

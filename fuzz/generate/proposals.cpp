@@ -48,10 +48,11 @@ constexpr auto kProposals = std::to_array<Proposal>({
 }  // namespace
 
 std::optional<Op> draw_operator(Draft& draft, Family family) {
+  const Capabilities* target = draft.swarm().target;
   std::vector<Op> taken;
   for (const OpInfo& info : all_ops()) {
-    if (info.support != Support::Core && info.family == family && draft.swarm().allows(info.op))
-      taken.push_back(info.op);
+    const bool is_taken = target == nullptr || target->takes(info.op, !has_functional_form(info));
+    if (info.support != Support::Core && info.family == family && is_taken) taken.push_back(info.op);
   }
   return taken.empty() ? std::nullopt : std::optional(draft.choices().one_of(taken));
 }

@@ -175,7 +175,10 @@ Function with_first_apart(Function inputs) {
 Function with_longer_storages(Function inputs) {
   for (const Node& view : inputs.body.nodes) {
     if (view.op != Op::AsStrided) continue;
-    Node& data = *std::ranges::find(inputs.body.nodes, std::vector{view.self()}, &Node::results);
+    const auto maker = std::ranges::find(inputs.body.nodes, std::vector{view.self()}, &Node::results);
+    // The view may be of one of the pieces of a split.
+    if (maker == inputs.body.nodes.end()) continue;
+    Node& data = *maker;
     const std::optional<size_t> position = data.info().position_of("size");
     if (data.info().family != Family::Create || !position || data.args[*position].integers().size() != 1) continue;
     data.args[*position] = Argument::list_of({data.args[*position].integers()[0] + 16});

@@ -170,6 +170,25 @@ std::optional<std::string> edit_until_zero(std::string text, std::initializer_li
   return score == 0 ? std::optional(text) : std::nullopt;
 }
 
+/// For each operator of the graph, the dtypes of the first tensors that it is given.
+std::map<std::string, std::set<DType>> dtypes_by_operator(const std::string& text) {
+  const Program program = parse_program(text);
+  const TypeTable types = types_in_call(program.graph, passed_by(program, 0));
+  std::map<std::string, std::set<DType>> dtypes;
+  for_each_node(program.graph.body, [&](const Node& node) {
+    if (!node.operands().empty()) dtypes[node.name()].insert(types[node.operands()[0]].dtype);
+  });
+  return dtypes;
+}
+
+/// An edit can hand a statement an operand of another dtype, and so bring in a bug that the program did not meet.
+bool changes_a_dtype(const std::string& text, const std::string& edited) {
+  const auto before = dtypes_by_operator(text);
+  return std::ranges::any_of(dtypes_by_operator(edited), [&](const auto& after) {
+    return before.contains(after.first) && !std::ranges::includes(before.at(after.first), after.second);
+  });
+}
+
 /// A statement whose readers are gone can show no fault unless its result is returned.
 std::string with_all_returned(const std::string& text) {
   Program program = parse_program(text);
@@ -229,7 +248,8 @@ std::optional<std::string> only_with(const std::string& text, const Words& needs
                       {keep_one_call, declare_inputs, inline_call, flatten_block, bypass_statement, feed_from_caller,
                        remove_statement, detach_input, drop_parameter, drop_axis, shrink_size, simplify_argument},
                       count_extras);
-  return cut ? std::optional(with_all_returned(*cut)) : std::nullopt;
+  if (!cut || (names_a_dtype && changes_a_dtype(text, *cut))) return std::nullopt;
+  return with_all_returned(*cut);
 }
 
 std::optional<std::string> without(const std::string& text, const std::string& need) {

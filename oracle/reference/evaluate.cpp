@@ -284,7 +284,12 @@ void Evaluator::write_in_place(const Node& node) {
   }
   const Row values = compute_in_place(node);
   const std::vector<int64_t> offsets = offsets_of(target);
-  for (size_t i = 0; i < offsets.size(); ++i) storage.write(target.type.dtype, offsets[i], values[i]);
+  const DType dtype = target.type.dtype;
+  // Bytes cannot hold an unrounded value, which a compiler that cancels the two dtype views may hand to the next read.
+  const bool may_skip_rounding =
+      profile_.allows(Relaxation::DroppedCasts) && is_half(dtype) && dtype != storage.type.dtype;
+  for (size_t i = 0; i < offsets.size(); ++i)
+    storage.write(dtype, offsets[i], values[i].undecided_if(may_skip_rounding && !is_held_exactly(values[i], dtype)));
 }
 
 }  // namespace fuseproof::reference

@@ -68,6 +68,12 @@ def test_the_same_bug_under_another_seed_is_known(fuseproof, stale_clones):
 
 def test_another_bug_with_a_listed_cause_is_new(fuseproof, stale_clones):
     report = fuseproof.text("fuzz --fault F02 --cases 200 --no-run --known", stale_clones, status=1)
+    assert "the --known list has this cause, but" in report
+
+
+def test_a_listed_case_does_not_cover_a_finding_that_lacks_one_of_its_operators(fuseproof):
+    other = write("other.txt", f"{STALE_CLONES}\n  #| graph(%x: f32[2]) {{ %y = cumsum(%x, 0) return %y }}\n")
+    report = fuseproof.text("fuzz --fault F01 --max-findings 1 --known", other, status=1)
     assert "each listed case needs something" in report
 
 

@@ -22,7 +22,7 @@ TEST(Language, BadInputNamesItsPlaceAndCause) {
       {"%r = neg(abs(%f))", "2:10: calls do not nest"},
       {"%r = add(%f, 1x)", "2:14: '1x' is not a number"},
       {"%r = add(%f, 9223372036854775808)", "2:14: 9223372036854775808 does not fit in 64 bits"},
-      {"%r = add(%f, %f, out=%f)", "2:6: add: the argument 'out=' is not part of the language"},
+      {"%r = relu(%f, out=%f)", "2:6: relu does not take 'out='"},
       {"%r = sum(%f, axis=0)", "sum has no argument 'axis'; it takes self, dim, keepdim, dtype"},
       {"%r = select(%f, 0)", "select needs the argument 'index'"},
       {"%r = add(%f, %e)", "2:6: add: the shapes [2, 3] and [0, 3] do not broadcast"},

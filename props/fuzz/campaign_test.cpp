@@ -30,7 +30,7 @@ TEST(Campaign, IsCleanWithoutAFault) {
   const fuzz::Summary summary = campaign(Fault::None);
   EXPECT_EQ(summary.totals.cases, 2000);
   EXPECT_EQ(first_alarm(summary), "none");
-  EXPECT_LT(summary.totals.unknown_count(), 60);
+  EXPECT_LT(summary.totals.unknown_count(), 100);
   EXPECT_GT(summary.totals.checked, 1800);
   EXPECT_LT(summary.totals.undecided_in("exact"), 0.02);
   EXPECT_LT(summary.totals.undecided_in("other"), 0.10);
@@ -40,7 +40,7 @@ TEST(Campaign, IsCleanWithoutAFault) {
   EXPECT_GE(summary.totals.cases_by_feature.at("inputs that share storage"), 300);
   EXPECT_GE(summary.totals.cases_by_feature.at("control flow"), 300);
   EXPECT_GE(summary.totals.cases_by_feature.at("custom operators"), 200);
-  EXPECT_EQ(summary.totals.cases_by_recipe.size(), 17);
+  EXPECT_EQ(summary.totals.cases_by_recipe.size(), 22);
   for (const Named<Pass>& pass : kPasses) {
     if (pass.value != Pass::Reuse && pass.value != Pass::OnChipReuse) {
       EXPECT_GT(summary.totals.rewrites.at(std::string(pass.name)), 0) << pass.name;
@@ -113,7 +113,7 @@ TEST(Faults, ANarrowAccumulatorGivesAWrongResult) {
 
 TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {
   std::set<Op> seen;
-  for (uint64_t seed = 0; seed < 2000; ++seed) {
+  for (uint64_t seed = 0; seed < 6000; ++seed) {
     const fuzz::Case drawn = case_of(seed);
     ASSERT_EQ(print_program(drawn.program), drawn.text);
     for (const Function* function : {&drawn.program.graph, drawn.program.calls.data()}) {

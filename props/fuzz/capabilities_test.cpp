@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "compiler/types/verifier.h"
 #include "props/matchers.h"
 #include "props/support.h"
 
@@ -32,6 +33,8 @@ TEST(Capabilities, EachFeatureIsNeededByJustItsOwnProgram) {
       {"strided-inputs", "inputs { %a = ones([3]) %b = slice(%a, 0, 1) %c = ones([2]) return %b, %c } " + two_inputs},
       {"shared-inputs", "inputs { %a = ones([2]) return %a, %a } " + two_inputs},
       {"several-calls", ones + ones + two_inputs},
+      {"number-arguments", "graph(%x: f32[2]) { %z = reshape(%x, [size(%x, 0)]) return %z }"},
+      {"out-arguments", "graph(%x: f32[2], %y: f32[2]) { neg(%x, out=%y) return }"},
   };
   ASSERT_EQ(programs.size(), fuzz::kCapabilities.size());
   for (const auto& [missing, unused] : programs) {
@@ -39,8 +42,10 @@ TEST(Capabilities, EachFeatureIsNeededByJustItsOwnProgram) {
     std::erase(others, missing);
     Capabilities target;
     target.list_features(others);
-    for (const auto& [needed, text] : programs)
-      EXPECT_EQ(lack_of(target, text), needed == missing ? "the feature " + missing : "") << text;
+    for (const auto& [needed, text] : programs) {
+      const bool lacks = needed == missing || (needed == "out-arguments" && missing == "mutation");
+      EXPECT_EQ(lack_of(target, text), lacks ? "the feature " + missing : "") << text;
+    }
   }
 }
 
@@ -62,7 +67,7 @@ Capabilities random_subset(fuzz::Choices& choices) {
   Names operators;
   for (const OpInfo& info : all_ops()) {
     if (is_internal(info.op)) continue;
-    if (info.family != Family::Write) operators.emplace_back(info.name);
+    if (has_functional_form(info)) operators.emplace_back(info.name);
     if (info.has_in_place_form) operators.push_back(fmt::format("{}_", info.name));
   }
   Names dtypes = some_of({"bool", "u8", "i8", "i32", "i64", "f16", "bf16", "f64"}, 50);
@@ -83,7 +88,7 @@ TEST(Capabilities, TheGeneratorKeepsToAnySubsetAndStillReachesMuchOfIt) {
     const fuzz::GeneratorSettings settings{.target = random_subset(choices)};
     for (int i = 0; i < 10; ++i) {
       const fuzz::Case drawn = fuzz::generate(choices, settings);
-      const TypeTable types = infer_types(drawn.program.graph, drawn.expected[0].signature().types());
+      const TypeTable types = types_in_call(drawn.program.graph, drawn.expected[0].signature().passed());
       for (const TensorType& type : types) ASSERT_TRUE(settings.target.takes(type.dtype)) << drawn.text;
       for_each_node(drawn.program.graph.body, [&](const Node& node) {
         seen.insert(node.op);

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "compiler/ir/custom_op.h"
+#include "compiler/ir/numbers.h"
 #include "compiler/passes/inline_calls.h"
 #include "fuzz/generate/generator.h"
 #include "props/support.h"
@@ -50,7 +51,7 @@ fuzz::Judgement judge_with(const std::vector<Bug>& bugs, const std::string& text
     const std::vector<reference::Call> expected = reference::expected_results(program);
     for (size_t call = 0; call < expected.size(); ++call) {
       if (expected[call].undecided_because || expected[call].broken_declaration) return {Verdict::Unknown};
-      Function graph = program.graph;
+      Function graph = specialised(program.graph, expected[call].signature().passed());
       inline_calls(graph);
       const TypeTable types = infer_types(graph, expected[call].signature().types());
       for_each_node(graph.body, [&](Node& node) {

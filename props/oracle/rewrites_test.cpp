@@ -208,7 +208,7 @@ std::string difference(const Program& program, const reference::Call& expected, 
 
 /// Replaces each statement of the outermost block to which an identity applies by its right-hand side.
 Function with_identities_applied(const fuzz::Case& drawn, std::set<const checker::Identity*>& applied) {
-  Function graph = drawn.program.graph;
+  Function graph = primitive_form(drawn.program.graph, drawn.expected[0].signature().passed());
   const TypeTable types = verify_function(graph, drawn.expected[0].signature().types());
   reference::Tensors tensors;
   for (const TensorType& type : types) tensors.add({0, 0, type});
@@ -285,16 +285,16 @@ TEST(RewritesProperty, ADamagedGraphThatIsCalledSafeGivesTheSameResults) {
   const bool is_sampled = for_all_programs([&](const Subject& subject) {
     fuzz::Choices choices = subject.choices();
     const Signature signature = subject.signature();
+    const Function source = primitive_form(subject.program.graph, signature.passed());
     for (int attempt = 0; attempt < 20; ++attempt) {
-      Function other = subject.program.graph;
+      Function other = source;
       damage(other, choices);
       const auto is_valid = [&] {
         verify_function(other, signature.types());
         reference::check_layouts(other, signature);
         reference::run(other, reference::make_arguments(subject.program, 0));
       };
-      if (print_graph(other) == print_graph(subject.program.graph) || !error_of(ErrorKind::BadInput, is_valid).empty())
-        continue;
+      if (print_graph(other) == print_graph(source) || !error_of(ErrorKind::BadInput, is_valid).empty()) continue;
       const checker::Translation translation{subject.program.graph, other, signature, checker::Origin::Builtin,
                                              [&] { return reference::make_arguments(subject.program, 0); }};
       const checker::Report report = checker::check_rewrites(translation);

@@ -95,7 +95,7 @@ TEST(Property, NoAliasSeenAtRunTimeIsMissed) {
   int64_t overlaps = 0;
   int64_t told_apart = 0;
   const bool is_sampled = for_all_programs([&](const Subject& subject) {
-    TypedGraph graph{subject.program.graph, subject.signature(), {}};
+    TypedGraph graph{primitive_form(subject.program.graph, subject.signature().passed()), subject.signature(), {}};
     graph.types = verify_function(graph.function, graph.signature.types());
     const Planting planting(subject.options.fault);
     const AliasDb aliases = analyse_aliases_for_rewrites(graph);

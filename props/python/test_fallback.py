@@ -51,7 +51,7 @@ def loaded(body, calls=1):
     def maker(rank):
         return lambda: ([x := torch.ones([2] * rank)], [x])
 
-    case = Case(Block([], [], [Value("y", [])]), [Call([], [])] * calls, 0)
+    case = Case(Block([], [], [Value("y", [])]), [Call([], [], [])] * calls, 0, {}, {})
     return running.Loaded(case, running.load(f"def f(x):\n    {body}\n")["f"], [maker(i + 1) for i in range(calls)])
 
 
