@@ -176,8 +176,10 @@ ArgumentList Tape::gradients(const Node& grad) {
   ArgumentList results;
   for (const Argument& input : grad.arg("inputs").as<ArgumentList>()) {
     const auto adjoint = adjoints_.find(input.value());
-    // Which elements are NaN depends on how a derivative is spelled, as in `g * mask` and `where(mask, g, 0)`.
-    results.push_back(adjoint == adjoints_.end() ? b_(ZerosLike, input) : b_(Clone, b_.if_finite(adjoint->second)));
+    // Which elements are NaN depends on how a derivative is spelled, as in `g * mask` and `where(mask, g, 0)`. So
+    // does the sign of a zero, even that of an unused input, through which a compiler may send zeros.
+    results.push_back(adjoint == adjoints_.end() ? b_.if_finite(b_(ZerosLike, input))
+                                                 : b_(Clone, b_.if_finite(adjoint->second)));
   }
   b_.set_listener(listener);
   return results;

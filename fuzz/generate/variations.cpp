@@ -83,6 +83,8 @@ std::optional<Program> with_passed_number(Program program, Choices& choices) {
 std::optional<Program> with_changing_size(Program program, Choices& choices) {
   const std::optional<Size> size = draw_size_of_an_input(program, choices);
   if (!size) return std::nullopt;
+  // A size that is a high power of the changed one can grow a thousandfold, and then takes seconds to check.
+  const int64_t most_elements = std::max<int64_t>(4 * largest_tensor_of(program), 20'000);
   for_each_argument(program.graph, [&](const Node& node, std::string_view param, Argument& argument) {
     const bool is_a_size = param == "size" || param == "shape" || param == "normalized_shape" || param == "end" ||
                            node.op == Op::Arange || node.op == Op::Remainder;
@@ -99,7 +101,9 @@ std::optional<Program> with_changing_size(Program program, Choices& choices) {
     const int64_t other = size->value + choices.one_of<int64_t>({-1, 1, 2, 3, 8, size->value});
     resize(program.calls.emplace_back(first), {size->value, other, true});
   }
-  return if_valid(std::move(program));
+  std::optional<Program> valid = if_valid(std::move(program));
+  if (valid && largest_tensor_of(*valid) > most_elements) return std::nullopt;
+  return valid;
 }
 
 std::optional<Program> with_huge_size(const Program& program, Choices& choices) {

@@ -81,7 +81,8 @@ Row Evaluator::at_each_point(const Request& r, Conversion convert, DType of_numb
   for (size_t i = 0; i < std::min(node.args.size(), x.size()); ++i) {
     if (!node.args[i].is_value()) {
       const bool is_operand = node.args[i].is_number() && node.info().params[i].kind != ParamKind::Int;
-      x.at(i) = relaxed_scalar(profile_, r.dtype, is_operand ? literal(node.args[i], of_numbers) : Element{});
+      x.at(i) =
+          is_operand ? relaxed_scalar(profile_, r.dtype, node.args[i], literal(node.args[i], of_numbers)) : Element{};
       continue;
     }
     const Tensor tensor = stretched(tensors_[node.args[i].value()], r.shape);

@@ -158,12 +158,10 @@ Element with_unrounded_exponent(DType dtype, const Element& base, double exponen
   return result;
 }
 
-/// Inductor multiplies a Python number by `alpha` in Python, before either is rounded.
-Element with_folded_alpha(const Node& node, DType dtype, const Element& self, const Element& strict) {
-  if ((node.op != Op::Add && node.op != Op::Sub) || node.args[1].is_value()) return strict;
-  const Arithmetic math(dtype);
-  const Element term = math.constant(node.args[1].real() * node.arg("alpha").real());
-  return or_else(strict, dtype, node.op == Op::Add ? math.add(self, term) : math.sub(self, term));
+/// Inductor does arithmetic on constants in Python, where a number is not rounded to f32.
+Element with_unrounded_number(const Profile& profile, DType dtype, const Argument& number, const Element& strict) {
+  if (!profile.allows(DroppedCasts) || dtype != DType::F32 || !number.is<double>()) return strict;
+  return std::isfinite(strict.real) ? hull(strict, Element::of_real(number.real())) : strict;
 }
 
 /// Inductor's vector code takes `erf` from a polynomial, and `remainder` as `a - floor_divide(a, b) * b`.
@@ -223,8 +221,9 @@ Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
   return strict;
 }
 
-Element relaxed_scalar(const Profile& profile, DType dtype, const Element& strict) {
-  return profile.allows(RoundedScalars) && is_half(dtype) ? hull(strict, rounded(strict, dtype)) : strict;
+Element relaxed_scalar(const Profile& profile, DType dtype, const Argument& number, const Element& strict) {
+  if (profile.allows(RoundedScalars) && is_half(dtype)) return hull(strict, rounded(strict, dtype));
+  return with_unrounded_number(profile, dtype, number, strict);
 }
 
 Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
@@ -235,7 +234,6 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
   if (profile.allows(RoundedQuotients) && is_floored_division(node))
     result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
   if (node.op == Op::Div || node.op == Op::Reciprocal) result = with_gpu_division(profile, node, dtype, x, result);
-  if (profile.allows(DroppedCasts)) result = with_folded_alpha(node, dtype, x[0], result);
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
   if (profile.allows(VectorForms)) result = with_vector_form(node, dtype, x, result);
@@ -278,6 +276,9 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
 }
 
 Row relaxed_creation(const Profile& profile, const Node& node, DType dtype, Row strict) {
+  if (node.op == Op::Full || node.op == Op::FullLike) {
+    for (Element& x : strict) x = with_unrounded_number(profile, dtype, node.args[1], x);
+  }
   if (node.op != Op::Arange || !profile.allows(NarrowSteps) || !is_float(dtype)) return strict;
   // The first element of each vector is rounded, and the others are counted from it.
   const double step = strict.size() > 1

@@ -16,7 +16,7 @@ Conversion cast_under(const Profile& profile, const Node& node);
 /// Applies the relaxations that hold for any result of arithmetic. The other functions here apply them too.
 Element relaxed_result(const Profile& profile, DType dtype, Element strict);
 
-Element relaxed_scalar(const Profile& profile, DType dtype, const Element& strict);
+Element relaxed_scalar(const Profile& profile, DType dtype, const Argument& number, const Element& strict);
 Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
                           const Element& strict);
 Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row, const Element& strict);

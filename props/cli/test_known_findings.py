@@ -71,8 +71,8 @@ def test_another_bug_with_a_listed_cause_is_new(fuseproof, stale_clones):
     assert "the --known list has this cause, but" in report
 
 
-def test_a_listed_case_does_not_cover_a_finding_that_lacks_one_of_its_operators(fuseproof):
-    other = write("other.txt", f"{STALE_CLONES}\n  #| graph(%x: f32[2]) {{ %y = cumsum(%x, 0) return %y }}\n")
+def test_a_listed_case_does_not_cover_a_finding_that_lacks_its_loop(fuseproof):
+    other = write("other.txt", f"{STALE_CLONES}\n  #| graph(%x: f32[2]) {{ for %i in 2 {{ yield }} return %x }}\n")
     report = fuseproof.text("fuzz --fault F01 --max-findings 1 --known", other, status=1)
     assert "each listed case needs something" in report
 
