@@ -80,7 +80,7 @@ Argument scatter_reduce(Builder& b, const Node& node) {
 
   const Argument own = includes_self ? x : b(Where, b(Eq, counts, 0), x, neutral_of(*reduction, b.dtype(x)));
   if (*reduction != Sum && *reduction != Mean) return reduce_arrivals(b, *reduction, own, axis, index, source);
-  const Argument sums = b(ScatterAdd, own, axis, index, source);
+  Argument sums = b(ScatterAdd, own, axis, index, source);
   if (*reduction == Sum) return sums;
   const Argument divisor = b(To, b(Clamp, counts, 1), b.dtype(x));
   return is_float(b.dtype(x)) ? b.within(b(Div, sums, divisor), {1}) : b(FloorDivide, sums, divisor);

@@ -54,7 +54,7 @@ Argument of_product(Builder& b, const Rows& rows, const Argument& adjoint) {
 
 Argument of_reduction(Builder& b, const Node& node, const Argument& result_adjoint) {
   const Rows rows(b, node);
-  const Argument adjoint = b(Expand, b(Reshape, result_adjoint, rows.kept), b.shape(rows.x));
+  Argument adjoint = b(Expand, b(Reshape, result_adjoint, rows.kept), b.shape(rows.x));
   if (node.op == Sum || element_count(b.shape(rows.x)) == 0) return adjoint;
   if (node.op == Mean) return b.within(b(Div, adjoint, rows.length), {2, 1});
   if (node.op == Prod) return b.if_finite(of_product(b, rows, adjoint));
@@ -172,7 +172,7 @@ Argument summed_to(Builder& b, const Argument& x, const Shape& shape) {
 }
 
 Argument sent_back(Builder& b, const Argument& x, const Argument& positions, int64_t count) {
-  const Argument zeros = b(Zeros, Shape{count}, b.dtype(x));
+  Argument zeros = b(Zeros, Shape{count}, b.dtype(x));
   if (element_count(b.shape(x)) == 0) return zeros;
   const Argument index = flattened(b, positions);
   return b(IndexAdd, zeros, 0, index, flattened(b, x));

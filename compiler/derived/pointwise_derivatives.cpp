@@ -49,7 +49,7 @@ Argument slope_of_power(Builder& b, const Node& node, size_t position, const Arg
 /// The derivative of a smooth function, at `x` with the result `y`.
 std::optional<Argument> slope_of(Builder& b, const Node& node, size_t position) {
   const Argument& x = node.args[0];
-  const Argument y{node.results[0]};
+  Argument y{node.results[0]};
   switch (node.op) {
     case Sqrt: return b(Div, 0.5, y);
     case Rsqrt: return b(Mul, b(Mul, b(Mul, y, y), y), -0.5);
@@ -105,9 +105,12 @@ Argument of_clamp(Builder& b, const Node& node, size_t position, const Argument&
   if (position > 0) result = b(Where, b(position == 1 ? Lt : Gt, x, node.args[position]), adjoint, 0);
   const bool has_both = low.is_value() && high.is_value();
   if (position > 0 && has_both) result = b(Where, b(Lt, high, low), position == 1 ? argument_of(0) : adjoint, result);
-  for (const auto& [first, second] : {std::pair{x, low}, {x, high}, {has_both ? low : kNone, high}}) {
-    if (!first.is_none() && !second.is_none()) result = b.unless(result, [&] { return b(Eq, first, second); });
-  }
+  const auto leave_ties_open = [&](const Argument& one, const Argument& other) {
+    if (!one.is_none() && !other.is_none()) result = b.unless(result, [&] { return b(Eq, one, other); });
+  };
+  leave_ties_open(x, low);
+  leave_ties_open(x, high);
+  if (has_both) leave_ties_open(low, high);
   return result;
 }
 

@@ -57,7 +57,7 @@ Argument stored(Builder& b, const Node& node, const Argument& destination) {
 
 /// The statement that a foreach operator stands for at one place of its lists.
 Node member_of(const Builder& b, const Node& node, size_t place) {
-  const ArgumentList& selves = node.args[0].as<ArgumentList>();
+  const auto& selves = node.args[0].as<ArgumentList>();
   ArgumentList args = node.args;
   for (Argument& argument : args) {
     if (argument.is_value() && b.rank(argument) > 0) bad_input({}, "a tensor for the whole list must have no axis");

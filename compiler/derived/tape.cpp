@@ -1,6 +1,7 @@
 #include "compiler/derived/tape.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/derived/derivatives.h"
 
@@ -171,7 +172,7 @@ ArgumentList Tape::gradients(const Node& grad) {
                 b_.function().name_of(outputs[i].value()));
     add_to_adjoint(outputs[i].value(), grad.arg("grad_outputs").as<ArgumentList>()[i]);
   }
-  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) differentiate(*entry);
+  for (const Entry& entry : std::views::reverse(entries_)) differentiate(entry);
 
   ArgumentList results;
   for (const Argument& input : grad.arg("inputs").as<ArgumentList>()) {

@@ -16,7 +16,7 @@ Argument substituted(const Argument& argument, const ArgumentList& passed) {
     return make_formula(argument.as<Formula>().op, std::move(operands));
   }
   if (!argument.is<ScalarParam>()) return argument;
-  const ScalarParam& param = argument.as<ScalarParam>();
+  const auto& param = argument.as<ScalarParam>();
   const Argument& given = passed.at(param.position);
   if (param.dtype != DType::F64) return given;
   if (!given.is_symbolic()) return {given.real()};

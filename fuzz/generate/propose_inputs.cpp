@@ -64,7 +64,7 @@ ValueId add_data(Draft& draft, DType dtype, const Shape& shape) {
 /// Each row of the first tensor, and each column of the second, holds one edge value. Together they give every pair.
 void add_edge_table(Draft& inputs) {
   Choices& choices = inputs.choices();
-  const int64_t size = choices.one_of<int64_t>({8, 12, 16, 17});
+  const auto size = choices.one_of<int64_t>({8, 12, 16, 17});
   for (const Shape& shape : {Shape{size, 1}, Shape{size}}) {
     const DType dtype = choices.percent(75) ? inputs.swarm().dtypes[0] : choices.one_of(inputs.swarm().dtypes);
     const ArgumentList edges = edge_values(dtype);

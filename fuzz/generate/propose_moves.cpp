@@ -174,11 +174,11 @@ Draft::Value propose_rearrangement_of(Draft& draft, ValueId value) {
 
 void propose_indexing_by_itself(Draft& draft) {
   Choices& choices = draft.choices();
-  const int64_t size = choices.one_of<int64_t>({2, 3, 5, 8, 33, 64});
+  const auto size = choices.one_of<int64_t>({2, 3, 5, 8, 33, 64});
   // Any `size` neighbours of this tensor are all the indices below `size`.
   const Value all = draw_indices(draft, 3 * size, size, true);
   const auto part = [&] {
-    const int64_t start = choices.one_of<int64_t>({0, 0, 1, size, 2 * size});
+    const auto start = choices.one_of<int64_t>({0, 0, 1, size, 2 * size});
     const Value slice = all ? draft.add(Op::Slice, {{*all}, integer(0), integer(start), integer(start + size)}) : all;
     return slice ? Argument{*slice} : Argument{};
   };

@@ -167,6 +167,7 @@ void convolution(Weaver& w, Argument x) {
 }
 
 /// The parts of a tensor are worked on apart, and joined again.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): It has the signature of the other patterns.
 void split_and_join(Weaver& w, Argument x) {
   const Argument axis = draw_axis(w.draft, w.shape_of(x).size());
   const int64_t size =
@@ -176,7 +177,7 @@ void split_and_join(Weaver& w, Argument x) {
       w.draft.statements() == before)
     return;
   const std::vector<ValueId> pieces = w.draft.history().back().results;
-  const std::optional<Op> each = w.choices.one_of<std::optional<Op>>({std::nullopt, std::nullopt, Relu, Tanh, Neg});
+  const auto each = w.choices.one_of<std::optional<Op>>({std::nullopt, std::nullopt, Relu, Tanh, Neg});
   ArgumentList parts;
   for (ValueId piece : pieces) parts.push_back(each ? w(*each, {{piece}}) : Argument{piece});
   w(w.choices.percent(75) ? Cat : Stack, {{parts}, axis});

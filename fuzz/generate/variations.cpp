@@ -24,7 +24,7 @@ std::optional<Program> if_valid(Program program) {
 /// A number of the same kind as `old` that follows from `passed`, which is positive.
 Argument made_from(Choices& choices, const Argument& passed, const Param& param, const Argument& old) {
   const bool is_float = dtype_of_symbol(passed) == DType::F64;
-  const Argument whole = is_float ? make_formula(NumberOp::Int, {passed}) : passed;
+  Argument whole = is_float ? make_formula(NumberOp::Int, {passed}) : passed;
   if (old.is<int64_t>() && (param.kind == ParamKind::Int || param.kind == ParamKind::Ints))
     return make_formula(NumberOp::Remainder, {whole, integer(std::abs(old.integer()) + choices.between(1, 2) +
                                                              (old.integer() == 0 ? 1 : 0))});
@@ -110,7 +110,7 @@ std::optional<Program> with_huge_size(const Program& program, Choices& choices) 
   const std::optional<Size> size = draw_size_of_an_input(program, choices);
   if (!size) return std::nullopt;
   const int64_t least = int64_t{1} << choices.between(31, 33);
-  const int64_t rest = choices.one_of<int64_t>({0, 0, -1, 1, 24});
+  const auto rest = choices.one_of<int64_t>({0, 0, -1, 1, 24});
   for (int64_t to = 4096; to <= 2 * least; to *= 2) {
     Program larger = program;
     resize(larger.graph, {size->value, to + rest, true});
