@@ -65,12 +65,12 @@ void require_lowerings(const Function& function) {
 
 }  // namespace
 
-Compilation compile(const Function& source, const Signature& signature, const Options& options,
+Compilation compile(const Function& graph, const Signature& signature, const Options& options,
                     const PassObserver& observer) {
-  require_lowerings(source);
-  const Function graph = primitive_form(source, signature.passed());
+  require_lowerings(graph);
+  const Function primitive = primitive_form(graph, signature.passed());
   const Planting planting(options.fault);
-  PassRunner passes{{graph, signature, verify_function(graph, signature.types())}, {options}, observer};
+  PassRunner passes{{primitive, signature, verify_function(primitive, signature.types())}, {options}, observer};
 
   // Optimise. These passes know a custom operator only by its declaration.
   passes.run("normalise", normalise);

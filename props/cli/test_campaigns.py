@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from conftest import DOCS, Fuseproof, alarms, files_in, saved_command, script, shell, wait_until, write
 
-FAULTY = "fuzz --fault missing-barrier --cases 280"
+FAULTY = "fuzz --fault missing-barrier --seed 2 --cases 280"
 
 
 @pytest.fixture(scope="module")
