@@ -158,7 +158,10 @@ Argument define_pointwise(Builder& b, const Node& node) {
     case LogSigmoid: return log_sigmoid(b, x);
     case Mish: return b.within(b(Mul, x, b(Tanh, softplus(b, x, {1.0}, {20.0}))), kOfAnActivation);
     case Hardsigmoid: return hard_sigmoid(b, x);
-    case Hardswish: return b.if_finite(b.within(b(Mul, x, hard_sigmoid(b, x)), {2}));
+    case Hardswish:
+      // PyTorch divides by 6 last, so its product overflows sooner.
+      return b.unless(b.if_finite(b.within(b(Mul, x, hard_sigmoid(b, x)), {2})),
+                      [&] { return b(Eq, b(Mul, x, 6), kInfinity); });
     case Rsub: return b(Sub, args[1], x, args[2]);
     case Fmod: return truncated_remainder(b, node);
     case Fmax: return extreme_number(b, node, Ge);

@@ -192,7 +192,9 @@ void check_against_graph(Proof& proof) {
     const Function graph = parse_lowered_graph(plan.graph);
     PlanMatcher(plan, graph).run();
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Unsupported)
+    // The index arithmetic of a valid graph can overflow once its tensors have billions of elements.
+    const bool is_too_large = error.loc().line == 0 && std::string_view(error.what()).starts_with("a size overflows");
+    if (error.kind() != ErrorKind::Unsupported && !is_too_large)
       bad_input({}, "line {} of the plan's graph: {}", error.loc().line, error.what());
     proof.mark_unknown(error.what());
   }

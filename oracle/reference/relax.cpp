@@ -177,6 +177,10 @@ Element with_loose_function(const Node& node, DType dtype, const PointOperands& 
   const double epsilon = epsilon_of(dtype);
   switch (node.op) {
     case Op::Sqrt: return widened_by_ulps(strict, dtype, 1);
+    // PyTorch adds with the negated `alpha`, and an integer 0 has no negative.
+    case Op::Sub:
+      return x[2].real == 0 ? or_else(strict, dtype, Arithmetic(dtype).add(x[0], Arithmetic(dtype).mul(x[1], x[2])))
+                            : strict;
     case Op::Pow:
       if (node.args[1].is_value()) return strict;
       return with_unrounded_exponent(dtype, x[0], node.args[1].real(), with_power_shortcut(dtype, x[0], x[1], strict));

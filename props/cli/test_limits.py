@@ -106,3 +106,16 @@ def test_the_exact_policy_finds_the_optimum_or_gives_up(workspace, program):
         assert done.stdout.startswith("safe")
     else:
         assert "gave up on this graph" in done.stdout + done.stderr
+
+
+def test_a_proof_whose_index_arithmetic_overflows_is_unknown(fuseproof):
+    case = """
+    inputs {
+      %a = zeros([2, 4, 1073741825], dtype=bf16)
+      %rows = slice(%a, dim=1, start=0, step=2)
+      %turned = permute(%rows, [1, 2, 0])
+      return %rows, %turned
+    }
+    graph(%x, %y) { relu_(%x) %m = amin(%y) relu_(%y) return %m }
+    """
+    assert "overflows 64 bits" in fuseproof.text("check - --no-run --scheduler grid", input=case, status=3)
