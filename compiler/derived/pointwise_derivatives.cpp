@@ -157,8 +157,10 @@ Argument pointwise_derivative(Builder& b, const Node& node, size_t position, con
       return b(Where, b(Gt, x, 0), adjoint, scaled);
     }
     case Hardtanh: {
-      const Argument is_low = b(Le, x, args[1]);
-      return b(Where, b(LogicalOr, is_low, b(Ge, x, args[2])), 0, adjoint);
+      // At a NaN, PyTorch's vector code gives 0 and its scalar code does not.
+      const Argument finite = b.if_finite(x);
+      const Argument is_low = b(Le, finite, args[1]);
+      return b(Where, b(LogicalOr, is_low, b(Ge, finite, args[2])), 0, adjoint);
     }
     case Where: return position == 1 ? b(Where, x, adjoint, 0) : b(Where, x, 0, adjoint);
     case MaskedFill: return is_first ? b(Where, args[1], 0, adjoint) : b(Where, args[1], adjoint, 0);

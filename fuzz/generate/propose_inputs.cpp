@@ -179,6 +179,12 @@ Function with_longer_storages(Function inputs) {
     // The view may be of one of the pieces of a split.
     if (maker == inputs.body.nodes.end()) continue;
     Node& data = *maker;
+    // Any other use of the data would see its new size.
+    const auto sees_size = [&](const Node& user) {
+      return user.op != Op::AsStrided && std::ranges::count(user.operands(), view.self()) > 0;
+    };
+    if (std::ranges::count(inputs.body.results, view.self()) > 0 || std::ranges::any_of(inputs.body.nodes, sees_size))
+      continue;
     const std::optional<size_t> position = data.info().position_of("size");
     if (data.info().family != Family::Create || !position || data.args[*position].integers().size() != 1) continue;
     data.args[*position] = Argument::list_of({data.args[*position].integers()[0] + 16});

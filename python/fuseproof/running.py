@@ -39,6 +39,10 @@ LIMITS_OF_PYTORCH = "|".join(
         "is a view and (is being|its base or another view of its base has been) modified inplace",
         "don't support automatic differentiation",
         "is not differentiable with respect to",
+        # A foreach operator under autograd takes only floats.
+        "Autograd not support dtype",
+        # The stride of an axis with one element can grow without bound.
+        "cannot be represented as a SymInt",
     )
 )
 _module_numbers = itertools.count()

@@ -166,6 +166,8 @@ class Speller:
         if op.removesuffix("_") in IN_NN_FUNCTIONAL:
             is_missing = op in ("gelu_", "silu_") or op.startswith("hardtanh") and len(words) > 1
             return [function.replace("torch.", "torch.ops.aten." if is_missing else "F.", 1)]
+        if "out" in statement.args and op.startswith("bitwise_") and not isinstance(statement.args["self"], Value):
+            return [function.replace("torch.", "torch.ops.aten.", 1)]
         if op in ONLY_FUNCTIONS or "out" in statement.args:
             return [function]
 
