@@ -41,8 +41,6 @@ LIMITS_OF_PYTORCH = "|".join(
         "is not differentiable with respect to",
         # A foreach operator under autograd takes only floats.
         "Autograd not support dtype",
-        # The stride of an axis with one element can grow without bound.
-        "cannot be represented as a SymInt",
     )
 )
 _module_numbers = itertools.count()
