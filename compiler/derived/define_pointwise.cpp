@@ -81,10 +81,18 @@ Argument soft_plus(Builder& b, const Argument& x) {
   return b.within(logarithm, {8}, [&] { return b(Add, logarithm, 1); });
 }
 
+/// PyTorch rounds a limit to 16 bits in some of its loops and not in others. Rounding can also make it infinite.
+Argument compared_with(Builder& b, const Argument& x, const Argument& limit) {
+  constexpr double kLargestF16 = 65504;
+  const Argument loose = b.within(x, {0, 1});
+  const bool may_overflow = is_half(b.dtype(x)) && std::isfinite(limit.real()) && std::abs(limit.real()) > kLargestF16;
+  return may_overflow ? b.if_finite(loose) : loose;
+}
+
 /// Above the threshold the result is `x`. The other arm is then given 0, so that it cannot overflow.
 Argument softplus(Builder& b, const Argument& x, const Argument& beta, const Argument& threshold) {
   const Argument scaled = b(Mul, x, beta);
-  const Argument is_large = b(Gt, b.within(scaled, {0, 1}), threshold);
+  const Argument is_large = b(Gt, compared_with(b, scaled, threshold), threshold);
   return b(Where, is_large, x, b.within(b(Div, soft_plus(b, b(Where, is_large, 0, scaled)), beta), {2}));
 }
 
@@ -152,7 +160,7 @@ Argument define_pointwise(Builder& b, const Node& node) {
     case IsFinite: return is_float(b.dtype(x)) ? b(Lt, b(Abs, x), kInfinity) : b(Eq, x, x);
     case NanToNum: return without_specials(b, node);
     case Relu6: return b(Hardtanh, x, 0, 6);
-    case Threshold: return b(Where, b(Le, b.within(x, {0, 1}), args[1]), args[2], x);
+    case Threshold: return b(Where, b(Le, compared_with(b, x, args[1]), args[1]), args[2], x);
     case Elu: return elu(b, x, args[1]);
     case Softplus: return softplus(b, x, args[1], args[2]);
     case LogSigmoid: return log_sigmoid(b, x);

@@ -4,19 +4,19 @@
 
 #include <algorithm>
 
-#include "compiler/ir/error.h"
+#include "compiler/ir/overflow.h"
 
 namespace fuseproof {
 
 int64_t checked_add(int64_t a, int64_t b) {
   int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) bad_input({}, "a size overflows 64 bits ({} + {})", a, b);
+  if (__builtin_add_overflow(a, b, &sum)) throw SizeOverflow(a, '+', b);
   return sum;
 }
 
 int64_t checked_mul(int64_t a, int64_t b) {
   int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) bad_input({}, "a size overflows 64 bits ({} * {})", a, b);
+  if (__builtin_mul_overflow(a, b, &product)) throw SizeOverflow(a, '*', b);
   return product;
 }
 

@@ -17,7 +17,8 @@ struct HostImage {
 HostImage build_for_host(const std::string& source);
 
 /// Builds the sources as one library, since starting the compiler and reading the prelude take longer than most kernels
-/// do. Until the next call, `build_for_host` answers from it. If it does not build, each source is left to fail alone.
+/// do. It is not optimised. Until the next call, `build_for_host` answers from it. If it does not build, each source is
+/// left to fail alone.
 void build_ahead_for_host(const std::vector<std::string>& sources);
 
 }  // namespace fuseproof::fuzz

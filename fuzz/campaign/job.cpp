@@ -24,8 +24,8 @@ class Tester {
     std::istringstream words(request.substr(1));
     std::vector<uint64_t> seeds(std::istream_iterator<uint64_t>(words), {});
     if (request[0] == kToCheck) return encode(report_on(std::move(seeds)));
-    std::deque<DrawnCase> drawn;
-    harness_.prepare(submissions_of(seeds, drawn));
+    drawn_.clear();
+    harness_.prepare(submissions_of(seeds));
     return "";
   }
 
@@ -37,10 +37,11 @@ class Tester {
     return std::move(ahead_.extract(seeds[0]).mapped());
   }
 
-  std::vector<Submission> submissions_of(const std::vector<uint64_t>& seeds, std::deque<DrawnCase>& drawn) const {
+  std::vector<Submission> submissions_of(const std::vector<uint64_t>& seeds) {
     std::vector<Submission> cases;
     for (uint64_t seed : seeds) {
-      DrawnCase& one = drawn.emplace_back(draw_case(settings_, seed));
+      if (!drawn_.contains(seed)) drawn_.emplace(seed, draw_case(settings_, seed));
+      DrawnCase& one = drawn_.at(seed);
       one.setup.screened = Screened::IfRight;
       cases.push_back({one.drawn.program, one.drawn.expected, one.setup});
     }
@@ -48,11 +49,11 @@ class Tester {
   }
 
   void check_together(const std::vector<uint64_t>& seeds) {
-    std::deque<DrawnCase> drawn;
-    const std::vector<Outcome> outcomes = harness_.check_together(submissions_of(seeds, drawn));
+    const std::vector<Outcome> outcomes = harness_.check_together(submissions_of(seeds));
     for (size_t i = 0; i < seeds.size(); ++i) {
       const Outcome& outcome = outcomes[i];
-      CaseReport& report = ahead_[seeds[i]] = {totals_of(seeds[i], drawn[i].drawn, outcome, drawn[i].setup),
+      const auto [drawn, setup] = std::move(drawn_.extract(seeds[i]).mapped());
+      CaseReport& report = ahead_[seeds[i]] = {totals_of(seeds[i], drawn, outcome, setup),
                                                outcome.alarms, outcome.script};
       for (size_t place : outcome.batch) report.batch.push_back(seeds[place]);
     }
@@ -60,6 +61,7 @@ class Tester {
 
   const CampaignSettings& settings_;
   Harness harness_;
+  std::map<uint64_t, DrawnCase> drawn_;  ///< A case is here from its preparation until its check.
   std::map<uint64_t, CaseReport> ahead_;
 };
 

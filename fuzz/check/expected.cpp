@@ -1,7 +1,6 @@
 #include "fuzz/check/expected.h"
 
 #include "compiler/types/verifier.h"
-#include "oracle/reference/limits.h"
 
 namespace fuseproof::fuzz {
 
@@ -24,8 +23,10 @@ std::vector<reference::Call> expected_layouts(const Program& program) {
 }
 
 std::vector<reference::Call> expected_under(const Setup& setup, const Program& program) {
+  // A proof needs no data, so a run that would take seconds is left out.
+  constexpr int64_t kMostRunForAProof = 1 << 20;
   const bool is_only_proved = !setup.checks.run && !setup.target.is_external();
-  return is_only_proved && largest_tensor_of(program) > reference::kMostInterpreted
+  return is_only_proved && largest_tensor_of(program) > kMostRunForAProof
              ? expected_layouts(program)
              : reference::expected_results(program);
 }

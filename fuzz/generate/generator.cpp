@@ -57,6 +57,9 @@ std::optional<Program> draw_program(Draft& graph, int64_t statements) {
     if (may_be_leaf && (graph.leaves().empty() || graph.choices().percent(50))) graph.differentiate_by(param);
   }
 
+  // A short program would often be over before its pattern came up.
+  if (graph.swarm().focus == Focus::Layers && graph.swarm().has(Feature::Patterns) && graph.choices().percent(60))
+    propose_pattern(graph);
   int64_t fruitless = 0;
   for (int64_t trial = kFirstTrial; graph.statements() < statements;) {
     graph.retire_old_values();

@@ -1,8 +1,9 @@
 // The subgraphs that compilers replace by one fused operator. A matcher's mistakes are in what it forgets to check, so
-// any step of a pattern may miss it narrowly.
+// a pattern may miss narrowly, in one way at any of its steps. Two ways at once would seldom leave a match.
 
 #include <cmath>
 
+#include "fuzz/cases/resize.h"
 #include "fuzz/generate/layers.h"
 #include "fuzz/generate/perturb.h"
 #include "fuzz/generate/proposals.h"
@@ -16,14 +17,15 @@ using enum Op;
 /// Adds the steps of one pattern. Once a step is refused its result is `none`, and so the steps that use it are too.
 class Weaver {
  public:
-  explicit Weaver(Draft& of)
-      : draft(of), choices(of.choices()), chance_of_a_miss_(choices.one_of<int64_t>({0, 15, 25, 40})) {}
+  explicit Weaver(Draft& of) : draft(of), choices(of.choices()), miss_(choices.one_of(kMisses)) {}
 
   Argument operator()(Op op, ArgumentList args, std::vector<Keyword> keywords = {}) {
     std::optional<Node> node = try_node(op, std::move(args), std::move(keywords));
     if (!node) return {};
-    const Miss miss = choices.percent(chance_of_a_miss_) ? choices.one_of(kMisses) : Miss::None;
+    // Few steps have an axis.
+    const Miss miss = choices.percent(miss_ == Miss::Axis ? 45 : 25) ? miss_ : Miss::None;
     Node missed = *node;
+    if (miss == Miss::Axis) move_an_axis(missed);
     if (miss == Miss::Argument) perturb(draft, missed);
     if (miss == Miss::Permute) permute_an_operand(missed);
     Value result = draft.add_statement(missed);
@@ -53,10 +55,17 @@ class Weaver {
   Choices& choices;
 
  private:
-  enum class Miss : uint8_t { None, Argument, Permute, Scale, Cast, SecondUser, Write };
-  static constexpr std::array kMisses = {Miss::Argument,   Miss::Argument, Miss::Argument, Miss::Argument,
-                                         Miss::Argument,   Miss::Permute,  Miss::Scale,    Miss::Cast,
-                                         Miss::SecondUser, Miss::Write};
+  enum class Miss : uint8_t { None, Axis, Argument, Permute, Scale, Cast, SecondUser, Write };
+  static constexpr std::array kMisses = {Miss::None,     Miss::None,     Miss::Axis,       Miss::Axis,    Miss::Axis,
+                                         Miss::Argument, Miss::Argument, Miss::Argument,   Miss::Permute, Miss::Scale,
+                                         Miss::Cast,     Miss::SecondUser, Miss::Write};
+
+  void move_an_axis(Node& node) {
+    const std::vector<Param>& params = node.info().params;
+    const auto axis = std::ranges::find_if(params, [](const Param& param) { return is_axis(param.name); });
+    if (axis == params.end() || node.operands().empty()) return;
+    node.args[static_cast<size_t>(axis - params.begin())] = draw_axis(draft, shape_of({node.operands()[0]}).size());
+  }
 
   /// Two axes of one size trade places, so that the shape does not show it.
   void permute_an_operand(Node& node) {
@@ -86,7 +95,7 @@ class Weaver {
     return result;
   }
 
-  int64_t chance_of_a_miss_;
+  Miss miss_;
 };
 
 Argument softmax_of(Weaver& w, const Argument& x) {

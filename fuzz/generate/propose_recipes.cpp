@@ -222,7 +222,10 @@ bool outlive_a_write(Draft& draft, ValueId x) {
     default: derived = propose_move_of(draft, read);
   }
   if (!derived) return false;
+  draft.keep(*derived);
   if (choices.percent(30)) propose_write_to(draft, *derived);
+  // An update is often computed apart and then copied back.
+  if (choices.percent(35) && draft.add_in_place(Op::Copy, {{read}, {*derived}})) return true;
   return propose_write_to(draft, choices.percent(35) ? propose_view_of(draft, x).value_or(x) : x);
 }
 

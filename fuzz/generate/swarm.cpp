@@ -106,6 +106,8 @@ void reconcile(std::set<Feature>& features) {
 }
 
 Swarm draw_unrestricted(Choices& choices, Focus focus) {
+  const bool has_edges = focus == Focus::Edges;
+  if (has_edges) focus = Focus::All;
   const bool is_short = focus != Focus::All;
   if (focus == Focus::Mixed)
     focus = choices.one_of({Focus::Aliasing, Focus::Aliasing, Focus::Layers, Focus::Layers, Focus::All});
@@ -116,6 +118,7 @@ Swarm draw_unrestricted(Choices& choices, Focus focus) {
       swarm.features.insert(chance.feature);
   }
   if (is_short) swarm.features.erase(Feature::LongPrograms);
+  if (has_edges) swarm.features.insert({Feature::EdgeTable, Feature::ListedOperators});
   reconcile(swarm.features);
   if (focus == Focus::Layers) {
     swarm.exact_data = choices.percent(25);
@@ -203,6 +206,8 @@ Options draw_options(Choices& choices, const Swarm& swarm, const std::set<std::s
     const int64_t tensor = round_up((element_count(swarm.base_shape) * size_of(swarm.dtypes[0])) + 1, 32);
     options.device.l1_bytes = tensor * choices.one_of<int64_t>({1, 2, 3, 4, 6, 8, 16, 64}) / 2;
     options.policy = choices.percent(50) ? Policy::Auto : choices.one_of(kPolicies).value;
+    // Z3 takes as long over the optimum as several whole cases do.
+    if (options.policy == Policy::Exact && choices.percent(75)) options.policy = Policy::Auto;
   }
   options.keep_f32 = choices.percent(30);
   for (const Named<Pass>& pass : kPasses) {

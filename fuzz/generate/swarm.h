@@ -48,13 +48,14 @@ enum class Feature : uint8_t {
   EdgeTable,
 };
 
-enum class Focus : uint8_t { All, Aliasing, Layers, Mixed };
+enum class Focus : uint8_t { All, Aliasing, Layers, Edges, Mixed };
 
 inline constexpr auto kFocuses = std::to_array<Named<Focus>>({
     {Focus::All, "all", "every feature, and sizes round those of vectors, warps and blocks"},
     {Focus::Aliasing, "aliasing", "a few statements on small tensors, most of them copies, views and writes"},
     {Focus::Layers, "layers", "a few layers of a network and the patterns that compilers fuse, often with gradients"},
-    {Focus::Mixed, "mixed", "short programs, each with the features of one of the three above"},
+    {Focus::Edges, "edges", "operators side by side, on every pair of a dtype's edge values"},
+    {Focus::Mixed, "mixed", "short programs, each with the features of one of the first three"},
 });
 
 struct Donors;
@@ -62,7 +63,7 @@ struct Donors;
 /// What one case may contain. Each case switches on a random subset of the features, so that a rare combination is not
 /// crowded out by everything else.
 struct Swarm {
-  Focus focus = Focus::All;  ///< It is never `Mixed`.
+  Focus focus = Focus::All;  ///< It is never `Edges` or `Mixed`.
   std::set<Feature> features;
   /// The data are small integers, whose sums are exact in any order. Long reductions occur only then.
   bool exact_data = false;

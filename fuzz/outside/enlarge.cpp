@@ -6,6 +6,7 @@
 #include "compiler/ir/printer.h"
 #include "fuzz/cases/case_file.h"
 #include "fuzz/cases/resize.h"
+#include "fuzz/check/expected.h"
 #include "oracle/reference/expectation.h"
 
 namespace fuseproof::fuzz {
@@ -14,6 +15,8 @@ namespace {
 /// A vector has at most 64 elements, and Inductor may take two at once.
 constexpr int64_t kGrowth = 192;
 constexpr size_t kMostEnlargements = 4;
+/// Several axes may have the size that grows.
+constexpr int64_t kMostElements = 1 << 20;
 
 std::set<int64_t, std::greater<>> sizes_at_the_boundary(const std::vector<reference::Call>& expected) {
   std::set<int64_t, std::greater<>> sizes;
@@ -44,6 +47,7 @@ std::vector<Enlarged> enlargements_of(const Program& program, const std::vector<
       if (!is_new || all.size() == kMostEnlargements) continue;
       try {
         Program larger = read_program(*text);
+        if (largest_tensor_of(larger) > kMostElements) continue;
         std::vector<reference::Call> results = reference::expected_results(larger);
         all.push_back(
             {fmt::format("the size {} made {}", size, size + kGrowth), std::move(larger), std::move(results)});

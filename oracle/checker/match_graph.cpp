@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/overflow.h"
 #include "compiler/ir/parser.h"
 #include "compiler/plan/printer.h"
 #include "oracle/checker/obligations.h"
@@ -191,10 +192,11 @@ void check_against_graph(Proof& proof) {
   try {
     const Function graph = parse_lowered_graph(plan.graph);
     PlanMatcher(plan, graph).run();
-  } catch (const Error& error) {
+  } catch (const SizeOverflow& overflow) {
     // The index arithmetic of a valid graph can overflow once its tensors have billions of elements.
-    const bool is_too_large = error.loc().line == 0 && std::string_view(error.what()).starts_with("a size overflows");
-    if (error.kind() != ErrorKind::Unsupported && !is_too_large)
+    proof.mark_unknown(overflow.what());
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported)
       bad_input({}, "line {} of the plan's graph: {}", error.loc().line, error.what());
     proof.mark_unknown(error.what());
   }

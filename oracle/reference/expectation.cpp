@@ -1,7 +1,7 @@
 #include "oracle/reference/expectation.h"
 
 #include "oracle/reference/expansion.h"
-#include "oracle/reference/scaled_rows.h"
+#include "oracle/reference/relax_graph.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -23,13 +23,20 @@ void borrow_large_inputs(Call& call, const Call& lender) {
   }
 }
 
+Function graph_for(const Program& program, const Call& arguments) {
+  return relaxed_graph(primitive_form(program.graph, arguments.signature().passed(), derived::Reader::Reference),
+                       arguments.profile);
+}
+
 }  // namespace
 
 Call expected_result(const Program& program, size_t call, const Profile& profile) {
   Call arguments = make_arguments(program, call);
   arguments.profile = profile;
   arguments.broken_declaration = check_layouts(program.graph, arguments.signature());
-  return run(program.graph, std::move(arguments));
+  if (profile.relaxations.empty()) return run(program.graph, std::move(arguments));
+  const Function graph = graph_for(program, arguments);
+  return run(graph, std::move(arguments));
 }
 
 const Expectation::Run& Expectation::sampled(const Profile& profile, int samples) {
@@ -41,8 +48,7 @@ const Expectation::Run& Expectation::sampled(const Profile& profile, int samples
   // Losses are tracked in this run, because many cases that need noisy runs stay undecided, and would otherwise have to
   // run again to say where precision was lost.
   LossTracker losses(program_.graph);
-  Function graph = primitive_form(program_.graph, arguments.signature().passed(), derived::Reader::Reference);
-  if (std::optional<Function> relaxed = with_slack_for_scaled_rows(graph, profile)) graph = std::move(*relaxed);
+  const Function graph = graph_for(program_, arguments);
   Call result = run(graph, std::move(arguments), [&](const Node& node, const Tensors& tensors, const Call& memory) {
     losses.see(graph, node, tensors, memory);
   });

@@ -11,7 +11,6 @@
 #include "oracle/reference/operators.h"
 #include "oracle/reference/overlap.h"
 #include "oracle/reference/sampling.h"
-#include "oracle/reference/scaled_rows.h"
 
 namespace fuseproof::reference {
 namespace {
@@ -218,8 +217,6 @@ Call interpreted(const Function& function, Call call, Mode mode, const Observer&
     const Function primitive = primitive_form(function, call.signature().passed(), derived::Reader::Reference);
     return interpreted(primitive, std::move(call), mode, observer, steering);
   }
-  if (const std::optional<Function> relaxed = with_slack_for_scaled_rows(function, call.profile))
-    return interpreted(*relaxed, std::move(call), mode, observer, steering);
   const auto sampling = call.samples > 0 ? std::make_unique<Sampling>(function, call) : nullptr;
   call.outputs = Interpreter(function, call, mode, sampling.get(), steering).run(call.inputs, observer);
   for (const Storage& storage : call.storages) {

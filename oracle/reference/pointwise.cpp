@@ -81,15 +81,19 @@ Element leaky_relu(const Point& p) {
 Element with_slack(const Point& p) {
   Element x = p.a;
   if (!is_float(p.dtype)) return x;
-  if (!std::isfinite(x.low) || !std::isfinite(x.high)) return x.undecided_if(p.node.arg("only_if_finite").as<bool>());
+  // This runs for each element, so the arguments are not looked up by name.
+  const Argument& roundings = p.node.args[2];
+  const Argument& narrow_roundings = p.node.args[3];
+  const Argument& only_if_finite = p.node.args[4];
+  if (!std::isfinite(x.low) || !std::isfinite(x.high)) return x.undecided_if(only_if_finite.as<bool>());
   const double magnitude = std::max(std::abs(p.b.low), std::abs(p.b.high));
-  const auto of_roundings = [&](std::string_view param, DType dtype) {
+  const auto slack_of = [&](const Argument& count, DType dtype) {
     const FloatFormat format = format_of(dtype);
-    return p.node.arg(param).real() *
-           std::ldexp(std::max(magnitude, std::ldexp(1.0, format.min_exponent)), 1 - format.precision);
+    const double unit = std::max(magnitude, bits::power_of_two(format.min_exponent));
+    return count.real() * (unit * bits::power_of_two(1 - format.precision));
   };
-  double slack = of_roundings("roundings", working_dtype(p.dtype));
-  if (is_half(p.dtype)) slack += of_roundings("narrow_roundings", p.dtype);
+  double slack = slack_of(roundings, working_dtype(p.dtype));
+  if (is_half(p.dtype)) slack += slack_of(narrow_roundings, p.dtype);
   if (!std::isfinite(slack)) return x.undecided_if(true);
   if (magnitude > 0 && slack > 0) x = as_result({0, x.real, x.low - slack, x.high + slack}, p.dtype);
   if (x.low == 0) x.low = -0.0;

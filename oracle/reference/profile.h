@@ -29,12 +29,14 @@ enum class Relaxation : uint8_t {
   NarrowScans,
   InvertedDivisors,
   ApproximateDivision,
+  LateScales,
+  FoldedConstants,
 };
 
-inline constexpr std::array<std::string_view, 15> kRelaxationNames = {
+inline constexpr std::array<std::string_view, 17> kRelaxationNames = {
     "narrow-accumulation", "narrow-steps",    "rounded-scalars", "uncast-means",      "dropped-casts",
     "reciprocals",         "loose-functions", "shifted-moments", "rounded-quotients", "unsigned-zeros",
-    "unseen-sharing",      "vector-forms",    "narrow-scans",    "inverted-divisors", "approximate-division"};
+    "unseen-sharing",      "vector-forms",    "narrow-scans",    "inverted-divisors", "approximate-division", "late-scales", "folded-constants"};
 
 constexpr std::string_view name_of(Relaxation relaxation) {
   return kRelaxationNames.at(static_cast<size_t>(relaxation));

@@ -134,7 +134,9 @@ void shift_layer_norm(const Profile& profile, const Node& node, DType dtype, Row
     const double normal = std::abs(operands.row[i].real - moments.mean) * scale;
     const double weight = operands.weight.empty() ? 1 : magnitude_of(operands.weight[i]);
     const double amount = (moments.drift * scale * (1 + normal) * weight) + std::numeric_limits<double>::denorm_min();
-    results[i] = widened_by_ulps(widened(results[i], dtype, amount), dtype, 1);
+    // An infinite weight keeps only the sign of the difference, which the drift may change.
+    const bool has_any_sign = std::isinf(weight) && normal <= moments.drift * scale;
+    results[i] = widened_by_ulps(widened(results[i], dtype, amount), dtype, 1).undecided_if(has_any_sign);
   }
 }
 
@@ -160,7 +162,7 @@ Element with_unrounded_exponent(DType dtype, const Element& base, double exponen
 
 /// Inductor does arithmetic on constants in Python, where a number is not rounded to f32.
 Element with_unrounded_number(const Profile& profile, DType dtype, const Argument& number, const Element& strict) {
-  if (!profile.allows(DroppedCasts) || dtype != DType::F32 || !number.is<double>()) return strict;
+  if (!profile.allows(FoldedConstants) || dtype != DType::F32 || !number.is<double>()) return strict;
   return std::isfinite(strict.real) ? hull(strict, Element::of_real(number.real())) : strict;
 }
 

@@ -216,6 +216,40 @@ TEST(Verdicts, AnApproximateQuotientErrsByTwoLastPlacesAndNoMore) {
   EXPECT_TRUE(wide.judge(wide.filled_with(std::nextafter(1 / 0.6, 2.0)), {{Relaxation::ApproximateDivision}}).mismatch);
 }
 
+TEST(Verdicts, AChainOfConstantsMayBeFoldedInF64ButNotAChainOfData) {
+  const std::string chain = "add_(%x, 16777216.0) sub_(%x, 16777000.0) %r = clone(%x) return %r }";
+  Judged folded("graph() { %x = ones([1]) " + chain);
+  const reference::Profile allowed{{Relaxation::FoldedConstants}};
+  EXPECT_TRUE(folded.judge(folded.filled_with(217)).mismatch);
+  EXPECT_FALSE(folded.judge(folded.filled_with(217), allowed).mismatch);
+  EXPECT_TRUE(folded.judge(folded.filled_with(222), allowed).mismatch);
+
+  Judged data("inputs { %a = ones([1]) return %a } graph(%a) { %x = clone(%a) " + chain);
+  EXPECT_TRUE(data.judge(data.filled_with(217), allowed).mismatch);
+}
+
+TEST(Verdicts, ALateScaleMovesASoftmaxByRoundingsAndNoMore) {
+  expect_only_with(Relaxation::LateScales,
+                   "inputs { %x = tensor([1000.0, 1003]) return %x } graph(%x) { %s = div(%x, 3.0) "
+                   "%l = log_softmax(%s, 0) %e = select(%l, 0, 0) %r = clone(%e) return %r }",
+                   -1.3133, -1.314);
+}
+
+TEST(Verdicts, ASubtractionOfNothingMayGiveEitherZeroAndNothingElse) {
+  Judged judged("inputs { %x = tensor([-0.0]) return %x } graph(%x) { %r = sub(%x, 2, alpha=0) return %r }");
+  EXPECT_FALSE(judged.judge(judged.filled_with(0.0), {{Relaxation::LooseFunctions}}).mismatch);
+  EXPECT_TRUE(judged.judge(judged.filled_with(1e-30), {{Relaxation::LooseFunctions}}).mismatch);
+}
+
+TEST(Verdicts, AWrongGradientFails) {
+  Judged judged(
+      "inputs { %x = tensor([3.0]) %seed = tensor([0.5]) return %x, %seed } "
+      "graph(%x, %seed) { %y = mul(%x, %x) %dx = grad([%y], [%x], [%seed]) return %dx }");
+  EXPECT_EQ(judged.mismatch(judged.filled_with(3)), "");
+  EXPECT_TRUE(contains(judged.mismatch(judged.filled_with(1.5)), "expected 3"));
+  EXPECT_TRUE(contains(judged.mismatch(judged.filled_with(3.0001)), "expected 3"));
+}
+
 TEST(Verdicts, OneChangedBitOfAnInputThatIsOnlyReadIsWrong) {
   Judged reader("graph(%x: f32[5]) { %r = neg(%x) return %r }");
   CallData changed = reader.right();

@@ -21,6 +21,8 @@ OF_COMPILERS = [
     "unsigned-zeros",
     "unseen-sharing",
     "vector-forms",
+    "late-scales",
+    "folded-constants",
 ]
 # docs/numerics.md gives the evidence for these.
 OF_EAGER_ON_CUDA = ["narrow-scans", "inverted-divisors"]

@@ -3,7 +3,8 @@
 //
 // A case is compiled once without a mutant, which shows those that it could find. These are switched on a few at a
 // time, and a group that raises an alarm is tried again one by one, each in a new process. One mutant can hide another
-// of its group, so a find may be later than in a campaign of its own, and is never earlier.
+// of its group, so a find may be later than in a campaign of its own, and is never earlier. An alarm counts only if the
+// case has none without a mutant.
 
 #include <nlohmann/json.hpp>
 
@@ -20,9 +21,10 @@ using Json = nlohmann::json;
 using Numbers = std::vector<size_t>;
 
 constexpr size_t kInAGroup = 4;
+constexpr fuzz::Seconds kHang{10};
 
-/// Lives in a child process. It answers a request without mutants with those that the case infects, and any other with
-/// the case's first alarm.
+/// Lives in a child process. It answers a request that has no list of mutants with those that the case infects, and any
+/// other with the case's first alarm.
 class Tester {
  public:
   Tester() { settings_.generator.draws_huge_sizes = true; }
@@ -31,7 +33,7 @@ class Tester {
     const Json asked = Json::parse(request);
     if (asked["seed"] != seed_) case_ = fuzz::draw_case(settings_, seed_ = asked["seed"]);
     const auto& [drawn, setup] = case_;
-    if (asked["mutants"].empty()) return Json(infected_by(drawn, setup.options)).dump();
+    if (asked["mutants"].is_null()) return Json(infected_by(drawn, setup.options)).dump();
 
     for (const size_t mutant : asked["mutants"]) switched_on[mutant] = true;
     const std::vector<fuzz::Alarm> alarms = harness_.check({drawn.program, drawn.expected, setup}).alarms;
@@ -66,7 +68,7 @@ class Hunt {
   explicit Hunt(std::set<size_t> mutants)
       : alive_(std::move(mutants)),
         process_([tester = std::make_shared<Tester>()](const std::string& request) { return tester->answer(request); },
-                 {fuzz::Seconds(10), 2048}) {}
+                 {kHang, 2048}) {}
 
   bool is_over() const { return alive_.empty(); }
 
@@ -80,7 +82,7 @@ class Hunt {
       for (const size_t mutant : group) {
         process_.stop();
         const std::string alarm = alarm_with(seed, {mutant});
-        if (alarm.empty()) continue;
+        if (alarm.empty() || !is_the_mutants_doing(seed, alarm)) continue;
         alive_.erase(mutant);
         fmt::print("{}\n", Json{{"mutant", mutant}, {"cases", number + 1}, {"alarm", alarm}}.dump());
         std::fflush(stdout);
@@ -89,17 +91,27 @@ class Hunt {
   }
 
  private:
-  fuzz::Subprocess::Reply ask(uint64_t seed, const Numbers& mutants) {
+  fuzz::Subprocess::Reply ask(uint64_t seed, const Json& mutants) {
     return process_.ask(Json{{"seed", seed}, {"mutants", mutants}}.dump());
   }
 
   Numbers infected_by(uint64_t seed) {
-    const fuzz::Subprocess::Reply reply = ask(seed, {});
+    fuzz::Subprocess::Reply reply = ask(seed, nullptr);
+    // An earlier mutant may have damaged the process, which has now ended.
+    if (!std::holds_alternative<std::string>(reply)) reply = ask(seed, nullptr);
     const auto* text = std::get_if<std::string>(&reply);
-    if (text == nullptr) internal_error("the case of seed {} fails without a mutant", seed);
-    Numbers all = Json::parse(*text);
+    Numbers all = text != nullptr ? Json::parse(*text).get<Numbers>() : Numbers();
     std::erase_if(all, [&](size_t mutant) { return !alive_.contains(mutant); });
     return all;
+  }
+
+  bool is_the_mutants_doing(uint64_t seed, const std::string& alarm) {
+    process_.stop();
+    const auto start = std::chrono::steady_clock::now();
+    const std::string own = alarm_with(seed, {});
+    if (!own.empty()) fmt::print(stderr, "The case of seed {} has the alarm '{}' without a mutant.\n", seed, own);
+    const bool is_slow = std::chrono::steady_clock::now() - start > kHang / 10;
+    return own.empty() && (!is_slow || alarm != name_of(fuzz::Oracle::Hang));
   }
 
   std::string alarm_with(uint64_t seed, const Numbers& mutants) {

@@ -85,7 +85,7 @@ def forced(node: Node, to: bool) -> Change:
         node,
         "condition dropped",
         f"{word} for {text_of(node)}",
-        f"{SWITCHES}::forced(@, bool({text_of(node)}), {word})",
+        f"{SWITCHES}::forced(@, ({text_of(node)}), {word})",
     )
 
 

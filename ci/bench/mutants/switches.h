@@ -26,7 +26,16 @@ constexpr bool strikes(size_t mutant) {
   return switched_on[mutant];
 }
 
-constexpr bool forced(size_t mutant, bool value, bool to) { return value != to && strikes(mutant) ? to : value; }
+/// An operand of `&&` or `||` may also be a formula of Z3, which must stay one.
+template <class Condition>
+constexpr auto forced(size_t mutant, const Condition& condition, bool to) {
+  if constexpr (requires { condition.ctx(); }) {
+    return strikes(mutant) ? condition.ctx().bool_val(to) : condition;
+  } else {
+    const auto value = static_cast<bool>(condition);
+    return value != to && strikes(mutant) ? to : value;
+  }
+}
 
 /// The sites are found without types, so `other` may not fit the operands. That mutant then never strikes.
 template <class Real, class Other, class... Operands>

@@ -11,6 +11,7 @@
 #include "oracle/reference/expansion.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
+#include "oracle/reference/relax_graph.h"
 
 namespace fuseproof::checker {
 namespace {
@@ -101,8 +102,8 @@ class Search {
 
  private:
   Function flat_form(const Function& graph) const {
-    return reference::with_calls_entered(
-        reference::primitive_form(graph, translation_.signature.passed(), derived::Reader::Reference));
+    Function primitive = reference::primitive_form(graph, translation_.signature.passed(), derived::Reader::Reference);
+    return reference::with_calls_entered(reference::relaxed_graph(std::move(primitive), translation_.profile));
   }
 
   Call zeros() const {

@@ -6,6 +6,7 @@ import math
 import struct
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from fuseproof.program import DTYPE_BYTES, TORCH_DTYPES, Storage, Tensor, dense_strides
 
@@ -14,6 +15,13 @@ Scalar = bool | int | float
 # More than this would bury a script, and is packed.
 MOST_LISTED = 512
 FORMATS = {"bool": "?", "u8": "B", "i8": "b", "i32": "i", "i64": "q", "f16": "e", "f32": "f", "f64": "d"}
+
+
+@dataclass
+class Source:
+    """An argument that is an expression."""
+
+    text: str
 
 
 def number_text(number: Scalar) -> str:

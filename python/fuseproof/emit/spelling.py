@@ -2,12 +2,13 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from fuseproof.emit.literals import device_text, dtype_text, number_text, tensor_text
+from fuseproof.emit.literals import Source, device_text, dtype_text, number_text, tensor_text
+from fuseproof.emit.workarounds import worked_round
 from fuseproof.operator_table import OPERATORS, names_in
-from fuseproof.program import DTYPE_BYTES, DType, Formula, Number, Statement, Type, Value
+from fuseproof.program import DTYPE_BYTES, DType, Formula, Number, Statement, Value
 from fuseproof.target import Target
 
 INFIX = {
@@ -38,25 +39,6 @@ KEYWORDS = {
     *("keepdim", "dtype", "unbiased", "correction", "weight", "bias", "eps", "copy", "accumulate", "storage_offset"),
     *("out", "descending", "stable"),
 }
-
-
-@dataclass
-class Source:
-    """An argument that is an expression."""
-
-    text: str
-
-
-def may_overlap_itself(type_: Type) -> bool:
-    """Other than by a stride of 0, which PyTorch notices."""
-    reach = 0
-    for stride, size in sorted(
-        (stride, size) for size, stride in zip(type_.shape, type_.strides, strict=True) if size > 1
-    ):
-        if stride <= reach:
-            return stride > 0
-        reach += stride * (size - 1)
-    return False
 
 
 def flattened(data: object) -> list[Any]:
@@ -98,6 +80,7 @@ class Speller:
 
     def expression(self, statement: Statement) -> str:
         info = OPERATORS[statement.op.removesuffix("_")]
+        statement = self._worked_round(statement)
         forms = self._derived_forms(statement) if info.is_derived else self._special_forms(statement)
         return self.pick(statement.op, forms or self._forms(statement))
 
@@ -105,6 +88,7 @@ class Speller:
         """`x[:, 1:]`, for a view that can be written so."""
         if view.op not in ("slice", "select") or not isinstance(dim := view.args["dim"], int):
             return None
+        view = self._worked_round(view)
         if view.op == "select":
             index = self.text(view.args["index"])
         else:
@@ -130,6 +114,9 @@ class Speller:
                 subscript = ", ".join(":" if index is None else self.text(index) for index in args["indices"])
                 return f"{target}[{subscript}] = {self.text(args['values'])}"
         return None
+
+    def _worked_round(self, statement: Statement) -> Statement:
+        return worked_round(statement, self.text, self._device) if self._has_workarounds else statement
 
     @staticmethod
     def _has_only_operands(statement: Statement) -> bool:
@@ -196,8 +183,6 @@ class Speller:
             statement = replace(
                 statement, args=statement.args | {"index": Source(f"{self.text(statement.args['index'])}.long()")}
             )
-        if op == "scaled_dot_product_attention" and self._has_workarounds:
-            statement = self._with_explicit_causal_mask(statement)
         words = []
         for name, arg in statement.args.items():
             kind = OPERATORS[base].params.get(name)
@@ -222,17 +207,6 @@ class Speller:
         if base in DERIVED_WITHOUT_METHOD or "out" in statement.args:
             return [f"torch.{call}"]
         return [method] if statement.is_in_place else [f"torch.{call}", method]
-
-    def _with_explicit_causal_mask(self, attention: Statement) -> Statement:
-        """Eager PyTorch scales the scores after it has masked them, which goes wrong unless the scale is positive."""
-        args, scale = attention.args, attention.args["scale"]
-        if args["is_causal"] is not True or scale is None or (isinstance(scale, int | float) and scale > 0):
-            return attention
-        sizes = ", ".join(f"{self.text(args[key])}.size(-2)" for key in ("query", "key"))
-        mask = Source(f"torch.ones({sizes}, dtype=torch.bool{device_text(self._device)}).tril()")
-        return replace(
-            attention, args=args | {"attn_mask": mask}, defaults=attention.defaults - {"attn_mask"} | {"is_causal"}
-        )
 
     def _special_forms(self, statement: Statement) -> list[str]:
         """For the statements that PyTorch does not take as the language writes them."""
@@ -269,23 +243,9 @@ class Speller:
             return changed(unbiased=None)
         if op.startswith("index_put") and None in args["indices"]:
             return [f"torch.ops.aten.{op}({', '.join(self._arguments(statement))})"]
-        if self._needs_long_index(statement):
+        if op.startswith("index_copy") and any(type_.dtype == "i32" for type_ in args["index"].types):
             return changed(index=Source(f"{self.text(args['index'])}.long()"))
-        if (
-            self._has_workarounds
-            and op in ("slice_scatter", "select_scatter")
-            and any(map(may_overlap_itself, args["self"].types))
-        ):
-            return changed(self=Source(f"{x}.contiguous()"))
         return []
-
-    def _needs_long_index(self, statement: Statement) -> bool:
-        op = statement.op.removesuffix("_")
-        if op not in ("index_copy", "gather", "scatter", "scatter_add"):
-            return False
-        narrow = [type_ for type_ in statement.args["index"].types if type_.dtype == "i32"]
-        is_expanded = any(0 in type_.strides or 1 in type_.shape for type_ in narrow)
-        return bool(narrow) if op == "index_copy" else is_expanded and self._has_workarounds
 
     def _dtype_view(self, value: Value, dtype: DType) -> str:
         """PyTorch also checks the strides of empty tensors and of axes of size 1, which mean nothing."""
