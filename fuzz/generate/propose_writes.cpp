@@ -59,13 +59,21 @@ bool propose_write_to(Draft& draft, ValueId target) {
 void propose_write(Draft& draft) {
   Choices& choices = draft.choices();
   ValueId target = choices.percent(25) ? draft.pick_input() : draft.pick();
+  // A rewrite of a statement is likeliest to overlook a later write to what it has read.
+  if (const std::vector<Node>& history = draft.history(); !history.empty() && choices.percent(25)) {
+    const std::vector<ValueId> read = history.back().operands();
+    if (const ValueId operand = read.empty() ? target : choices.one_of(read); draft.is_visible(operand)) target = operand;
+  }
   if (choices.percent(30)) target = draft.pick_alias_of(target);
+  const ValueId whole = target;
   if (choices.percent(50)) target = propose_view_of(draft, target).value_or(target);
   if (draft.swarm().has(Feature::Indexed) && choices.percent(30)) {
     propose_scatter_to(draft, target, true);
   } else {
     for (bool again = true; again && propose_write_to(draft, target);) again = choices.percent(25);
   }
+  // A write to an intermediate shows only if something reads it.
+  if (choices.percent(30)) add_successor(draft, whole);
 }
 
 }  // namespace fuseproof::fuzz

@@ -211,7 +211,7 @@ Row Evaluator::elements_of(const Contraction& /*map*/, const Request& r) const {
     if (i == 0 || a.offset != left_starts[i - 1]) row = operand(a, 0);
     const auto [column, is_new] = columns.try_emplace(b.offset);
     if (is_new) column->second = operand(b, 1);
-    result.push_back(relaxed_result(profile_, dtype, dot(dtype, math, row, column->second)));
+    result.push_back(relaxed_dot(profile_, dtype, row, column->second, dot(dtype, math, row, column->second)));
   }
   return result;
 }

@@ -31,12 +31,13 @@ enum class Relaxation : uint8_t {
   ApproximateDivision,
   LateScales,
   FoldedConstants,
+  NarrowProducts,
 };
 
-inline constexpr std::array<std::string_view, 17> kRelaxationNames = {
+inline constexpr std::array<std::string_view, 18> kRelaxationNames = {
     "narrow-accumulation", "narrow-steps",    "rounded-scalars", "uncast-means",      "dropped-casts",
     "reciprocals",         "loose-functions", "shifted-moments", "rounded-quotients", "unsigned-zeros",
-    "unseen-sharing",      "vector-forms",    "narrow-scans",    "inverted-divisors", "approximate-division", "late-scales", "folded-constants"};
+    "unseen-sharing",      "vector-forms",    "narrow-scans",    "inverted-divisors", "approximate-division", "late-scales", "folded-constants", "narrow-products"};
 
 constexpr std::string_view name_of(Relaxation relaxation) {
   return kRelaxationNames.at(static_cast<size_t>(relaxation));

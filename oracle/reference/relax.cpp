@@ -263,6 +263,20 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
   return relaxed_result(profile, dtype, result);
 }
 
+Element relaxed_dot(const Profile& profile, DType dtype, const Row& a, const Row& b, const Element& strict) {
+  if (!profile.allows(NarrowProducts) || !is_half(dtype)) return relaxed_result(profile, dtype, strict);
+  // A product that overflows 16 bits is no rounding error, and stays wrong.
+  const double least_normal = std::ldexp(1.0, format_of(dtype).min_exponent);
+  double total = 0;
+  double root_of_squares = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    const double error = own_epsilon_of(dtype) / 2 * std::max(magnitude_of(a[i]) * magnitude_of(b[i]), least_normal);
+    total += error;
+    root_of_squares = std::hypot(root_of_squares, error);
+  }
+  return relaxed_result(profile, dtype, widened(strict, dtype, std::fmin(total, profile.spreads * root_of_squares)));
+}
+
 Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict) {
   if (!is_float(dtype) || profile.relaxations.empty()) return strict;
   if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm)

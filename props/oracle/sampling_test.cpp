@@ -241,6 +241,16 @@ TEST(Verdicts, ASubtractionOfNothingMayGiveEitherZeroAndNothingElse) {
   EXPECT_TRUE(judged.judge(judged.filled_with(1e-30), {{Relaxation::LooseFunctions}}).mismatch);
 }
 
+TEST(Verdicts, TheProductsOfAMatmulMayBeRoundedButMayNotOverflow) {
+  const auto dot_of = [](const std::string& a, const std::string& b) {
+    return fmt::format("graph() {{ %a = tensor({}, dtype=f16) %b = tensor({}, dtype=f16) %r = matmul(%a, %b) return %r }}",
+                       a, b);
+  };
+  expect_only_with(Relaxation::NarrowProducts, dot_of("[47, -1000]", "[47, 2]"), 208, 216);
+  Judged large(dot_of("[300, -300]", "[300, 200]"));
+  EXPECT_TRUE(large.judge(large.filled_with(HUGE_VAL), {{Relaxation::NarrowProducts}}).mismatch);
+}
+
 TEST(Verdicts, AWrongGradientFails) {
   Judged judged(
       "inputs { %x = tensor([3.0]) %seed = tensor([0.5]) return %x, %seed } "

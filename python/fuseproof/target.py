@@ -23,6 +23,7 @@ OF_COMPILERS = [
     "vector-forms",
     "late-scales",
     "folded-constants",
+    "narrow-products",
 ]
 # docs/numerics.md gives the evidence for these.
 OF_EAGER_ON_CUDA = ["narrow-scans", "inverted-divisors"]
