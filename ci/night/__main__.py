@@ -37,6 +37,7 @@ STAGES = {
     "faults": Stage(20, faults.run),
     "cuda": Stage(15, partial(campaigns.on_target, "cuda")),
     "libfuzzer": Stage(20, libfuzzer.run),
+    "steered": Stage(20, libfuzzer.steered),
     "coverage": Stage(15, coverage.run),
     "sanitize": Stage(7, partial(campaigns.in_other_build, "sanitize")),
     "gcc": Stage(3, partial(campaigns.in_other_build, "gcc")),

@@ -235,4 +235,14 @@ Function expanded(const Function& function, const Passed& passed, Typing typing,
   return Expander(of_call, job).run(passed.tensors, true);
 }
 
+Expansion expanded_with_types(const Function& function, const Passed& passed, Typing typing, Reader reader) {
+  const Function of_call = specialised(function, passed);
+  Job job{typing, reader};
+  Expander expander(of_call, job);
+  Expansion expansion{expander.run(passed.tensors, true), {}};
+  while (expansion.types.size() < expansion.function.values.size())
+    expansion.types.add(expander.types_of({static_cast<ValueId>(expansion.types.size())})[0]);
+  return expansion;
+}
+
 }  // namespace fuseproof::derived

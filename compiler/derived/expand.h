@@ -23,4 +23,12 @@ bool needs_expanding(const Function& function);
 /// that the function names keep their names, and every statement stands at the place of the one that it came from.
 Function expanded(const Function& function, const Passed& passed, Typing typing, Reader reader);
 
+struct Expansion {
+  Function function;
+  TypeTable types;
+};
+
+/// The same with the type of every value, which takes a pass even over a function that is primitive already.
+Expansion expanded_with_types(const Function& function, const Passed& passed, Typing typing, Reader reader);
+
 }  // namespace fuseproof::derived

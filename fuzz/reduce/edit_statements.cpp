@@ -104,6 +104,14 @@ void drop_carried(Function& function, Node& loop, size_t index) {
   erase_at(loop.blocks[0].params, index + 1);
 }
 
+/// The graph stops returning it too.
+void drop_result(Candidate& candidate, const Site& site, size_t index) {
+  std::vector<ValueId>& results = site.node().results;
+  if (results.empty()) return;
+  if (&site.function == &candidate.graph()) std::erase(site.function.body.results, results[index]);
+  erase_at(results, index);
+}
+
 }  // namespace
 
 bool remove_unused(Candidate& candidate) {
@@ -195,9 +203,7 @@ bool drop_yield(Candidate& candidate) {
       if (!candidate.is_chosen()) continue;
       if (node.op != Op::If) drop_carried(site.function, node, index);
       for (Block& block : node.blocks) erase_at(block.results, conditions + index);
-      if (node.results.empty()) return true;
-      if (&site.function == &candidate.graph()) std::erase(site.function.body.results, node.results[index]);
-      erase_at(node.results, index);
+      drop_result(candidate, site, index);
       return true;
     }
   }
@@ -230,9 +236,7 @@ bool shorten_lists(Candidate& candidate) {
           auto* list = position < node.args.size() ? std::get_if<ArgumentList>(&node.args[position].content) : nullptr;
           if (list != nullptr) erase_at(*list, place);
         }
-        if (group != groups[0] || node.results.empty()) return true;
-        if (&site.function == &candidate.graph()) std::erase(site.function.body.results, node.results[place]);
-        erase_at(node.results, place);
+        if (group == groups[0]) drop_result(candidate, site, place);
         return true;
       }
     }

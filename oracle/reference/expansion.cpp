@@ -39,4 +39,8 @@ Function primitive_form(const Function& function, const Passed& passed, derived:
   return derived::expanded(function, passed, {types_of_results, is_a_view}, reader);
 }
 
+derived::Expansion typed_primitive_form(const Function& function, const Passed& passed) {
+  return derived::expanded_with_types(function, passed, {types_of_results, is_a_view}, derived::Reader::Reference);
+}
+
 }  // namespace fuseproof::reference

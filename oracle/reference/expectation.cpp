@@ -1,6 +1,5 @@
 #include "oracle/reference/expectation.h"
 
-#include "oracle/reference/expansion.h"
 #include "oracle/reference/relax_graph.h"
 
 namespace fuseproof::reference {
@@ -24,8 +23,7 @@ void borrow_large_inputs(Call& call, const Call& lender) {
 }
 
 Function graph_for(const Program& program, const Call& arguments) {
-  return relaxed_graph(primitive_form(program.graph, arguments.signature().passed(), derived::Reader::Reference),
-                       arguments.profile);
+  return relaxed_graph(program.graph, arguments.signature().passed(), arguments.profile);
 }
 
 }  // namespace

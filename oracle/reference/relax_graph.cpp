@@ -5,13 +5,20 @@
 #include <map>
 #include <set>
 
+#include "oracle/reference/expansion.h"
+
 namespace fuseproof::reference {
 namespace {
 
+struct Slack {
+  int64_t roundings = 0;
+  std::optional<ValueId> magnitude = {};  ///< Without this, they are roundings of the value itself.
+};
+
 /// Returns the statements that must follow `node`, whose value is `loose`. `step` is a new value between them.
-std::vector<Node> slack_after(Node& node, ValueId loose, ValueId step, int64_t roundings) {
+std::vector<Node> slack_after(Node& node, ValueId loose, ValueId step, Slack slack) {
   const ValueId tight = node.in_place ? loose : step;
-  Node within = make_node(Op::Within, {{tight}, {tight}, {roundings}, {int64_t{0}}, {false}});
+  Node within = make_node(Op::Within, {{tight}, {slack.magnitude.value_or(tight)}, {slack.roundings}, {int64_t{0}}, {false}});
   within.results = {node.in_place ? step : loose};
   within.loc = node.loc;
   if (!node.in_place) {
@@ -24,16 +31,16 @@ std::vector<Node> slack_after(Node& node, ValueId loose, ValueId step, int64_t r
   return {within, store};
 }
 
-/// `roundings_of` sees each statement once, in the order of the text.
-void add_slack(Function& function, Block& block, const std::function<int64_t(const Node&)>& roundings_of) {
+/// `slack_of` sees each statement once, in the order of the text.
+void add_slack(Function& function, Block& block, const std::function<Slack(const Node&)>& slack_of) {
   std::vector<Node> nodes;
   for (Node& node : block.nodes) {
-    for (Block& inner : node.blocks) add_slack(function, inner, roundings_of);
+    for (Block& inner : node.blocks) add_slack(function, inner, slack_of);
     std::vector<Node> added;
-    if (const int64_t roundings = roundings_of(node); roundings > 0) {
+    if (const Slack slack = slack_of(node); slack.roundings > 0) {
       const ValueId loose = node.in_place ? node.self() : node.results[0];
       const ValueId step = function.values.add({function.values[loose].name + ".step", std::nullopt});
-      added = slack_after(node, loose, step, roundings);
+      added = slack_after(node, loose, step, slack);
     }
     nodes.push_back(std::move(node));
     nodes.insert(nodes.end(), added.begin(), added.end());
@@ -47,7 +54,8 @@ class Origins {
   explicit Origins(const Function& function) {
     for_each_node(function.body, [&](const Node& node) {
       const bool passes_on =
-          node.info().family == Family::View || node.op == Op::To || node.op == Op::Clone || node.op == Op::Contiguous;
+          node.info().family == Family::View || node.op == Op::To || node.op == Op::Clone || node.op == Op::Contiguous ||
+          node.op == Op::Within;
       if (passes_on && node.results.size() == 1) origins_[node.results[0]] = of(node.self());
     });
   }
@@ -78,35 +86,59 @@ void allow_late_scales(Function& function) {
   });
   add_slack(function, function.body, [&](const Node& node) {
     const bool scales = node.op == Op::Mul || (node.op == Op::Div && node.arg("rounding_mode").is_none());
-    return scales && maximised.contains(origins.of_result(node)) ? kRoundings : 0;
+    return Slack{scales && maximised.contains(origins.of_result(node)) ? kRoundings : 0};
   });
 }
 
 void allow_folded_constants(Function& function) {
   const Origins origins(function);
   std::set<ValueId> constants;
-  add_slack(function, function.body, [&](const Node& node) -> int64_t {
+  add_slack(function, function.body, [&](const Node& node) -> Slack {
     const Family family = node.info().family;
-    if (family != Family::Create && family != Family::Write && family != Family::Pointwise) return 0;
+    if (family != Family::Create && family != Family::Write && family != Family::Pointwise) return {};
     const std::optional<ValueId> result = origins.of_result(node);
     const std::vector<ValueId> operands = node.operands();
     const auto is_constant = [&](ValueId value) { return constants.contains(origins.of(value)); };
     const std::span read = std::span(operands).subspan(family == Family::Write ? 1 : 0);
-    if (!result) return 0;
+    if (!result) return {};
     if (family != Family::Create && !std::ranges::all_of(read, is_constant)) {
       if (node.in_place) constants.erase(node.self());
-      return 0;
+      return {};
     }
     constants.insert(*result);
     const bool rounds = node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul ||
                         (node.op == Op::Div && node.arg("rounding_mode").is_none());
-    return rounds ? 1 : 0;
+    return {rounds ? 1 : 0};
   });
+}
+
+void allow_fused_biases(Function& function, const TypeTable& types) {
+  const Origins origins(function);
+  std::map<ValueId, int64_t> terms;
+  add_slack(function, function.body, [&](const Node& node) -> Slack {
+    if (node.op == Op::Matmul) terms[node.results[0]] = types[node.self()].shape.back();
+    const std::vector<ValueId> operands = node.operands();
+    if (node.op != Op::Add || operands.size() != 2 || types[operands[0]].dtype != types[operands[1]].dtype) return {};
+    for (const auto& [product, bias] : {std::pair(operands[0], operands[1]), {operands[1], operands[0]}}) {
+      // Each addition to the bias errs by up to half a unit in its last place.
+      if (const auto count = terms.find(origins.of(product)); count != terms.end())
+        return {ceil_div(count->second, 2) + 1, bias};
+    }
+    return {};
+  });
+}
+
+Function primitive_form_under(const Profile& profile, const Function& source, const Passed& passed) {
+  if (!profile.allows(Relaxation::FusedBiases)) return primitive_form(source, passed, derived::Reader::Reference);
+  derived::Expansion expansion = typed_primitive_form(source, passed);
+  allow_fused_biases(expansion.function, expansion.types);
+  return std::move(expansion.function);
 }
 
 }  // namespace
 
-Function relaxed_graph(Function function, const Profile& profile) {
+Function relaxed_graph(const Function& source, const Passed& passed, const Profile& profile) {
+  Function function = primitive_form_under(profile, source, passed);
   if (profile.allows(Relaxation::FoldedConstants)) allow_folded_constants(function);
   if (profile.allows(Relaxation::LateScales)) allow_late_scales(function);
   return function;

@@ -22,7 +22,10 @@ class Sample {
   /// chance have different errors, which break their tie. A run cannot tell which it has, so it assumes one kind.
   enum class Ties : uint8_t { Kept, Broken };
 
-  Sample(uint64_t seed, Ties ties) : random_(seed), ties_(ties) {}
+  /// A fused kernel may skip every rounding to 16 bits along a chain, which a coin at each step would hardly ever do.
+  enum class Roundings : uint8_t { ByChance, Skipped };
+
+  Sample(uint64_t seed, Ties ties, Roundings roundings) : random_(seed), ties_(ties), roundings_(roundings) {}
 
   bool holds(size_t storage) const { return storage < storages_.size() && !storages_[storage].empty(); }
 
@@ -54,7 +57,8 @@ class Sample {
       const std::array ends = {std::bit_cast<uint64_t>(element.low), std::bit_cast<uint64_t>(element.high)};
       const uint64_t key = ends[0] + std::rotl(ends[1], 32);
       const uint64_t coin = ties_ == Ties::Kept ? Random(salt ^ key).next() : random_.next();
-      element = Element::of_real(std::bit_cast<double>(ends[coin % 2]));
+      const bool avoids_one = roundings_ == Roundings::Skipped && fits_16_bits(ends[0]) != fits_16_bits(ends[1]);
+      element = Element::of_real(std::bit_cast<double>(ends[avoids_one ? uint64_t{fits_16_bits(ends[0])} : coin % 2]));
       had_choice_ |= ends[0] != ends[1];
       ++draws_;
     }
@@ -70,9 +74,13 @@ class Sample {
   }
 
  private:
+  /// Whether the double has at most the 11 digits of an f16.
+  static bool fits_16_bits(uint64_t bits) { return std::countr_zero(bits) >= 42; }
+
   std::vector<std::vector<Range>> storages_;
   Random random_;
   Ties ties_;
+  Roundings roundings_;
   uint64_t salt_ = 0;
   uint64_t draws_ = 0;
   bool had_choice_ = false;

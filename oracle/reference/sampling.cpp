@@ -84,8 +84,10 @@ Sampling::Sampling(const Function& graph, Call& call)
   call.profile.spreads = kSpreads;
   // The seeds depend on the number of runs, so a second, larger set of runs is independent of the first.
   Random seeds(static_cast<uint64_t>(call.samples));
-  for (int i = 0; i < call.samples; ++i)
-    samples_.emplace_back(seeds.next(), i % 2 == 0 ? Sample::Ties::Kept : Sample::Ties::Broken);
+  for (int i = 0; i < call.samples; ++i) {
+    samples_.emplace_back(seeds.next(), i % 2 == 0 ? Sample::Ties::Kept : Sample::Ties::Broken,
+                          i % 8 == 7 ? Sample::Roundings::Skipped : Sample::Roundings::ByChance);
+  }
 
   for (const Node& statement : graph.body.nodes) {
     const size_t position = positions_.size();

@@ -251,6 +251,14 @@ TEST(Verdicts, TheProductsOfAMatmulMayBeRoundedButMayNotOverflow) {
   EXPECT_TRUE(large.judge(large.filled_with(HUGE_VAL), {{Relaxation::NarrowProducts}}).mismatch);
 }
 
+TEST(Verdicts, ABiasMayBeSummedWithTheProductsButNoFurther) {
+  // The sum is 2^24 + 4. From the bias on, each 1 is rounded away.
+  expect_only_with(Relaxation::FusedBiases,
+                   "inputs { %x = ones([4]) %b = tensor(16777216.0) return %x, %b } "
+                   "graph(%x, %b) { %p = matmul(%x, %x) %r = add(%p, %b) return %r }",
+                   16777216, 16777200);
+}
+
 TEST(Verdicts, AWrongGradientFails) {
   Judged judged(
       "inputs { %x = tensor([3.0]) %seed = tensor([0.5]) return %x, %seed } "

@@ -24,6 +24,7 @@ OF_COMPILERS = [
     "late-scales",
     "folded-constants",
     "narrow-products",
+    "fused-biases",
 ]
 # docs/numerics.md gives the evidence for these.
 OF_EAGER_ON_CUDA = ["narrow-scans", "inverted-divisors"]

@@ -8,7 +8,6 @@
 #include "oracle/checker/rewrites/rewrites.h"
 #include "oracle/reference/calls.h"
 #include "oracle/reference/compare.h"
-#include "oracle/reference/expansion.h"
 #include "oracle/reference/random.h"
 #include "oracle/reference/scalar.h"
 #include "oracle/reference/relax_graph.h"
@@ -102,8 +101,8 @@ class Search {
 
  private:
   Function flat_form(const Function& graph) const {
-    Function primitive = reference::primitive_form(graph, translation_.signature.passed(), derived::Reader::Reference);
-    return reference::with_calls_entered(reference::relaxed_graph(std::move(primitive), translation_.profile));
+    return reference::with_calls_entered(
+        reference::relaxed_graph(graph, translation_.signature.passed(), translation_.profile));
   }
 
   Call zeros() const {
