@@ -37,7 +37,7 @@ install(FILES compiler/ir/ops.def compiler/ir/derived.def DESTINATION share/fuse
 # The manual comes with the files that it links to or runs, each at its place in the repository.
 set(manual ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${manual})
-install(DIRECTORY docs examples corpus findings DESTINATION ${manual} USE_SOURCE_PERMISSIONS
+install(DIRECTORY docs examples corpus DESTINATION ${manual} USE_SOURCE_PERMISSIONS
   PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS fuzz/outside/example_worker.py DESTINATION ${manual}/fuzz/outside)
 

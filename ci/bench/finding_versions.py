@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the scripts of findings/pytorch with this Python's PyTorch, and says for each whether its bug shows.
+"""Runs the scripts of corpus/torch/repros with this Python's PyTorch, and says for each whether its bug shows.
 
 Each runs in a process and a cache of graphs of its own, forked from one that has imported the compiler. The exit status
 is 1 if a script ends in some other way than a failed assertion, a crash or a success.
@@ -17,7 +17,7 @@ import torch
 import torch._inductor.compile_fx
 import torch._inductor.cpu_vec_isa
 
-FOLDER = Path(__file__).resolve().parents[2] / "findings/pytorch"
+FOLDER = Path(__file__).resolve().parents[2] / "corpus/torch/repros"
 WRONG_RESULT = 10
 
 
@@ -41,14 +41,15 @@ def outcome_of(script: Path) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="of folders in findings/pytorch (default: all)")
+    parser.add_argument("names", nargs="*", help="of folders in corpus/torch/repros (default: all)")
     parser.add_argument("--without-compiler", action="store_true", help="to show that a script can pass")
     options = parser.parse_args()
     names = options.names or sorted(folder.name for folder in FOLDER.iterdir())
     if options.without_compiler:
         torch.compiler.set_stance("force_eager")
     torch._inductor.config.compile_threads = 1
-    torch._inductor.cpu_vec_isa.pick_vec_isa()
+    if not torch._inductor.cpu_vec_isa.pick_vec_isa():
+        sys.exit("Inductor falls back to scalar code here, in which some of these bugs do not show.")
     print(f"PyTorch {torch.__version__}", flush=True)
     outcomes = []
     for name in names:

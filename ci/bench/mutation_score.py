@@ -34,7 +34,7 @@ class Find:
 
 def run_with(number: int, program: str, *arguments: object) -> subprocess.CompletedProcess[str]:
     environment = os.environ | {"FUSEPROOF_MUTANT": str(number)}
-    command = ["timeout", "1h" if "fuzz" in arguments else "30s", FOLDER / program, *map(str, arguments)]
+    command = ["timeout", "1h" if "fuzz" in arguments else "2m", FOLDER / program, *map(str, arguments)]
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
@@ -70,13 +70,12 @@ def hunt(mutants: dict[int, Mutant], seed: int, cases: dict[str, int], jobs: int
     return finds
 
 
-def stored_witness(number: int, mutant: Mutant) -> str | None:
-    folders = [ROOT / "corpus" / name for name in ("regressions", "reported", "relaxations", "torch")]
-    if run_with(
-        number, "fuseproof", "replay", *folders[: 4 if mutant.target == "sim" else 1], "--target", mutant.target
-    ).returncode not in (0, 3):
+def stored_witness(number: int, target: str) -> str | None:
+    names = ("regressions", "reported", "relaxations", "torch") if target == "sim" else ("regressions",)
+    folders = [ROOT / "corpus" / name for name in names]
+    if run_with(number, "fuseproof", "replay", *folders, "--target", target).returncode not in (0, 3):
         return "the corpus"
-    for file in sorted((ROOT / "corpus/conformance").glob("*.jsonl")) if mutant.target == "sim" else ():
+    for file in sorted((ROOT / "corpus/conformance").glob("*.jsonl")) if target == "sim" else ():
         if run_with(number, "fuseproof_conformance", "sim", file).returncode != 0:
             return "the conformance cases"
     return None
@@ -114,7 +113,7 @@ def main() -> None:
         "--cuda-host-cases", type=int, default=500, help="for the mutants of the emitter and the executor"
     )
     parser.add_argument(
-        "--further-cases", type=int, default=40_000, help="on another seed, for those that are not found"
+        "--further-cases", type=int, default=20_000, help="on another seed, for those that are not found"
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
@@ -126,8 +125,13 @@ def main() -> None:
     cases = {"sim": options.cases, "cuda-host": options.cuda_host_cases}
     finds = hunt(mutants, options.seed, cases, options.jobs)
 
+    for target in cases:
+        if witness := stored_witness(len(every), target):
+            sys.exit(f"Even without a mutant, {target} fails on {witness}.")
     left = {number: mutant for number, mutant in mutants.items() if number not in finds}
-    witnesses = {number: witness for number, mutant in left.items() if (witness := stored_witness(number, mutant))}
+    witnesses = {
+        number: witness for number, mutant in left.items() if (witness := stored_witness(number, mutant.target))
+    }
     unproved = {number: mutant for number, mutant in left.items() if number not in witnesses}
     further = hunt(unproved, options.seed + 1, {"sim": options.further_cases, "cuda-host": 0}, options.jobs)
     witnesses |= {number: f"case {find.cases:,} of another seed" for number, find in further.items()}

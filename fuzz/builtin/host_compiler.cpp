@@ -41,8 +41,14 @@ std::string find_compiler(Effort effort) {
 }
 
 std::vector<std::string> compiler_command(Effort effort) {
-  std::vector<std::string> command = {
-      find_compiler(effort), "-std=c++17", "-fno-strict-aliasing", "-fno-exceptions", "-w", "-fPIC", "-shared", "-nostdlib"};
+  std::vector<std::string> command = {find_compiler(effort),
+                                      "-std=c++17",
+                                      "-fno-strict-aliasing",
+                                      "-fno-exceptions",
+                                      "-w",
+                                      "-fPIC",
+                                      "-shared",
+                                      "-nostdlib"};
   if (effort == Effort::Quick) return command;
   // GCC 12's vectoriser turns a maximum over comparisons of bytes into 255, where it is 1.
   command.insert(command.end(), {"-O2", "-ffp-contract=fast", "-fno-tree-vectorize"});

@@ -53,8 +53,8 @@ class Tester {
     for (size_t i = 0; i < seeds.size(); ++i) {
       const Outcome& outcome = outcomes[i];
       const auto [drawn, setup] = std::move(drawn_.extract(seeds[i]).mapped());
-      CaseReport& report = ahead_[seeds[i]] = {totals_of(seeds[i], drawn, outcome, setup),
-                                               outcome.alarms, outcome.script};
+      CaseReport& report =
+          ahead_[seeds[i]] = {totals_of(seeds[i], drawn, outcome, setup), outcome.alarms, outcome.script};
       for (size_t place : outcome.batch) report.batch.push_back(seeds[place]);
     }
   }

@@ -26,9 +26,8 @@ std::vector<reference::Call> expected_under(const Setup& setup, const Program& p
   // A proof needs no data, so a run that would take seconds is left out.
   constexpr int64_t kMostRunForAProof = 1 << 20;
   const bool is_only_proved = !setup.checks.run && !setup.target.is_external();
-  return is_only_proved && largest_tensor_of(program) > kMostRunForAProof
-             ? expected_layouts(program)
-             : reference::expected_results(program);
+  return is_only_proved && largest_tensor_of(program) > kMostRunForAProof ? expected_layouts(program)
+                                                                          : reference::expected_results(program);
 }
 
 }  // namespace fuseproof::fuzz

@@ -56,8 +56,8 @@ class Weaver {
 
  private:
   enum class Miss : uint8_t { None, Axis, Argument, Permute, Scale, Cast, SecondUser, Write };
-  static constexpr std::array kMisses = {Miss::None,     Miss::None,     Miss::Axis,       Miss::Axis,    Miss::Axis,
-                                         Miss::Argument, Miss::Argument, Miss::Argument,   Miss::Permute, Miss::Scale,
+  static constexpr std::array kMisses = {Miss::None,     Miss::None,       Miss::Axis,     Miss::Axis,    Miss::Axis,
+                                         Miss::Argument, Miss::Argument,   Miss::Argument, Miss::Permute, Miss::Scale,
                                          Miss::Cast,     Miss::SecondUser, Miss::Write};
 
   void move_an_axis(Node& node) {

@@ -62,7 +62,8 @@ void propose_write(Draft& draft) {
   // A rewrite of a statement is likeliest to overlook a later write to what it has read.
   if (const std::vector<Node>& history = draft.history(); !history.empty() && choices.percent(25)) {
     const std::vector<ValueId> read = history.back().operands();
-    if (const ValueId operand = read.empty() ? target : choices.one_of(read); draft.is_visible(operand)) target = operand;
+    if (const ValueId operand = read.empty() ? target : choices.one_of(read); draft.is_visible(operand))
+      target = operand;
   }
   if (choices.percent(30)) target = draft.pick_alias_of(target);
   const ValueId whole = target;

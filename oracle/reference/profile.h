@@ -36,9 +36,10 @@ enum class Relaxation : uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 19> kRelaxationNames = {
-    "narrow-accumulation", "narrow-steps",    "rounded-scalars", "uncast-means",      "dropped-casts",
-    "reciprocals",         "loose-functions", "shifted-moments", "rounded-quotients", "unsigned-zeros",
-    "unseen-sharing",      "vector-forms",    "narrow-scans",    "inverted-divisors", "approximate-division", "late-scales", "folded-constants", "narrow-products", "fused-biases"};
+    "narrow-accumulation", "narrow-steps",     "rounded-scalars", "uncast-means",      "dropped-casts",
+    "reciprocals",         "loose-functions",  "shifted-moments", "rounded-quotients", "unsigned-zeros",
+    "unseen-sharing",      "vector-forms",     "narrow-scans",    "inverted-divisors", "approximate-division",
+    "late-scales",         "folded-constants", "narrow-products", "fused-biases"};
 
 constexpr std::string_view name_of(Relaxation relaxation) {
   return kRelaxationNames.at(static_cast<size_t>(relaxation));

@@ -18,7 +18,8 @@ struct Slack {
 /// Returns the statements that must follow `node`, whose value is `loose`. `step` is a new value between them.
 std::vector<Node> slack_after(Node& node, ValueId loose, ValueId step, Slack slack) {
   const ValueId tight = node.in_place ? loose : step;
-  Node within = make_node(Op::Within, {{tight}, {slack.magnitude.value_or(tight)}, {slack.roundings}, {int64_t{0}}, {false}});
+  Node within =
+      make_node(Op::Within, {{tight}, {slack.magnitude.value_or(tight)}, {slack.roundings}, {int64_t{0}}, {false}});
   within.results = {node.in_place ? step : loose};
   within.loc = node.loc;
   if (!node.in_place) {
@@ -53,9 +54,8 @@ class Origins {
  public:
   explicit Origins(const Function& function) {
     for_each_node(function.body, [&](const Node& node) {
-      const bool passes_on =
-          node.info().family == Family::View || node.op == Op::To || node.op == Op::Clone || node.op == Op::Contiguous ||
-          node.op == Op::Within;
+      const bool passes_on = node.info().family == Family::View || node.op == Op::To || node.op == Op::Clone ||
+                             node.op == Op::Contiguous || node.op == Op::Within;
       if (passes_on && node.results.size() == 1) origins_[node.results[0]] = of(node.self());
     });
   }

@@ -243,8 +243,8 @@ TEST(Verdicts, ASubtractionOfNothingMayGiveEitherZeroAndNothingElse) {
 
 TEST(Verdicts, TheProductsOfAMatmulMayBeRoundedButMayNotOverflow) {
   const auto dot_of = [](const std::string& a, const std::string& b) {
-    return fmt::format("graph() {{ %a = tensor({}, dtype=f16) %b = tensor({}, dtype=f16) %r = matmul(%a, %b) return %r }}",
-                       a, b);
+    return fmt::format(
+        "graph() {{ %a = tensor({}, dtype=f16) %b = tensor({}, dtype=f16) %r = matmul(%a, %b) return %r }}", a, b);
   };
   expect_only_with(Relaxation::NarrowProducts, dot_of("[47, -1000]", "[47, 2]"), 208, 216);
   Judged large(dot_of("[300, -300]", "[300, 200]"));

@@ -9,8 +9,8 @@
 #include "oracle/reference/calls.h"
 #include "oracle/reference/compare.h"
 #include "oracle/reference/random.h"
-#include "oracle/reference/scalar.h"
 #include "oracle/reference/relax_graph.h"
+#include "oracle/reference/scalar.h"
 
 namespace fuseproof::checker {
 namespace {
