@@ -45,7 +45,8 @@ class SumSearch {
   int effort_ = 2000;
 };
 
-bool is_empty(const Region& region) { return region.offset && element_count(region.type.shape) == 0; }
+/// A kernel's lookups add axes to its region, whose sizes may then multiply to more than 64 bits hold.
+bool is_empty(const Region& region) { return region.offset && std::ranges::count(region.type.shape, 0) > 0; }
 
 /// The coordinates in `type` of the element that lies `distance` from its first.
 std::optional<Shape> coordinates_at(int64_t distance, const TensorType& type) {

@@ -79,7 +79,9 @@ Argument of_softmax(Builder& b, const Node& node, const Argument& adjoint) {
     return b(Sub, loose, b.within(b(Mul, b(Exp, result), total), kOfAFormula));
   }
   const Argument weighted = b(Mul, loose, result);
-  return b(Sub, weighted, b.within(b(Mul, result, rows.sum(b, weighted)), kOfAFormula));
+  // Fused attention gets this sum from its own result instead, so the adjoint's error does not cancel.
+  const Argument total = rows.sum(b, b(Mul, b.within(adjoint, kOfAFormula), result));
+  return b(Sub, weighted, b.within(b(Mul, result, total), kOfAFormula));
 }
 
 Argument of_norm(Builder& b, const Node& node, size_t position, const Argument& adjoint) {

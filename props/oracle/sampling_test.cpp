@@ -181,6 +181,8 @@ void expect_only_with(Relaxation relaxation, const std::string& text, double all
   others.relaxations.erase(relaxation);
   // Its bound holds that of a reciprocal, but eager PyTorch does not have it.
   others.relaxations.erase(Relaxation::ApproximateDivision);
+  // Most of these programs take their data from literals.
+  others.relaxations.erase(Relaxation::FoldedConstants);
   Judged judged(text);
   EXPECT_TRUE(judged.judge(judged.filled_with(allowed), others).mismatch);
   const Comparison relaxed = judged.judge(judged.filled_with(allowed), {{relaxation}});

@@ -39,6 +39,12 @@ def test_an_operator_without_a_lowering_is_checked_on_pytorch(fuseproof, tmp_pat
     assert fuseproof("replay", ".", "--target", "sim")[1]["unknown"] == 5
 
 
+def test_eager_passes_what_once_raised_a_false_alarm(fuseproof, corpus):
+    names = ("gradient-of-sharp-attention", "stepped-slices-of-one-row", "threshold-that-overflows-its-dtype")
+    files = [corpus / f"regressions/{name}.fuse" for name in names]
+    assert fuseproof("replay", *files, "--target", "torch:eager", "--jobs", 1)[1]["passed"] == len(names)
+
+
 def test_eager_agrees_with_the_reference(fuseproof):
     status, answer = fuseproof("fuzz", "--target", "torch:eager", "--cases", 1000)
     assert (status, answer["findings"]) == (0, [])
