@@ -1,8 +1,8 @@
 // Debian's mimalloc has an `operator new` that aborts when memory runs out. These throw, so that there is a message.
 //
 // mimalloc also goes through a whole page before it uses a freed block again, so most small blocks are cold in the
-// processor's cache. Handing out the latest freed block first saves a fifth of a campaign's time. tcmalloc does that
-// by itself, but it needs a newer libstdc++ than the systems of the wheel have.
+// processor's cache. Handing out the latest freed block first saves about a sixth of a campaign's time. tcmalloc does
+// that by itself, but it needs a newer libstdc++ than the systems of the wheel have.
 
 #ifdef FUSEPROOF_HAS_MIMALLOC
 

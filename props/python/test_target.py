@@ -45,6 +45,18 @@ def test_eager_passes_what_once_raised_a_false_alarm(fuseproof, corpus):
     assert fuseproof("replay", *files, "--target", "torch:eager", "--jobs", 1)[1]["passed"] == len(names)
 
 
+def test_each_bug_of_eager_is_worked_round(fuseproof, corpus, tmp_path):
+    programs = [re.sub("#.*", "", file.read_text()) for file in corpus.glob("torch/eager-*.fuse")]
+    # The view is written as a subscript, which the workaround must repeat.
+    programs.append(
+        "graph() { %a = full([3], -2147483648, dtype=i32) %b = slice(%a, start=1)"
+        ' div_(%b, -1, rounding_mode="trunc") return %a }'
+    )
+    for number, program in enumerate(programs):
+        (tmp_path / f"{number}.fuse").write_text(program)
+    assert fuseproof("replay", ".", "--target", "torch:eager", "--jobs", 1)[1]["passed"] == len(programs) > 6
+
+
 def test_eager_agrees_with_the_reference(fuseproof):
     status, answer = fuseproof("fuzz", "--target", "torch:eager", "--cases", 1000)
     assert (status, answer["findings"]) == (0, [])

@@ -37,6 +37,7 @@ LIMITS_OF_PYTORCH = "|".join(
         # The language keeps a copy of what a backward pass needs, and follows every write.
         "modified by an inplace operation",
         "is a view and (is being|its base or another view of its base has been) modified inplace",
+        "A view was created in no_grad mode and",
         "don't support automatic differentiation",
         "is not differentiable with respect to",
         # A foreach operator under autograd takes only floats.

@@ -187,7 +187,7 @@ class Function:
     def _write(self, statement: Statement, subscript: str | None) -> str:
         name = self.name_of(statement.args["self"])
         call = re.sub(
-            rf"(?<![\w.]){name}(?![\w=])", lambda _: subscript or name, self._speller.expression(statement), count=1
+            rf"(?<![\w.'\"]){name}(?![\w=])", lambda _: subscript or name, self._speller.expression(statement)
         )
         assignment = self._speller.assignment(statement, subscript or name, subscript is not None)
         if assignment is None:

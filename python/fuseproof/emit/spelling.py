@@ -79,8 +79,8 @@ class Speller:
         return repr(arg)
 
     def expression(self, statement: Statement) -> str:
-        info = OPERATORS[statement.op.removesuffix("_")]
         statement = self._worked_round(statement)
+        info = OPERATORS[statement.op.removesuffix("_")]
         forms = self._derived_forms(statement) if info.is_derived else self._special_forms(statement)
         return self.pick(statement.op, forms or self._forms(statement))
 

@@ -28,6 +28,12 @@ def changed(statement: Statement, **args: object) -> Statement:
     return replace(statement, args=statement.args | args)
 
 
+def result_dtype(statement: Statement) -> str:
+    """It is empty in a statement that no call reaches."""
+    results = [*statement.results, *statement.destinations()]
+    return results[0].types[0].dtype if results and results[0].types else ""
+
+
 def with_explicit_causal_mask(attention: Statement, text: Text, device: str) -> Statement:
     """Eager PyTorch scales the scores after it has masked them, which goes wrong unless the scale is positive."""
     args, scale = attention.args, attention.args["scale"]
@@ -55,18 +61,24 @@ def without_idle_step(view: Statement) -> Statement:
 def without_overflowing_quotient(division: Statement, text: Text) -> Statement:
     """The processor traps on the least integer over -1. That quotient wraps round to the dividend, as if over 1."""
     a, b = division.args["self"], division.args["other"]
-    result = division.args.get("out") or (division.results[0] if division.results else a)
-    if division.args["rounding_mode"] != "trunc" or not isinstance(a, Value) or not isinstance(result, Value):
+    dtype = result_dtype(division)
+    if division.args["rounding_mode"] != "trunc" or not isinstance(a, Value):
         return division
-    dtype = result.types[0].dtype
     if dtype not in ("i32", "i64") or a.types[0].dtype != dtype or (isinstance(b, int) and b != -1):
         return division
     traps = f"({text(a)} == {-(2 ** (8 * DTYPE_BYTES[dtype] - 1))}) & ({text(b)} == -1)"
     return changed(division, other=Source(f"torch.where({traps}, 1, {text(b)}).to({text(DType(dtype))})"))
 
 
+def as_a_copy(logical: Statement, text: Text) -> Statement:
+    """Autograd does not see a logical operator that writes in place, and so lets the gradient through."""
+    result = Source(f"torch.{logical.op.removesuffix('_')}({', '.join(map(text, logical.args.values()))})")
+    return replace(logical, op="copy_", args={"self": logical.args["self"], "src": result})
+
+
 def worked_round(statement: Statement, text: Text, device: str) -> Statement:
     x = statement.args.get("self")
+    is_float = "f" in result_dtype(statement)
     match statement.op.removesuffix("_"):
         case "scaled_dot_product_attention":
             return with_explicit_causal_mask(statement, text, device)
@@ -76,6 +88,11 @@ def worked_round(statement: Statement, text: Text, device: str) -> Statement:
             return without_idle_step(statement)
         case "div":
             return without_overflowing_quotient(statement, text)
+        case "logical_and" | "logical_or" | "logical_xor" | "logical_not" if statement.is_in_place and is_float:
+            return as_a_copy(statement, text)
+        # PyTorch negates alpha while it is an integer.
+        case "sub" | "rsub" if statement.args["alpha"] == -(2**63) and is_float:
+            return changed(statement, alpha=-(2.0**63))
         case "slice_scatter" | "select_scatter" if isinstance(x, Value) and any(map(may_overlap_itself, x.types)):
             return changed(statement, self=Source(f"{text(x)}.contiguous()"))
     return statement
