@@ -87,7 +87,7 @@ std::vector<Precedent> Precedents::all() const {
 Diagnosis Triage::diagnose(const Failure& failure) const {
   if (!failure.setup.target.is_external()) return as_reduced(*this, failure);
   std::vector<Diagnosis> found;
-  // Each round takes statements away, so this ends.
+  // Each round takes statements or traits of the caller away, so this ends.
   for (std::optional<Failure> left = failure; left;) {
     std::optional<Diagnosis> lookalike = as_lookalike(*this, *left);
     const std::string cause = found.emplace_back(lookalike ? *lookalike : as_reduced(*this, *left)).failure.cause;

@@ -253,13 +253,16 @@ std::optional<std::string> only_with(const std::string& text, const Words& needs
 }
 
 std::optional<std::string> without(const std::string& text, const std::string& need) {
+  const bool is_of_caller = need == "strided-input" || need == "shared-inputs" || need == "several-calls";
   const auto count = [&](const std::string& program) {
     return std::ranges::count_if(traits_of(program), [&](const Trait& trait) {
-      return trait.kind == Trait::Kind::Statement && meets(trait, {need});
+      return (is_of_caller || trait.kind == Trait::Kind::Statement) && meets(trait, {need});
     });
   };
   if (count(text) == 0) return std::nullopt;
-  return edit_until_zero(text, {feed_from_caller, bypass_statement, inline_call, flatten_block, remove_statement},
+  if (is_of_caller) return edit_until_zero(text, {keep_one_call, declare_inputs, detach_input}, count);
+  // Bypassing comes first, since new data from the caller may hide a bug that the old data showed.
+  return edit_until_zero(text, {bypass_statement, feed_from_caller, inline_call, flatten_block, remove_statement},
                          count);
 }
 

@@ -21,7 +21,8 @@ std::vector<std::string> find_needs(const std::string& text, const Experiment& s
 /// Cuts the program down until it has these needs and nothing else, if it has them and can be cut so. Nothing is run.
 std::optional<std::string> only_with(const std::string& text, const Words& needs);
 
-/// Removes the statements that meet this need. Returns nothing if there are none, or they cannot be taken out.
+/// Removes the statements or the traits of the caller that meet this need. Returns nothing if there are none, or if
+/// they cannot be taken out.
 std::optional<std::string> without(const std::string& text, const std::string& need);
 
 }  // namespace fuseproof::fuzz
