@@ -22,7 +22,19 @@ struct RunOptions : CaseOptions {
 Verdict run_command(const SourceFile& file, const RunOptions& options);
 
 /// What `compile` prints.
-enum class Form : uint8_t { Statistics, Graph, Lowered, Kernels, Plan, Cuda, Ptx, Resources };
+enum class Form : uint8_t {
+  Statistics,
+  Graph,
+  Lowered,
+  Kernels,
+  Plan,
+  Cuda,
+  Ptx,
+  Resources,
+  Functional,
+  Onnx,
+  OnnxText
+};
 
 inline constexpr auto kForms = std::to_array<Named<Form>>({
     {Form::Graph, "graph", "the graph after the optimising passes"},
@@ -32,6 +44,9 @@ inline constexpr auto kForms = std::to_array<Named<Form>>({
     {Form::Cuda, "cuda", "CUDA C++"},
     {Form::Ptx, "ptx", "NVRTC's PTX"},
     {Form::Resources, "resources", "NVRTC's report of each kernel's registers, spills and shared memory"},
+    {Form::Functional, "functional", "the first call without views or writes, proved against the program"},
+    {Form::Onnx, "onnx", "that form as an ONNX model"},
+    {Form::OnnxText, "onnxtxt", "the same model in ONNX's textual syntax"},
 });
 
 /// A packaged target stands for the script that its worker writes.

@@ -1,5 +1,7 @@
 // The commands that run or compile one file.
 
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/result_printer.h"
@@ -14,6 +16,7 @@
 #include "compiler/runtime/image_cache.h"
 #include "fuzz/builtin/builtin_target.h"
 #include "fuzz/cases/case_data.h"
+#include "fuzz/functional/proof.h"
 #include "fuzz/outside/external_target.h"
 
 namespace fuseproof::cli {
@@ -52,8 +55,8 @@ std::string form_as_text(Form form, const Compilation& compilation, const Compil
     case Form::Cuda: return cuda::emit_source(compilation.plan);
     case Form::Ptx: return from_nvrtc(cuda::Code::Ptx);
     case Form::Resources: return from_nvrtc(cuda::Code::Report);
+    default: internal_error("our compiler has no such form");
   }
-  internal_error("there is no such form");
 }
 
 /// `--target` may pick a variant of that target, and any other is replaced by it.
@@ -63,6 +66,31 @@ std::string script_of(const fuzz::PackagedTarget& packaged, const Program& progr
   const std::vector<reference::Call> expected = reference::expected_results(program);
   return fuzz::ExternalTarget(setup.target, {}, fuzz::Connection::Use::NotRunning)
       .script_for({program, expected, setup});
+}
+
+std::string functional_form_as_text(const Program& program, const Signature& signature) {
+  std::set<Op> every;
+  for (const OpInfo& info : all_ops()) every.insert(info.op);
+  return print_graph(fuzz::functional::proved_form_of(program.graph, signature, every).graph);
+}
+
+/// The worker for ONNX Runtime writes the model in place of its script. JSON holds only text, so bytes come as hex.
+std::string onnx_model_of(const Program& program, fuzz::Setup setup, bool as_text) {
+  if (!as_text && isatty(STDOUT_FILENO) != 0)
+    bad_input({}, "an ONNX model is binary; redirect it to a file, or read it with --emit onnxtxt");
+  setup.target = {"onnxruntime", {{"emit", as_text ? "onnxtxt" : "onnx"}}};
+  std::string written = script_of(*setup.target.packaged(), program, setup);
+  if (as_text) return written;
+  const Bytes bytes = fuzz::protocol::bytes_of(written);
+  return {bytes.begin(), bytes.end()};
+}
+
+std::string emitted(Form form, const Program& program, const fuzz::Setup& setup, const CompileOptions& options) {
+  if (form == Form::Onnx || form == Form::OnnxText) return onnx_model_of(program, setup, form == Form::OnnxText);
+  const Signature signature = reference::signature_of(program, 0);
+  reference::check_layouts(program.graph, signature);
+  if (form == Form::Functional) return functional_form_as_text(program, signature);
+  return form_as_text(form, compile(program.graph, signature, setup.options), options);
 }
 
 }  // namespace
@@ -80,9 +108,7 @@ Verdict compile_command(const SourceFile& file, const CompileOptions& options) {
   const Program program = fuzz::read_case(file.text, file.path);
   const fuzz::Setup setup = fuzz::setup_of(file.text, options.flags);
   if (const auto* form = std::get_if<Form>(&options.emit)) {
-    const Signature signature = reference::signature_of(program, 0);
-    reference::check_layouts(program.graph, signature);
-    fmt::print("{}", form_as_text(*form, compile(program.graph, signature, setup.options), options));
+    fmt::print("{}", emitted(*form, program, setup, options));
   } else {
     fmt::print("{}", script_of(*std::get<const fuzz::PackagedTarget*>(options.emit), program, setup));
   }

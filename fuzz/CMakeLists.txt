@@ -1,4 +1,4 @@
-fuseproof_library(fuzz FOLDERS system cases check builtin outside generate harness reduce campaign corpus library
+fuseproof_library(fuzz FOLDERS system cases check builtin functional outside generate harness reduce campaign corpus library
   USES fuseproof_compiler fuseproof_runtime fuseproof_checker fuseproof_import fuseproof_sim nlohmann_json::nlohmann_json
        Boost::context)
 fuseproof_embed(fuseproof_fuzz ${CMAKE_CURRENT_SOURCE_DIR}/builtin/host_cuda.cuh)

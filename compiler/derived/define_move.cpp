@@ -86,6 +86,13 @@ Argument scatter_reduce(Builder& b, const Node& node) {
   return is_float(b.dtype(x)) ? b.within(b(Div, sums, divisor), {1}) : b(FloorDivide, sums, divisor);
 }
 
+/// Unlike `view`, `view_copy` takes any strides and any offset.
+Argument reshaped_or_reinterpreted(Builder& b, const Node& node) {
+  const Argument& dtype = node.arg("dtype");
+  if (dtype.is_none() == node.arg("size").is_none()) bad_input({}, "it takes either a size or a dtype");
+  return dtype.is_none() ? b(Reshape, node.args[0], node.arg("size")) : b(View, b(Clone, node.args[0]), dtype);
+}
+
 }  // namespace
 
 Argument positions(Builder& b, int64_t count, size_t trailing_axes) {
@@ -95,6 +102,7 @@ Argument positions(Builder& b, int64_t count, size_t trailing_axes) {
 }
 
 Argument define_move(Builder& b, const Node& node) {
+  if (node.op == ViewCopy) return reshaped_or_reinterpreted(b, node);
   if (node.info().family == Family::ViewCopy) return b.add(make_node(base_of(node.op), node.args));
   switch (node.op) {
     case Stack: return stacked(b, node.args[0].as<ArgumentList>(), node.args[1]);

@@ -162,6 +162,7 @@ class Expander {
     const auto as_flag = [&](const Argument& condition) { return b_(Op::Clone, b_(Op::Reshape, condition, Shape{})); };
     Node outer = make_node(Op::For, {copy.args[1]});
     outer.loc = node.loc;
+    outer.inlined_at = node.inlined_at;
     outer.args.push_back(as_flag(copy.args[0]));
     outer.args.insert(outer.args.end(), copy.args.begin() + 2, copy.args.end());
     const std::vector<TensorType> carried = types_of(outer.operands());
@@ -171,6 +172,7 @@ class Expander {
       body.params.insert(body.params.begin() + 1, b_.declare(carried[0]));
       Node inner = make_node(Op::If, {{body.params[1]}});
       inner.loc = {node.loc.line, node.loc.column + 1};
+      inner.inlined_at = node.inlined_at;
       inner.blocks.push_back(b_.nested([&](Block& arm) {
         ArgumentList yielded = statements(node.blocks[0]);
         stand_at(node);

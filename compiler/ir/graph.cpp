@@ -99,7 +99,7 @@ Node bind_arguments(const OpInfo& info, ArgumentList positional, std::vector<Key
   };
   for (size_t i = 0; i < positional.size(); ++i) {
     // aten tells view(x, dtype) from view(x, size) by the argument's type.
-    const bool is_dtype_overload = op == Op::View && i == 1 && positional[i].is<DType>();
+    const bool is_dtype_overload = (op == Op::View || op == Op::ViewCopy) && i == 1 && positional[i].is<DType>();
     give(is_dtype_overload ? position_of_keyword(info, "dtype") : i, std::move(positional[i]));
   }
   std::optional<Argument> out;

@@ -16,9 +16,9 @@ struct PackagedTarget {
   std::string module;  ///< The `main` of this Python module is the worker.
   std::vector<std::string> help;
   std::map<std::string, std::string> aliases;
-  std::string baseline;                ///< This variant compiles nothing, and is the first stage of every other.
-  std::string script;                  ///< This says what `compile --emit NAME` prints.
-  std::string remedy;                  ///< This is advice for a user whose worker does not start.
+  std::string baseline;  ///< If it has variants, this one compiles nothing, and is the first stage of all.
+  std::string script;    ///< This says what `compile --emit NAME` prints.
+  std::string remedy;    ///< This is advice for a user whose worker does not start.
   std::vector<std::string> variables;  ///< Environment variables that start so change what the compiler does.
   std::vector<std::string> caches;     ///< A library whose path has one of these was built by the compiler.
 };

@@ -1,10 +1,24 @@
 #include "fuzz/outside/evidence.h"
 
+#include <algorithm>
+
 #include "fuzz/check/prove.h"
 #include "fuzz/outside/plan_fit.h"
+#include "oracle/import/xla_plan.h"
 
 namespace fuseproof::fuzz {
 namespace {
+
+/// XLA has an allocation for each parameter.
+bool takes_storages(const plan::Plan& plan, const CallData& call) {
+  std::multiset<int64_t> sizes;
+  for (const plan::Space& space : plan.spaces) {
+    if (space.kind == plan::SpaceKind::Input) sizes.insert(space.bytes);
+  }
+  return std::ranges::all_of(call.storages, [&](const Bytes& storage) {
+    return storage.empty() || !sizes.extract(std::ssize(storage)).empty();
+  });
+}
 
 class EvidenceProof {
  public:
@@ -29,6 +43,26 @@ class EvidenceProof {
         object(fmt::format("its plan is not that of call {}: {}", call + 1, *misfit), "plan of another call");
         return;
       }
+    }
+    outcome_.plans += report.verdict == Verdict::Pass ? 1 : 0;
+  }
+
+  /// A dump that cannot be read is no fault of XLA, whose format is not fixed.
+  void prove_xla(const protocol::XlaModule& dumped, const protocol::Case& sent) {
+    ImportedPlan imported;
+    try {
+      imported = xla::plan_of(xla::parse_hlo(dumped.hlo), xla::parse_buffer_assignment(dumped.assignment));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::BadInput && error.kind() != ErrorKind::Unsupported) throw;
+      outcome_.unknown_because = fmt::format("its buffer assignment is not proved: {}", error.what());
+      return;
+    }
+    const checker::Report report = check_imported(imported, solver_);
+    if (!outcome_.record(report)) return;
+    for (size_t call : calls_) {
+      if (takes_storages(imported.plan, sent.calls[call])) continue;
+      object(fmt::format("its XLA module does not take the inputs of call {}", call + 1), "plan of another call");
+      return;
     }
     outcome_.plans += report.verdict == Verdict::Pass ? 1 : 0;
   }
@@ -77,6 +111,7 @@ void prove_evidence(const protocol::Evidence& evidence, const Submission& given,
                     const reference::Profile& profile, checker::Solver& solver, Outcome& outcome) {
   EvidenceProof proof(evidence, given, solver, outcome);
   if (evidence.graph) proof.prove_graph(*evidence.graph, profile);
+  if (evidence.xla && outcome.alarms.empty()) proof.prove_xla(*evidence.xla, sent);
   if (!evidence.plan || !outcome.alarms.empty()) return;
   proof.prove_plan(*evidence.plan, sent);
   // The plan's steps have been matched with the graph that it carries, so this proof ties them to the program.

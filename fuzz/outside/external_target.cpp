@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuzz/outside/fingerprint.h"
+#include "fuzz/outside/functional_case.h"
 #include "fuzz/outside/screen.h"
 
 namespace fuseproof::fuzz {
@@ -18,8 +19,11 @@ class Judge {
   void run(std::vector<Trial>& trials) {
     std::vector<Trial*> open;
     for (Trial& trial : trials) {
+      const protocol::Handshake& handshake = connection_.handshake();
+      // What a worker takes is said of programs, and not of their functional forms.
       std::optional<Outcome> outcome =
-          trial.without_running(stages_.back(), connection_.handshake().declaration.capabilities);
+          handshake.functional ? std::nullopt : outcome_unless_sent(trial.given(), handshake.declaration.capabilities);
+      if (!outcome) outcome = trial.without_running(stages_.back());
       if (outcome) trial.outcome = std::move(*outcome);
       if (!outcome) open.push_back(&trial);
     }
@@ -127,19 +131,55 @@ class Judge {
     }
   }
 
-  /// A worker that dies of writing the script has lost only the script.
+  /// A worker that refuses to write the script, or dies of it, has lost only the script.
   void add_script(Trial& trial) {
     const std::string& name = connection_.handshake().script_name;
     if (name.empty() || !trial.outcome.script.name.empty()) return;
     const bool is_of_baseline = connection_.handshake().has_baseline && trial.outcome.alarms[0].pass == stages_[0].name;
-    auto reply = trial.ask_for_script(connection_, is_of_baseline);
-    if (auto* text = std::get_if<std::string>(&reply)) trial.outcome.script = {name, std::move(*text)};
+    try {
+      auto reply = trial.ask_for_script(connection_, is_of_baseline);
+      if (auto* text = std::get_if<std::string>(&reply)) trial.outcome.script = {name, std::move(*text)};
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+    }
   }
 
   Connection& connection_;
   checker::Solver& solver_;
   const std::vector<Stage>& stages_;
 };
+
+std::vector<Outcome> check_as_given(Connection& connection, std::span<const Submission> cases,
+                                    checker::Solver& solver) {
+  std::vector<Trial> trials;
+  trials.reserve(cases.size());
+  for (const Submission& one : cases) trials.emplace_back(one, trials.size(), solver);
+  Judge(connection, solver).run(trials);
+  std::vector<Outcome> outcomes;
+  outcomes.reserve(trials.size());
+  for (Trial& trial : trials) outcomes.push_back(std::move(trial.outcome));
+  return outcomes;
+}
+
+/// A form is for one call's shapes and sharing, so each call is compiled and judged alone.
+Outcome check_in_functional_form(Connection& connection, const Submission& one, checker::Solver& solver) {
+  const protocol::Handshake& handshake = connection.handshake();
+  if (std::optional<Outcome> unsent = outcome_unless_sent(one, handshake.declaration.capabilities)) return *unsent;
+  Outcome outcome;
+  for (size_t call = 0; call < one.expected.size() && outcome.alarms.empty(); ++call) {
+    std::optional<FunctionalCase> form;
+    try {
+      form.emplace(one, call, *handshake.functional);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Unsupported) throw;
+      add_call(outcome, {{}, error.what()}, call, one.expected.size());
+      continue;
+    }
+    const Submission sent = form->submission();
+    add_call(outcome, std::move(check_as_given(connection, {&sent, 1}, solver)[0]), call, one.expected.size());
+  }
+  return outcome;
+}
 
 }  // namespace
 
@@ -161,16 +201,13 @@ bool ExternalTarget::serves(const TargetSpec& other) const {
 }
 
 std::vector<Outcome> ExternalTarget::check(std::span<const Submission> cases, checker::Solver& solver) {
-  std::vector<Trial> trials;
-  trials.reserve(cases.size());
-  for (const Submission& one : cases) trials.emplace_back(one, trials.size(), solver);
-  Judge(connection_, solver).run(trials);
   std::vector<Outcome> outcomes;
-  outcomes.reserve(trials.size());
-  for (Trial& trial : trials) {
-    trial.outcome.target = connection_.handshake().description;
-    outcomes.push_back(std::move(trial.outcome));
+  if (connection_.handshake().functional) {
+    for (const Submission& one : cases) outcomes.push_back(check_in_functional_form(connection_, one, solver));
+  } else {
+    outcomes = check_as_given(connection_, cases, solver);
   }
+  for (Outcome& outcome : outcomes) outcome.target = connection_.handshake().description;
   return outcomes;
 }
 
@@ -192,8 +229,11 @@ Captured ExternalTarget::capture(const Submission& one, checker::Solver& solver)
 }
 
 std::string ExternalTarget::script_for(const Submission& one) {
+  std::optional<FunctionalCase> form;
+  if (const auto& whole = connection_.handshake().functional) form.emplace(one, 0, *whole);
+  const Submission sent = form ? form->submission() : one;
   checker::Solver unused;
-  Trial trial(one, 0, unused);
+  Trial trial(sent, 0, unused);
   auto reply = trial.ask_for_script(connection_);
   if (const auto* ending = std::get_if<Termination>(&reply))
     execution_error("cannot write the script: {}", ending->message);

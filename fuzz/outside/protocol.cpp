@@ -27,15 +27,6 @@ std::string hex_of(const Bytes& bytes) {
   return text;
 }
 
-Bytes bytes_of(const std::string& hex) {
-  Bytes bytes(hex.size() / 2);
-  bool is_hex = hex.size() % 2 == 0;
-  for (size_t i = 0; i < bytes.size() && is_hex; ++i)
-    is_hex = std::from_chars(&hex[2 * i], &hex[(2 * i) + 2], bytes[i], 16).ptr == &hex[(2 * i) + 2];
-  if (!is_hex) execution_error("a storage is not pairs of hex digits");
-  return bytes;
-}
-
 Json tensors_as_json(const std::vector<TensorRef>& tensors) {
   Json json = Json::array();
   for (const auto& [storage, offset, type] : tensors)
@@ -121,7 +112,8 @@ void add_evidence(const Json& json, std::optional<size_t> call, Answer& answer) 
   } catch (const Error& error) {
     execution_error("its plan is invalid: {}", error.what());
   }
-  if (evidence.graph || evidence.plan) answer.evidence.push_back(std::move(evidence));
+  if (json.contains("xla")) evidence.xla = {json["xla"].at("module"), json["xla"].at("assignment")};
+  if (evidence.graph || evidence.plan || evidence.xla) answer.evidence.push_back(std::move(evidence));
 }
 
 Answer read_answer(const Json& json, const Case& asked) {
@@ -162,6 +154,17 @@ Stage read_stage(const Json& json) {
     stage.profile.relaxations.insert(*relaxation);
   }
   return stage;
+}
+
+std::set<Op> read_whole_operators(const Json& json) {
+  std::set<Op> whole;
+  if (!json.is_object()) execution_error("\"functional\" is not an object");
+  for (const std::string& name : json.value("whole", std::vector<std::string>{})) {
+    const auto found = std::ranges::find(all_ops(), name, &OpInfo::name);
+    if (found == all_ops().end() || !is_derived(found->op)) execution_error("'{}' is not a derived operator", name);
+    whole.insert(found->op);
+  }
+  return whole;
 }
 
 Declaration read_declaration(const Json& json) {
@@ -227,6 +230,15 @@ Json bounds_as_json(const std::vector<reference::Element>& bounds) {
 
 }  // namespace
 
+Bytes bytes_of(const std::string& hex) {
+  Bytes bytes(hex.size() / 2);
+  bool is_hex = hex.size() % 2 == 0;
+  for (size_t i = 0; i < bytes.size() && is_hex; ++i)
+    is_hex = std::from_chars(&hex[2 * i], &hex[(2 * i) + 2], bytes[i], 16).ptr == &hex[(2 * i) + 2];
+  if (!is_hex) execution_error("a storage is not pairs of hex digits");
+  return bytes;
+}
+
 Case case_of(const Program& program, uint64_t spelling, const TargetOptions& options) {
   Case result;
   Json calls = Json::array();
@@ -266,6 +278,7 @@ Handshake read_handshake(const std::string& line) {
     if (!handshake.script_name.empty() && !is_script_name(handshake.script_name))
       execution_error("a script's name is \"repro.\" and an extension");
     handshake.declaration = read_declaration(json);
+    if (json.contains("functional")) handshake.functional = read_whole_operators(json["functional"]);
     if (json.contains("screen"))
       handshake.screen = {read_stage(json["screen"]),
                           std::max(json["screen"].at("real_every").get<size_t>(), size_t{1})};
@@ -312,7 +325,10 @@ std::string script(int64_t id, const Case& program, const std::vector<reference:
 }
 
 std::string read_script(const std::string& line, int64_t id) {
-  return read_reply(line, id, [](const Json& json) { return json.at("text").get<std::string>(); });
+  return read_reply(line, id, [](const Json& json) {
+    if (json.contains("refused")) unsupported({}, "the target refuses it: {}", json["refused"].get<std::string>());
+    return json.at("text").get<std::string>();
+  });
 }
 
 }  // namespace fuseproof::fuzz::protocol

@@ -35,6 +35,14 @@ struct Handshake {
   std::string script_name;    ///< This is empty if the worker writes no scripts.
   Declaration declaration = {};
   std::optional<Screen> screen = {};
+  /// This is set if it takes functional forms, and has the derived operators that stay whole in them.
+  std::optional<std::set<Op>> functional = {};
+};
+
+/// The two files of one module of an XLA dump.
+struct XlaModule {
+  std::string hlo;
+  std::string assignment;
 };
 
 /// What the worker's compiler made, as far as it tells.
@@ -42,6 +50,7 @@ struct Evidence {
   std::optional<std::string> graph;
   std::optional<plan::Plan> plan;
   std::optional<size_t> call = {};  ///< Without one, it is for every call.
+  std::optional<XlaModule> xla = {};
 };
 
 struct Answer {
@@ -63,6 +72,8 @@ struct Case {
   std::vector<CallData> calls;
   int64_t statements = 0;
 };
+
+Bytes bytes_of(const std::string& hex);
 
 Case case_of(const Program& program, uint64_t spelling, const TargetOptions& options);
 

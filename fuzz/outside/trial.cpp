@@ -25,16 +25,7 @@ Trial::Trial(const Submission& given, size_t place, checker::Solver& solver)
   }
 }
 
-std::optional<Outcome> Trial::without_running(const Stage& stage, const Capabilities& takes) {
-  std::vector<Signature> signatures;
-  for (const reference::Call& call : given_.expected) {
-    if (call.broken_declaration) return Outcome{{alarm_of_broken_claim(*call.broken_declaration)}};
-    signatures.push_back(call.signature());
-  }
-  if (const std::optional<std::string> lack = takes.lack_for(given_.program.graph, signatures)) {
-    const std::string reason = "the target does not declare " + *lack;
-    return Outcome{.alarms = {}, .unknown_because = reason, .refusal = reason};
-  }
+std::optional<Outcome> Trial::without_running(const Stage& stage) {
   for (reference::Expectation& call : expected_) {
     if (auto reason = call.undecided_course(stage.profile)) return Outcome{{}, std::move(reason)};
   }
@@ -84,6 +75,18 @@ std::variant<std::string, Termination> Trial::ask_for_script(Connection& connect
   for (reference::Expectation& call : expected_) bounds.push_back(call.final_bounds(stage.profile));
   return connection.script(message_, bounds,
                            needs_reference ? protocol::HeldTo::Reference : protocol::HeldTo::Baseline);
+}
+
+std::optional<Outcome> outcome_unless_sent(const Submission& given, const Capabilities& takes) {
+  std::vector<Signature> signatures;
+  for (const reference::Call& call : given.expected) {
+    if (call.broken_declaration) return Outcome{{alarm_of_broken_claim(*call.broken_declaration)}};
+    signatures.push_back(call.signature());
+  }
+  const std::optional<std::string> lack = takes.lack_for(given.program.graph, signatures);
+  if (!lack) return std::nullopt;
+  const std::string reason = "the target does not declare " + *lack;
+  return Outcome{.alarms = {}, .unknown_because = reason, .refusal = reason};
 }
 
 Outcome outcome_of(const Termination& ending, const Stage& stage) {

@@ -18,7 +18,7 @@ class Trial {
   bool needs_company() const { return has_companions() || !outcome.batch.empty(); }
 
   /// The outcome of a case that is not worth running, if it is one.
-  std::optional<Outcome> without_running(const protocol::Stage& stage, const Capabilities& takes);
+  std::optional<Outcome> without_running(const protocol::Stage& stage);
 
   Outcome judge(const protocol::Stage& stage, const protocol::Answer& answer, bool is_baseline);
 
@@ -37,6 +37,9 @@ class Trial {
   std::vector<protocol::Case> companions_;
   std::vector<reference::Expectation> expected_;
 };
+
+/// The outcome of a case that no worker of those capabilities is sent, if it is one.
+std::optional<Outcome> outcome_unless_sent(const Submission& given, const Capabilities& takes);
 
 Outcome outcome_of(const Termination& ending, const protocol::Stage& stage);
 

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/printer.h"
 #include "oracle/reference/layout.h"
+#include "oracle/reference/relaxations.h"
 
 namespace fuseproof::reference {
 namespace {

@@ -1,10 +1,8 @@
 #pragma once
 
 // A profile says what an external compiler's arithmetic may do beyond what ours may. Each relaxation only widens a
-// bound that the strict rules gave, and our compiler is allowed none. docs/numerics.md gives the evidence for each.
+// bound that the strict rules gave, and our compiler is allowed none.
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -13,43 +11,11 @@
 
 namespace fuseproof::reference {
 
-enum class Relaxation : uint8_t {
-  NarrowAccumulation,
-  NarrowSteps,
-  RoundedScalars,
-  UncastMeans,
-  DroppedCasts,
-  Reciprocals,
-  LooseFunctions,
-  ShiftedMoments,
-  RoundedQuotients,
-  UnsignedZeros,
-  UnseenSharing,
-  VectorForms,
-  NarrowScans,
-  InvertedDivisors,
-  ApproximateDivision,
-  LateScales,
-  FoldedConstants,
-  NarrowProducts,
-  FusedBiases,
-};
+/// relaxations.h lists them.
+enum class Relaxation : uint8_t;
 
-inline constexpr std::array<std::string_view, 19> kRelaxationNames = {
-    "narrow-accumulation", "narrow-steps",     "rounded-scalars", "uncast-means",      "dropped-casts",
-    "reciprocals",         "loose-functions",  "shifted-moments", "rounded-quotients", "unsigned-zeros",
-    "unseen-sharing",      "vector-forms",     "narrow-scans",    "inverted-divisors", "approximate-division",
-    "late-scales",         "folded-constants", "narrow-products", "fused-biases"};
-
-constexpr std::string_view name_of(Relaxation relaxation) {
-  return kRelaxationNames.at(static_cast<size_t>(relaxation));
-}
-
-inline std::optional<Relaxation> relaxation_named(std::string_view name) {
-  const auto* found = std::ranges::find(kRelaxationNames, name);
-  if (found == kRelaxationNames.end()) return std::nullopt;
-  return static_cast<Relaxation>(found - kRelaxationNames.begin());
-}
+std::string_view name_of(Relaxation relaxation);
+std::optional<Relaxation> relaxation_named(std::string_view name);
 
 struct Profile {
   std::set<Relaxation> relaxations;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/reference/cast.h"
+#include "oracle/reference/relaxations.h"
 #include "oracle/reference/scalar.h"
 
 namespace fuseproof::reference {

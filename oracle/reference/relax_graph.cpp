@@ -6,6 +6,7 @@
 #include <set>
 
 #include "oracle/reference/expansion.h"
+#include "oracle/reference/relaxations.h"
 
 namespace fuseproof::reference {
 namespace {

@@ -12,6 +12,7 @@
 #include "compiler/types/verifier.h"
 #include "oracle/checker/rewrites/identities.h"
 #include "oracle/reference/compare.h"
+#include "oracle/reference/relaxations.h"
 #include "props/matchers.h"
 #include "props/property.h"
 #include "props/support.h"

@@ -1,6 +1,7 @@
 // Verdicts on programs whose intervals give out.
 
 #include "oracle/reference/expectation.h"
+#include "oracle/reference/relaxations.h"
 #include "props/matchers.h"
 #include "props/support.h"
 

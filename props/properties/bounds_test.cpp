@@ -8,6 +8,7 @@
 
 #include "fuzz/check/outcome.h"
 #include "oracle/reference/layout.h"
+#include "oracle/reference/relaxations.h"
 #include "oracle/reference/scalar.h"
 #include "props/property.h"
 

@@ -1,19 +1,13 @@
-"""The worker of `--target torch`. It speaks fuseproof's target protocol on standard input and output."""
+"""The worker of `--target torch`."""
 
-import json
-import os
 import sys
 
 from fuseproof.emit.script import Script
 from fuseproof.operator_table import OPERATORS
 from fuseproof.program import Case, Json, read_case
+from fuseproof.serving import FEATURES, PROTOCOL, serve
 from fuseproof.target import SETTINGS, Target, UsageError, read_target
 
-PROTOCOL = 1
-FEATURES = [
-    *("mutation", "broadcasting", "promotion", "number-operands", "optional-arguments", "dtype-views", "empty-tensors"),
-    *("scalar-tensors", "strided-inputs", "shared-inputs", "several-calls", "number-arguments", "out-arguments"),
-]
 
 
 class Worker:
@@ -102,17 +96,8 @@ class Worker:
 
 
 def main() -> None:
-    # PyTorch and the compilers that it starts may print or read, and must not touch the protocol's streams.
-    with os.fdopen(os.dup(0), encoding="utf-8") as requests, os.fdopen(os.dup(1), "w", encoding="utf-8") as replies:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        worker = Worker()
-        handlers = {"hello": worker.hello, "run": worker.run, "script": worker.script}
-        for line in requests:
-            request = json.loads(line)
-            print(json.dumps(handlers[request["type"]](request)), file=replies, flush=True)
-    # Unloading PyTorch takes a second, and does nothing for anyone.
-    os._exit(0)
+    worker = Worker()
+    serve({"hello": worker.hello, "run": worker.run, "script": worker.script})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import builtins
 import keyword
 import re
+from collections.abc import Iterable
 
 # What the emitted code and the script around it use.
 RESERVED = {
@@ -22,8 +23,8 @@ RESERVED = {
 class Names:
     """Turns a user's names into identifiers that are distinct and hide nothing."""
 
-    def __init__(self) -> None:
-        self._taken = set(RESERVED)
+    def __init__(self, also_reserved: Iterable[str] = ()) -> None:
+        self._taken = {*RESERVED, *also_reserved}
         self._given: dict[object, str] = {}
 
     def of(self, key: object, wish: str) -> str:

@@ -140,7 +140,7 @@ class Speller:
             kind = OPERATORS[statement.op.removesuffix("_")].params.get(name)
             is_lone = kind == "ints" and name != "dim" and not isinstance(arg, list)
             text = self.text([arg] if is_lone else arg)
-            by_keyword = by_keyword or (name in KEYWORDS and statement.op not in ("to", "view")) or name == "copy"
+            by_keyword = by_keyword or (name in KEYWORDS and statement.op not in ("to", "view", "view_copy")) or name == "copy"
             words.append(f"{name}={text}" if by_keyword else text)
         return words
 
@@ -234,6 +234,8 @@ class Speller:
             return [f"{x}.split({self.text(args['split_size'])}, {self.text(args['dim'])})"]
         if op == "view" and args["dtype"]:
             return [self._dtype_view(args["self"], args["dtype"])]
+        if op == "view_copy" and args["dtype"]:
+            return [f"torch.view_copy({x}.clone(memory_format=torch.contiguous_format), {self.text(args['dtype'])})"]
         if op == "sort":
             options = ", ".join(f"{key}={self.text(args[key])}" for key in ("dim", "descending", "stable"))
             return [f"{x}.sort({options})", f"torch.sort({x}, {options})"]

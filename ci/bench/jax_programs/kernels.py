@@ -1,19 +1,10 @@
-#!/usr/bin/env python3
-"""Has XLA compile a set of JAX programs into one dump folder, for `fuseproof verify`. It needs JAX.
+"""Small programs, each of which leads XLA to one kind of instruction."""
 
-jax_dumps.py FOLDER
-"""
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
 
-import os
-import sys
-from collections.abc import Callable
-from typing import Any
-
-os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_dump_to={sys.argv[1]}"
-
-import jax  # noqa: E402  It reads the flags as it loads.
-import jax.numpy as jnp  # noqa: E402
-from jax import Array, lax  # noqa: E402
+from bench.jax_programs.program import Program, floats, integers
 
 
 def adam(weight: Array, mean: Array, variance: Array, gradient: Array) -> tuple[Array, ...]:
@@ -93,29 +84,54 @@ def swap_halves(x: Array, y: Array) -> tuple[Array, ...]:
     return jnp.concatenate([y[:8] * 2, x[8:]]), x.at[:8].set(y[8:]).reshape(4, 64).T.reshape(16, 16)
 
 
-def floats(*shape: int) -> Any:  # noqa: ANN401  JAX is not installed where types are checked.
-    return jax.ShapeDtypeStruct(shape, jnp.float32)
+def four_bit_weights(weights: Array, scales: Array, x: Array) -> tuple[Array, ...]:
+    y = x @ (weights.astype(jnp.bfloat16) * scales)
+    return jnp.clip(weights.astype(jnp.int8) + 1, -8, 7).astype(jnp.int4), y
 
 
-def integers(*shape: int) -> Any:  # noqa: ANN401
-    return jax.ShapeDtypeStruct(shape, jnp.int32)
+def eight_bit_floats(x: Array, weights: Array) -> Array:
+    product = jnp.dot(x.astype(jnp.float8_e4m3fn), weights, preferred_element_type=jnp.float32)
+    return jax.nn.gelu(product).astype(jnp.bfloat16)
 
 
-# Each with its arguments, and those that are donated.
-PROGRAMS: list[tuple[Callable[..., object], list[object], list[int]]] = [
-    (adam, [floats(64, 48)] * 4, [0, 1, 2]),
-    (conv_gradient, [floats(2, 3, 12, 12), floats(4, 3, 3, 3)], [1]),
-    (scanned_gradient, [floats(16, 16), floats(6, 4, 16)], []),
-    (greedy_decode, [floats(50, 16), integers(12)], [1]),
-    (stencil, [floats(24, 24)], [0]),
-    (elimination, [floats(8, 8)], [0]),
-    (spectrum, [floats(16, 16)], [0]),
-    (factorisations, [floats(12, 12)], [0]),
-    (dropout, [floats(20, 32), integers()], [0]),
-    (routing, [floats(32, 16), floats(16, 8)], [0]),
-    (attention, [floats(2, 16, 4, 8)] * 3, [0]),
-    (swap_halves, [floats(16, 16)] * 2, [0, 1]),
+def conjugate_gradient(matrix: Array, target: Array) -> Array:
+    return jax.scipy.sparse.linalg.cg(lambda x: matrix @ x, target, maxiter=20)[0]
+
+
+def kalman_update(covariance: Array, sensor: Array) -> Array:
+    factor = jax.scipy.linalg.cho_factor(sensor @ covariance @ sensor.T + jnp.eye(len(sensor)))
+    return covariance - covariance @ sensor.T @ jax.scipy.linalg.cho_solve(factor, sensor @ covariance)
+
+
+def linear_recurrence(decay: Array, inputs: Array) -> Array:
+    return lax.associative_scan(lambda a, b: (a[0] * b[0], b[0] * a[1] + b[1]), (decay, inputs))[1]
+
+
+def embedding_update(table: Array, moments: Array, rows: Array, gradient: Array) -> tuple[Array, ...]:
+    moments = moments.at[rows].add(gradient**2)
+    return table.at[rows].add(-0.1 * gradient * lax.rsqrt(moments[rows] + 1e-6)), moments
+
+
+PROGRAMS = [
+    Program(function.__name__, function, arguments, donated)
+    for function, arguments, donated in [
+        (adam, [floats(64, 48)] * 4, [0, 1, 2]),
+        (conv_gradient, [floats(2, 3, 12, 12), floats(4, 3, 3, 3)], [1]),
+        (scanned_gradient, [floats(16, 16), floats(6, 4, 16)], []),
+        (greedy_decode, [floats(50, 16), integers(12)], [1]),
+        (stencil, [floats(24, 24)], [0]),
+        (elimination, [floats(8, 8)], [0]),
+        (spectrum, [floats(16, 16)], [0]),
+        (factorisations, [floats(12, 12)], [0]),
+        (dropout, [floats(20, 32), integers()], [0]),
+        (routing, [floats(32, 16), floats(16, 8)], [0]),
+        (attention, [floats(2, 16, 4, 8)] * 3, [0]),
+        (swap_halves, [floats(16, 16)] * 2, [0, 1]),
+        (four_bit_weights, [integers(128, 64, dtype=jnp.int4), floats(64, dtype=jnp.bfloat16), floats(8, 128)], [0]),
+        (eight_bit_floats, [floats(32, 64, dtype=jnp.bfloat16), floats(64, 64, dtype=jnp.float8_e4m3fn)], [0]),
+        (conjugate_gradient, [floats(48, 48), floats(48)], [1]),
+        (kalman_update, [floats(12, 12), floats(6, 12)], [0]),
+        (linear_recurrence, [floats(32, 16)] * 2, [1]),
+        (embedding_update, [floats(500, 32), floats(500, 32), integers(24), floats(24, 32)], [0, 1]),
+    ]
 ]
-
-for function, arguments, donated in PROGRAMS:
-    jax.jit(function, donate_argnums=donated).lower(*arguments).compile()

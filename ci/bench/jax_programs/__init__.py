@@ -1,0 +1,1 @@
+"""JAX programs of the kinds that people run, for the proof of their buffer assignments."""

@@ -1,0 +1,1 @@
+"""Functional forms as ONNX models, and the workers of the compilers that read those."""
