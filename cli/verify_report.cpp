@@ -13,6 +13,12 @@ namespace {
 using checker::Report;
 using checker::Tally;
 
+/// docs/outside-plans.md gives the reasons.
+constexpr auto kAssumedOfXla = std::to_array<std::string_view>({
+    "each kernel, library call and collective computes its instruction, and touches only its own buffers",
+    "outside asynchronous pairs, the runtime overlaps two instructions only if neither writes a buffer of the other",
+});
+
 bool is_safe(const Verified& part) { return part.report.verdict == Verdict::Pass; }
 
 Tally tally_of_safe_parts(const Verification& verification) {
@@ -112,6 +118,8 @@ void print_as_text(const Verification& verification) {
   const auto safe = std::ranges::count_if(verification.parts, is_safe);
   if (verification.parts.size() > 1) fmt::print("  {} of {} modules are safe\n", safe, verification.parts.size());
   if (safe > 0) (verification.format == Format::Table ? print_checked_table : print_checked_plans)(verification);
+  if (safe > 0 && verification.format == Format::XlaDump)
+    fmt::print("  assumed: {}\n", fmt::join(kAssumedOfXla, "\n  assumed: "));
   if (verification.unselected_modules > 0)
     fmt::print("  --module leaves {} unchecked\n", counted(verification.unselected_modules, "other module"));
 }
@@ -127,6 +135,7 @@ void print_as_json(const Verification& verification) {
       if (is_safe(part)) module["checked"] = as_json(part.tally);
       json["modules"].push_back(std::move(module));
     }
+    json["assumed"] = kAssumedOfXla;
     json["unselected_modules"] = verification.unselected_modules;
   }
   print_json(json);

@@ -23,11 +23,15 @@ Allocation read_allocation(Scanner& in) {
   const std::string_view flags = in.rest_of_line();
   if (!flags.substr(0, flags.find_last_not_of(" \t\r") + 1).ends_with(':')) in.fail("':'");
   const auto has = [&](std::string_view flag) { return flags.find(flag) != std::string_view::npos; };
-  if (const size_t at = flags.find(", parameter "); at != std::string_view::npos) {
+  const auto number_after = [&](std::string_view flag) -> std::optional<int64_t> {
+    const size_t at = flags.find(fmt::format(", {} ", flag));
+    if (at == std::string_view::npos) return std::nullopt;
     const Shape numbers = numbers_in(flags.substr(at, flags.find(',', at + 1) - at));
-    if (numbers.empty()) bad_input(in.loc(), "expected a number after 'parameter'");
-    allocation.parameter = numbers[0];
-  }
+    if (numbers.empty()) bad_input(in.loc(), "expected a number after '{}'", flag);
+    return numbers[0];
+  };
+  allocation.parameter = number_after("parameter");
+  allocation.colour = number_after("color").value_or(0);
   allocation.is_constant = has(", constant");
   allocation.is_thread_local = has(", thread-local");
   allocation.may_live_out = has(", maybe-live-out");

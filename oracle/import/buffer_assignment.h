@@ -18,6 +18,7 @@ struct Allocation {
   bool is_constant = false;
   bool is_thread_local = false;
   bool may_live_out = false;
+  int64_t colour = 0;  ///< This is XLA's word for a kind of memory, such as that which NCCL has registered.
 };
 
 struct Slot {

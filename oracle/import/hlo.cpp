@@ -15,14 +15,15 @@ namespace {
 
 constexpr size_t kDeepestTuple = 64;
 
-/// Returns 0 for a type that is unknown, or that does not fill whole bytes.
+/// Returns 0 for a type that is unknown. One of fewer than 8 bits takes a byte, unless its layout packs it.
 int64_t width_of(std::string_view type) {
   static const std::map<std::string_view, int64_t> widths = {
       {"pred", 1}, {"s8", 1},  {"u8", 1},  {"s16", 2}, {"u16", 2}, {"f16", 2}, {"bf16", 2}, {"s32", 4},
       {"u32", 4},  {"f32", 4}, {"s64", 8}, {"u64", 8}, {"f64", 8}, {"c64", 8}, {"c128", 16}};
   const auto found = widths.find(type);
   if (found != widths.end()) return found->second;
-  return type.starts_with("f8e") ? 1 : 0;
+  static const std::set<std::string_view> narrow = {"s1", "u1", "s2", "u2", "s4", "u4"};
+  return narrow.contains(type) || type.starts_with("f8e") || type.starts_with("f6e") || type.starts_with("f4e") ? 1 : 0;
 }
 
 /// The instructions of a computation that is being read.
@@ -156,6 +157,8 @@ class HloParser {
       instruction.operands.push_back(body.operand(operand.substr(operand.find_last_of("% ") + 1), loc));
     }
     instruction.attributes = read_attributes();
+    if (instruction.opcode.ends_with("-start") || instruction.is_configured_with("collective_backend_config"))
+      module_.is_for_a_gpu = true;
     return instruction;
   }
 
@@ -167,7 +170,7 @@ class HloParser {
       const std::string_view key = in_.name("an attribute");
       in_.expect("=");
       const std::string_view value = in_.balanced(",\n");
-      if (key != "metadata" && key != "backend_config" && !attributes.emplace(key, value).second)
+      if (key != "metadata" && !attributes.emplace(key, value).second)
         bad_input(loc, "the attribute '{}' is given twice", key);
     }
     return attributes;
@@ -203,7 +206,7 @@ class HloParser {
     if (in_.accept("{")) {
       const Shape order = numbers_in(in_.balanced(":"));
       leaf.minor_to_major.assign(order.begin(), order.end());
-      if (in_.accept(":")) leaf.unsupported_form = fmt::format("the layout {}", in_.balanced(""));
+      if (in_.accept(":")) read_layout_details(leaf);
       in_.expect("}");
     }
     if (leaf.sizes.size() >= kMaxRank || !std::ranges::is_permutation(leaf.minor_to_major, row_major) ||
@@ -213,6 +216,22 @@ class HloParser {
     if (located_at(loc, [&] { return element_count(leaf.sizes); }) > kMaxElements / 2)
       leaf.unsupported_form = "a size this large";
     return leaf;
+  }
+
+  /// "E(4)" packs the elements, and "S(1)" repeats the colour that the buffer assignment gives.
+  void read_layout_details(Leaf& leaf) {
+    if (in_.accept("E(")) {
+      const int64_t bits = in_.number("a number of bits");
+      in_.expect(")");
+      if (leaf.width == 1 && (bits == 1 || bits == 2 || bits == 4)) leaf.packed_bits = bits;
+      if (leaf.packed_bits == 0 && bits != 8 * leaf.width)
+        leaf.unsupported_form = fmt::format("elements of {} bits", bits);
+    }
+    if (in_.accept("S(")) {
+      in_.number("a memory space");
+      in_.expect(")");
+    }
+    if (!in_.sees("}")) leaf.unsupported_form = fmt::format("the layout {}", in_.balanced(""));
   }
 
   Scanner in_;
@@ -234,6 +253,10 @@ Strides Leaf::strides() const {
 std::string_view Instruction::attribute(std::string_view key) const {
   const auto found = attributes.find(key);
   return found == attributes.end() ? std::string_view() : found->second;
+}
+
+bool Instruction::is_configured_with(std::string_view text) const {
+  return attribute("backend_config").find(text) != std::string_view::npos;
 }
 
 std::vector<const Computation*> Module::called(const Instruction& instruction, std::string_view key) const {

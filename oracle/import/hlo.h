@@ -19,8 +19,11 @@ struct Leaf {
   std::vector<size_t> minor_to_major;
   int64_t width = 0;                  ///< An element takes this many bytes. A token takes none.
   std::string unsupported_form = {};  ///< This names what the fields cannot describe, such as "a tiled layout".
+  int64_t packed_bits = 0;            ///< If several elements share a byte, each has this many bits, and `width` is 1.
 
-  int64_t bytes() const { return checked_mul(element_count(sizes), width); }
+  int64_t bytes() const {
+    return packed_bits > 0 ? ceil_div(element_count(sizes) * packed_bits, 8) : checked_mul(element_count(sizes), width);
+  }
   /// The strides are in elements.
   Strides strides() const;
   bool operator==(const Leaf&) const = default;
@@ -39,6 +42,8 @@ struct Instruction {
 
   /// Returns an empty text if the instruction has no such attribute.
   std::string_view attribute(std::string_view key) const;
+  /// Whether its `backend_config` has this text. That is all that is asked of one, since it is not always JSON.
+  bool is_configured_with(std::string_view text) const;
 };
 
 struct Computation {
@@ -55,6 +60,8 @@ struct Alias {
 
 struct Module {
   bool is_scheduled = false;
+  /// The text does not name its device, but only a GPU has asynchronous pairs and configures its collectives.
+  bool is_for_a_gpu = false;
   std::vector<Alias> donations;
   std::map<std::string, Computation, std::less<>> computations;
   std::string entry;

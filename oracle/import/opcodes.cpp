@@ -27,17 +27,21 @@ bool is_elementwise(std::string_view opcode) {
                                                      "count-leading-zeros",
                                                      "divide",
                                                      "erf",
+                                                     "exp2",
                                                      "exponential",
                                                      "exponential-minus-one",
                                                      "floor",
+                                                     "fma",
                                                      "imag",
                                                      "is-finite",
                                                      "log",
                                                      "log-plus-one",
+                                                     "log2",
                                                      "logistic",
                                                      "map",
                                                      "maximum",
                                                      "minimum",
+                                                     "mulhi",
                                                      "multiply",
                                                      "negate",
                                                      "not",
@@ -66,32 +70,41 @@ bool is_elementwise(std::string_view opcode) {
   return opcodes.contains(opcode);
 }
 
-bool is_plain_step(std::string_view opcode) {
-  static const std::set<std::string_view> opcodes = {"broadcast",
+bool is_collective(std::string_view opcode) {
+  static const std::set<std::string_view> opcodes = {"all-gather",           "all-reduce",         "all-to-all",
+                                                     "collective-broadcast", "collective-permute", "collective-reduce",
+                                                     "ragged-all-to-all",    "reduce-scatter"};
+  return opcodes.contains(opcode);
+}
+
+bool is_library_call(std::string_view opcode) {
+  static const std::set<std::string_view> opcodes = {"batch-norm-grad",
+                                                     "batch-norm-inference",
+                                                     "batch-norm-training",
                                                      "cholesky",
-                                                     "concatenate",
-                                                     "convolution",
                                                      "custom-call",
-                                                     "dot",
-                                                     "dynamic-slice",
-                                                     "dynamic-update-slice",
-                                                     "fft",
-                                                     "fusion",
-                                                     "gather",
-                                                     "iota",
-                                                     "pad",
-                                                     "reduce",
-                                                     "reduce-window",
-                                                     "reshape",
-                                                     "reverse",
-                                                     "scatter",
+                                                     "infeed",
+                                                     "outfeed",
+                                                     "ragged-dot",
+                                                     "recv",
+                                                     "rng",
+                                                     "rng-bit-generator",
+                                                     "scaled-dot",
                                                      "select-and-scatter",
-                                                     "slice",
+                                                     "send",
                                                      "sort",
                                                      "topk",
-                                                     "transpose",
                                                      "triangular-solve"};
-  return is_elementwise(opcode) || opcodes.contains(opcode);
+  return is_collective(opcode) || opcodes.contains(opcode);
+}
+
+bool is_plain_step(std::string_view opcode) {
+  static const std::set<std::string_view> opcodes = {
+      "broadcast", "concatenate",   "convolution", "dot",     "dynamic-slice", "dynamic-update-slice",
+      "fft",       "fusion",        "gather",      "iota",    "pad",           "partition-id",
+      "reduce",    "reduce-window", "replica-id",  "reshape", "reverse",       "rng-get-and-update-state",
+      "scatter",   "slice",         "transpose"};
+  return is_elementwise(opcode) || is_library_call(opcode) || opcodes.contains(opcode);
 }
 
 }  // namespace fuseproof::xla

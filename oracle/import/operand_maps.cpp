@@ -141,8 +141,17 @@ Leaf in_row_major(Leaf leaf) {
 
 /// Whether an element of the result may need any element of the operand, or many that lie far apart.
 bool reads_widely(std::string_view opcode, size_t operand) {
-  return opcode == "reduce-window" || opcode == "convolution" || opcode == "fft" ||
-         (opcode == "gather" && operand == 0);
+  return opcode == "reduce-window" || opcode == "convolution" || opcode == "fft" || opcode == "gather" ||
+         (opcode == "dynamic-update-slice" && operand > 0);
+}
+
+/// A reduction of several arrays gives a tuple, whose parts differ only in their types.
+bool is_one_shape(const Instruction& instruction) {
+  const auto is_like_first = [&](const Leaf& leaf) {
+    return leaf.sizes == instruction.leaves[0].sizes && leaf.minor_to_major == instruction.leaves[0].minor_to_major;
+  };
+  return !instruction.is_tuple || (instruction.opcode == "reduce" && !instruction.leaves.empty() &&
+                                   std::ranges::all_of(instruction.leaves, is_like_first));
 }
 
 /// Whether every element of the result needs an operand that has just one.
@@ -158,7 +167,7 @@ std::optional<Cursor> cursor_in_operand(Cursor cursor, const Computation& comput
                                         size_t operand, const std::vector<std::optional<Affine>>& starts) {
   const auto shape_of = [&](size_t number) -> const Leaf& {
     const Instruction& source = computation.instructions[instruction.operands[number]];
-    if (source.is_tuple || instruction.is_tuple || !source.leaves[0].unsupported_form.empty())
+    if (!is_one_shape(source) || !is_one_shape(instruction) || !source.leaves[0].unsupported_form.empty())
       unsupported(instruction.loc, "the index map of %{} is not understood, since it has a tuple or an unusual shape",
                   instruction.name);
     return source.leaves[0];
@@ -175,7 +184,11 @@ std::optional<Cursor> cursor_in_operand(Cursor cursor, const Computation& comput
   }
 
   OperandMap map(cursor, instruction, source);
-  const bool is_alike = is_elementwise(opcode) && source.sizes == result.sizes;
+  // An update that is not in place takes each element outside its window from the same place in its target.
+  const bool is_target = opcode == "dynamic-update-slice" && operand == 0;
+  const bool is_alike =
+      (is_elementwise(opcode) || opcode == "get-tuple-element" || is_target) && source.sizes == result.sizes;
+  cursor.is_exact = cursor.is_exact && !is_target && !instruction.is_tuple;
   if (opcode == "bitcast" || (is_alike && source.minor_to_major == result.minor_to_major)) {
     map.require(element_count(source.sizes) == element_count(result.sizes));
     return cursor;

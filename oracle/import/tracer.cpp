@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "oracle/import/opcodes.h"
 #include "oracle/import/operand_maps.h"
 #include "oracle/import/updates.h"
 
@@ -34,12 +35,13 @@ Computation wrapped(const Computation& computation, Instruction instruction) {
 
 class Tracer {
  public:
-  Tracer(const Computation& outer, const Instruction& step, const Computation& fused, const std::set<size_t>& positions)
+  Tracer(const Computation& outer, const Instruction& step, const Computation& fused, const std::set<size_t>& positions,
+         Leaf result)
       : outer_(outer),
         step_(step),
         fused_(fused),
         all_(fused.instructions),
-        result_(step.leaves[0]),
+        result_(std::move(result)),
         cursors_(all_.size()) {
     for (const Instruction& instruction : all_) {
       if (instruction.opcode == "parameter" && instruction.parameter >= step.operands.size())
@@ -51,16 +53,37 @@ class Tracer {
     }
   }
 
-  Needs run() && {
+  /// The arrays that reductions make into the result of `at`, as far as they depend on the operand.
+  std::set<size_t> reduced_into(size_t at) const {
+    std::set<size_t> arrays;
+    std::set<size_t> open = {at};
+    while (!open.empty()) {
+      const size_t next = open.extract(std::prev(open.end())).value();
+      const Instruction& instruction = all_[next];
+      const std::string& opcode = instruction.opcode;
+      if (!leads_there_[next]) continue;
+      if (opcode != "reduce" && opcode != "bitcast" && opcode != "get-tuple-element" && !is_elementwise(opcode))
+        unsupported(instruction.loc, "%{} does not come from a reduction", instruction.name);
+      for (size_t operand : instruction.operands) {
+        if (leads_there_[operand]) (opcode == "reduce" ? arrays : open).insert(operand);
+      }
+    }
+    return arrays;
+  }
+
+  /// The result is that of `root`.
+  Needs run(size_t root) && {
     needs_.result_width = result_.width;
-    const Instruction* update = update_at(fused_, fused_.root);
+    const Instruction* update = update_at(fused_, root);
     needs_.is_update = update != nullptr;
+    needs_.is_target = update != nullptr && leads_there_[update->operands[0]];
     if (update == nullptr) {
-      start_at(fused_.root, result_, result_, {});
+      start_at(root, result_, result_, {});
     } else if (update->opcode == "scatter") {
       // Any element of the target may be written, whichever is being read.
       needs_.has_moving_window = true;
-      if (std::any_of(update->operands.begin() + 1, update->operands.end(), [&](size_t i) { return leads_there_[i]; }))
+      const auto is_read = [&](size_t i) { return leads_there_[i]; };
+      if (std::any_of(update->operands.begin() + 1, update->operands.end(), is_read))
         needs_.elements.push_back({{.extents = {}, .written = {}, .position = {}, .is_exact = false}, 0});
     } else {
       start_at_window(*update);
@@ -195,7 +218,7 @@ class Tracer {
     if (instruction.opcode == "parameter") {
       if (instruction.is_tuple)
         unsupported(instruction.loc, "the index map of %{}, a tuple, is not understood", instruction.name);
-      needs_.elements.push_back({cursor, instruction.leaves[0].width});
+      needs_.elements.push_back({cursor, instruction.leaves[0].width, instruction.leaves[0].packed_bits});
     }
     for (size_t i = 0; i < instruction.operands.size(); ++i) {
       if (!leads_there_[instruction.operands[i]]) continue;
@@ -210,7 +233,7 @@ class Tracer {
   const Instruction& step_;
   const Computation& fused_;
   const std::vector<Instruction>& all_;
-  const Leaf& result_;
+  Leaf result_;
   std::vector<bool> leads_there_;  ///< Whether an instruction depends on the operand that is written over.
   std::vector<std::set<Cursor>> cursors_;
   size_t count_ = 0;
@@ -222,10 +245,26 @@ class Tracer {
 }  // namespace
 
 Needs trace_needs(const Module& module, const Computation& computation, const Instruction& instruction,
-                  const std::set<size_t>& positions) {
-  if (instruction.opcode == "fusion")
-    return Tracer(computation, instruction, *module.called(instruction, "calls")[0], positions).run();
-  return Tracer(computation, instruction, wrapped(computation, instruction), positions).run();
+                  const std::set<size_t>& positions, size_t leaf) {
+  const Leaf& result = instruction.leaves.at(leaf);
+  const auto trace = [&](const Computation& fused) {
+    return Tracer(computation, instruction, fused, positions, result).run(producer_of(fused, leaf));
+  };
+  if (instruction.opcode == "fusion") return trace(*module.called(instruction, "calls")[0]);
+  return trace(wrapped(computation, instruction));
+}
+
+std::vector<Needs> trace_needs_before_reductions(const Module& module, const Computation& computation,
+                                                 const Instruction& fusion, const std::set<size_t>& positions,
+                                                 size_t leaf) {
+  const Computation& fused = *module.called(fusion, "calls")[0];
+  std::vector<Needs> all;
+  for (size_t array : Tracer(computation, fusion, fused, positions, {}).reduced_into(producer_of(fused, leaf))) {
+    const Instruction& reduced = fused.instructions[array];
+    if (reduced.is_tuple) unsupported(reduced.loc, "the index map of %{}, a tuple, is not understood", reduced.name);
+    all.push_back(Tracer(computation, fusion, fused, positions, reduced.leaves[0]).run(array));
+  }
+  return all;
 }
 
 }  // namespace fuseproof::xla

@@ -12,8 +12,11 @@ struct Update {
 };
 
 /// Finds the updates of a `dynamic-update-slice`, a `scatter` or a `sort`, bare or as a fusion's root, those of the
-/// library calls that are known to work in place, and the declared ones.
+/// collectives and library calls that are known to work in place, and the declared ones.
 std::vector<Update> updates_of(const Module& module, const Instruction& instruction);
+
+/// The instruction of a fusion that computes the result at this place among its leaves.
+size_t producer_of(const Computation& fused, size_t leaf);
 
 /// The `dynamic-update-slice` or `scatter` that gives `result`, if its target is a parameter.
 const Instruction* update_at(const Computation& computation, size_t result);

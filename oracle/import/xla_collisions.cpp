@@ -12,7 +12,7 @@
 #include "compiler/plan/printer.h"
 #include "oracle/checker/coverage.h"
 #include "oracle/import/full_reads.h"
-#include "oracle/import/tracer.h"
+#include "oracle/import/lockstep_results.h"
 
 namespace fuseproof::xla {
 namespace {
@@ -40,16 +40,24 @@ std::optional<int64_t> find_race(checker::Proof& proof, const Needs& needs, cons
   return point ? std::optional(std::max(reader.address().at(*point), written.at(*point))) : std::nullopt;
 }
 
-/// Returns nothing if an index map is not understood.
+/// Returns nothing if an index map is not understood, or does not count whole bytes.
 std::optional<Needs> needs_of(const Module& module, const Computation& computation, const Instruction& instruction,
-                              const std::set<size_t>& positions) {
-  if (instruction.is_tuple) return std::nullopt;
+                              const std::set<size_t>& positions, size_t leaf) {
+  if (instruction.is_tuple && instruction.opcode != "fusion") return std::nullopt;
   try {
-    return trace_needs(module, computation, instruction, positions);
+    Needs needs = trace_needs(module, computation, instruction, positions, leaf);
+    for (Need& need : needs.elements)
+      need.cursor.is_exact = need.cursor.is_exact && need.packed_bits == 0 && instruction.leaves[leaf].packed_bits == 0;
+    return needs;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported) throw;
     return std::nullopt;
   }
+}
+
+/// A device receives into its result while it still sends its operand.
+bool exchanges_at_once(const Instruction& instruction) {
+  return instruction.opcode == "all-to-all" || instruction.opcode == "collective-permute";
 }
 
 bool covers(checker::Proof& proof, const Footprint& write, const plan::Value& value, std::string_view where) {
@@ -59,9 +67,9 @@ bool covers(checker::Proof& proof, const Footprint& write, const plan::Value& va
 }  // namespace
 
 void Collisions::add(const plan::Step& step, const Computation& computation, const Instruction& instruction,
-                     const std::vector<const Leaves*>& operands) {
+                     const std::vector<const Leaves*>& operands, const Leaves& results) {
   if (step.writes.empty()) return;
-  Source source{&computation, &instruction};
+  Source source{&computation, instruction, results};
   for (size_t position = 0; position < operands.size(); ++position) {
     for (const auto& [path, value] : *operands[position]) source.positions.emplace(value, position);
   }
@@ -70,7 +78,7 @@ void Collisions::add(const plan::Step& step, const Computation& computation, con
 
 std::optional<int64_t> Collisions::operator()(checker::Proof& proof, const checker::Collision& collision) const {
   const plan::Step& step = collision.reader;
-  // Such a step tests a predicate, or is a call that is made for its effects.
+  // Such a step tests a predicate, ends an asynchronous operation, or is a call that is made for its effects.
   if (step.writes.empty()) return collision.byte;
   const Source& source = sources_.at(step.writes[0].value);
   std::set<size_t> positions;
@@ -79,20 +87,28 @@ std::optional<int64_t> Collisions::operator()(checker::Proof& proof, const check
 
   const plan::Value& victim = proof.plan().values[collision.victim];
   const bool is_in_place = collision.is_in_one_step && have_one_place(victim, proof.plan().values[collision.written]);
-  if (!is_in_place && is_read_in_full(*module_, *source.computation, *source.instruction, positions))
+  const Instruction& instruction = source.instruction;
+  if (is_in_place ? exchanges_at_once(instruction)
+                  : is_read_in_full(*module_, *source.computation, instruction, positions))
     return collision.byte;
 
   const std::string where = describe(step);
-  const std::optional<Needs> needs = needs_of(*module_, *source.computation, *source.instruction, positions);
-  for (size_t i = 0; needs && i < needs->elements.size(); ++i) {
-    const Need& need = needs->elements[i];
-    if (!need.cursor.is_exact) continue;
-    const std::optional<int64_t> byte = is_in_place
-                                            ? find_race(proof, *needs, need, victim, where)
-                                            : find_overlap(proof, footprint_of(need, victim), collision.write, where);
-    if (byte) return byte;
+  const size_t written = is_in_place ? leaf_of(instruction, source.results, collision.written) : 0;
+  bool needs_some = false;
+  for (size_t leaf = 0; leaf < instruction.leaves.size(); ++leaf) {
+    if (is_in_place && leaf != written && !share_threads(*module_, instruction, written, leaf)) continue;
+    std::optional<Needs> needs = needs_of(*module_, *source.computation, instruction, positions, leaf);
+    needs_some = needs_some || !needs || !needs->elements.empty();
+    if (!needs) continue;
+    if (is_in_place) needs->result_width = instruction.leaves[written].width;
+    for (const Need& need : needs->elements) {
+      if (!need.cursor.is_exact) continue;
+      const std::optional<int64_t> byte = is_in_place
+                                              ? find_race(proof, *needs, need, victim, where)
+                                              : find_overlap(proof, footprint_of(need, victim), collision.write, where);
+      if (byte) return byte;
+    }
   }
-  const bool needs_some = !needs || !needs->elements.empty();
   if (!is_in_place && needs_some && covers(proof, collision.write, victim, where)) return collision.byte;
   return std::nullopt;
 }

@@ -9,9 +9,9 @@ class Collisions {
  public:
   explicit Collisions(std::shared_ptr<const Module> module) : module_(std::move(module)) {}
 
-  /// The computation and the instruction must belong to the module.
+  /// The computation must belong to the module.
   void add(const plan::Step& step, const Computation& computation, const Instruction& instruction,
-           const std::vector<const Leaves*>& operands);
+           const std::vector<const Leaves*>& operands, const Leaves& results);
 
   /// This makes the object a `checker::Confirm`.
   std::optional<int64_t> operator()(checker::Proof& proof, const checker::Collision& collision) const;
@@ -19,7 +19,8 @@ class Collisions {
  private:
   struct Source {
     const Computation* computation;
-    const Instruction* instruction;
+    Instruction instruction;
+    Leaves results;
     std::multimap<plan::ValueId, size_t> positions = {};  ///< This says where each value stands among the operands.
   };
 

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "compiler/plan/validate.h"
+#include "oracle/import/asynchronous.h"
 #include "oracle/import/opcodes.h"
 #include "oracle/import/xla_collisions.h"
 #include "oracle/import/xla_step.h"
@@ -19,13 +20,6 @@ namespace {
 constexpr int64_t kAnyIterations = 1'000'000;
 constexpr int kDeepestNest = 100;
 constexpr size_t kMostInstructions = 2'000'000;
-
-Leaves part_of(const Leaves& tuple, int64_t index) {
-  Leaves part;
-  for (auto leaf = tuple.lower_bound({index}); leaf != tuple.end() && leaf->first[0] == index; ++leaf)
-    part[{leaf->first.begin() + 1, leaf->first.end()}] = leaf->second;
-  return part;
-}
 
 Leaves tuple_of(const std::vector<const Leaves*>& parts) {
   Leaves tuple;
@@ -39,10 +33,16 @@ Leaves tuple_of(const std::vector<const Leaves*>& parts) {
   return tuple;
 }
 
-plan::Item reading(const Instruction& instruction, const Leaves& needed) {
+plan::Item reading(const Instruction& instruction, const std::vector<plan::ValueId>& needed) {
   plan::Step step{instruction.name, {instruction.loc.line}, {}, 0, {}, {}, {}};
-  for (const auto& [path, value] : needed) step.reads.push_back({value, std::nullopt, std::nullopt});
+  for (plan::ValueId value : needed) step.reads.push_back({value, std::nullopt, std::nullopt});
   return {std::move(step)};
+}
+
+plan::Item reading(const Instruction& instruction, const Leaves& needed) {
+  std::vector<plan::ValueId> values;
+  for (const auto& [path, value] : needed) values.push_back(value);
+  return reading(instruction, values);
 }
 
 const Instruction& parameter_of(const Computation& computation, const Instruction& caller) {
@@ -56,6 +56,19 @@ struct Constant {
   const Instruction* instruction;
   plan::ValueId value;
 };
+
+/// An asynchronous operation that has not ended.
+struct Running {
+  Leaves results;
+  std::vector<plan::ValueId> busy;
+};
+
+std::vector<Leaves> arguments_of(const std::vector<const Leaves*>& operands) {
+  std::vector<Leaves> arguments;
+  arguments.reserve(operands.size());
+  for (const Leaves* operand : operands) arguments.push_back(*operand);
+  return arguments;
+}
 
 class Lowering {
  public:
@@ -153,6 +166,7 @@ class Lowering {
       unsupported(computation.instructions[0].loc, "calls nest more than {} deep, or reach more than {} instructions",
                   kDeepestNest, kMostInstructions);
     std::vector<Leaves> results(computation.instructions.size());
+    std::map<size_t, Running> running;
     for (size_t i = 0; i < results.size(); ++i) {
       const Instruction& instruction = computation.instructions[i];
       require_plain_shape(instruction);
@@ -160,12 +174,64 @@ class Lowering {
       for (size_t operand : instruction.operands) operands.push_back(&results[operand]);
       if (instruction.opcode == "parameter" && instruction.parameter >= arguments.size())
         bad_input(instruction.loc, "nothing is passed for the parameter %{}", instruction.name);
-      results[i] = instruction.opcode == "parameter" ? arguments[instruction.parameter]
-                                                     : lower(computation, instruction, operands, steps);
+      if (std::optional<Running> operation = start(computation, instruction, operands, steps)) {
+        running.emplace(i, std::move(*operation));
+        continue;
+      }
+      if (ends_an_operation(instruction)) {
+        results[i] = end(instruction, running, steps);
+      } else {
+        if (std::ranges::any_of(instruction.operands, [&](size_t operand) { return running.contains(operand); }))
+          unsupported(instruction.loc, "%{} uses an asynchronous operation that has not ended", instruction.name);
+        results[i] = instruction.opcode == "parameter" ? arguments[instruction.parameter]
+                                                       : lower(computation, instruction, operands, steps);
+      }
       require_same_arrays(instruction, results[i]);
+    }
+    if (!running.empty()) {
+      const Instruction& open = computation.instructions[running.begin()->first];
+      unsupported(open.loc, "%{} does not end in the computation in which it starts", open.name);
     }
     --depth_;
     return std::move(results[computation.root]);
+  }
+
+  Leaves add_step(const Computation& computation, const Instruction& instruction,
+                  const std::vector<const Leaves*>& operands, Leaves results, plan::Sequence& steps) {
+    plan::Step step = step_of(module_, computation, instruction, operands, results, values_);
+    collisions_.add(step, computation, instruction, operands, results);
+    steps.push_back({std::move(step)});
+    return results;
+  }
+
+  /// Returns nothing for an instruction that starts no asynchronous operation.
+  std::optional<Running> start(const Computation& computation, const Instruction& instruction,
+                               const std::vector<const Leaves*>& operands, plan::Sequence& steps) {
+    const size_t first = steps.size();
+    Leaves results;
+    if (instruction.opcode == "async-start") {
+      results = lower(*module_.called(instruction, "calls")[0], arguments_of(operands), steps);
+    } else if (const std::optional<Started> started = started_by(instruction)) {
+      for (const Leaf& leaf : instruction.leaves) {
+        if (leaf.bytes() > 0 && (!started->part || (!leaf.path.empty() && leaf.path[0] == started->part)))
+          results[leaf.path] = values_.add(instruction, leaf);
+      }
+      const Leaves own = started->part ? part_of(results, *started->part) : results;
+      add_step(computation, started->operation, operands, own, steps);
+      // The end of a `recv` gives a tuple of the data and a token.
+      if (instruction.opcode != "recv") results = own;
+    } else {
+      return std::nullopt;
+    }
+    return Running{std::move(results), busy_values(instruction, std::span(steps).subspan(first), values_)};
+  }
+
+  static Leaves end(const Instruction& instruction, std::map<size_t, Running>& running, plan::Sequence& steps) {
+    if (instruction.operands.empty() || !running.contains(instruction.operands[0]))
+      unsupported(instruction.loc, "%{} ends an operation that does not start in its computation", instruction.name);
+    Running operation = std::move(running.extract(instruction.operands[0]).mapped());
+    steps.push_back(reading(instruction, operation.busy));
+    return std::move(operation.results);
   }
 
   /// From here on, an instruction's shape can be trusted to describe its values.
@@ -187,18 +253,8 @@ class Lowering {
     if (opcode == "constant") return add_constant(instruction);
     if (opcode == "tuple") return tuple_of(operands);
     if (opcode == "after-all") return {};
-    if (is_plain_step(opcode)) {
-      Leaves results = values_.add_all(instruction);
-      plan::Step step = step_of(module_, computation, instruction, operands, results, values_);
-      collisions_.add(step, computation, instruction, operands);
-      steps.push_back({std::move(step)});
-      return results;
-    }
-    if (opcode == "call") {
-      std::vector<Leaves> arguments;
-      for (const Leaves* operand : operands) arguments.push_back(*operand);
-      return lower(*module_.called(instruction, "to_apply")[0], arguments, steps);
-    }
+    if (is_plain_step(opcode)) return add_step(computation, instruction, operands, values_.add_all(instruction), steps);
+    if (opcode == "call") return lower(*module_.called(instruction, "to_apply")[0], arguments_of(operands), steps);
     if (!operands.empty()) {
       if (opcode == "bitcast" || opcode == "opt-barrier" || opcode == "add-dependency") return *operands[0];
       if (const Shape index = numbers_in(instruction.attribute("index"));
@@ -207,7 +263,7 @@ class Lowering {
       if (opcode == "while") return lower_while(instruction, *operands[0], steps);
       if (opcode == "conditional") return lower_conditional(instruction, operands, steps);
     }
-    unsupported(instruction.loc, "%{} is a {}, which is not understood", instruction.name, opcode);
+    unsupported(instruction.loc, "%{} has the opcode {}, which is not understood", instruction.name, opcode);
   }
 
   void require_joinable(const Instruction& instruction, plan::ValueId a, plan::ValueId b) const {

@@ -2,17 +2,15 @@
 
 #include <algorithm>
 
-#include "oracle/import/tracer.h"
+#include "oracle/import/lockstep_results.h"
 #include "oracle/import/updates.h"
 
 namespace fuseproof::xla {
 namespace {
 
-/// These call a library, which may read and write in any order.
-bool is_opaque(const Instruction& instruction) {
-  static const std::set<std::string_view> opcodes = {"cholesky", "custom-call", "select-and-scatter",
-                                                     "sort",     "topk",        "triangular-solve"};
-  return opcodes.contains(instruction.opcode) || instruction.attribute("kind") == "kCustom";
+/// The plan's index maps are for one result, and count whole bytes.
+bool has_index_maps(const Instruction& instruction) {
+  return !instruction.is_tuple && instruction.leaves[0].packed_bits == 0;
 }
 
 class StepBuilder {
@@ -40,36 +38,46 @@ class StepBuilder {
     }
   }
 
-  /// Lists the reads. If they `can_be_mapped`, it returns those that lie exactly where a result does, with their
-  /// positions among the operands.
+  /// Lists the reads. If they `can_be_mapped`, it returns instead those that lie exactly where a result does, with
+  /// their positions among the operands.
   std::map<plan::ValueId, std::set<size_t>> add_reads(bool can_be_mapped) {
     std::map<plan::ValueId, std::set<size_t>> replaced;
     std::set<plan::ValueId> whole;
     for (size_t i = 0; i < operands_.size(); ++i) {
-      for (const auto& leaf : *operands_[i]) {
-        const auto is_over_it = [&](const plan::Access& write) {
-          return values_.have_one_place(write.value, leaf.second);
-        };
-        const bool is_target = targets_.contains({i, leaf.first});
-        if (can_be_mapped && !(is_target && instruction_.is_tuple) && std::ranges::any_of(step_.writes, is_over_it)) {
-          if (instruction_.is_tuple || !leaf.first.empty())
-            unsupported(instruction_.loc, "%{} has several results or a tuple operand, and writes over an operand",
-                        instruction_.name);
-          replaced[leaf.second].insert(i);
+      for (const auto& [path, value] : *operands_[i]) {
+        const bool is_target = targets_.contains({i, path});
+        if (can_be_mapped && path.empty() && write_over(value) != nullptr && !(is_target && instruction_.is_tuple)) {
+          replaced[value].insert(i);
         } else if (!is_target) {
-          whole.insert(leaf.second);
+          whole.insert(value);
         }
       }
     }
-    for (plan::ValueId value : whole) step_.reads.push_back({value, std::nullopt, std::nullopt});
+    for (plan::ValueId value : whole) add_read(value);
     return replaced;
+  }
+
+  void add_read(plan::ValueId value) { step_.reads.push_back({value, std::nullopt, std::nullopt}); }
+
+  plan::Access* write_over(plan::ValueId value) {
+    const auto found = std::ranges::find_if(
+        step_.writes, [&](const plan::Access& write) { return values_.have_one_place(write.value, value); });
+    return found == step_.writes.end() ? nullptr : &*found;
+  }
+
+  /// A result that is shown to be safe on an operand counts as an update of it, which needs all of it beforehand.
+  bool take_as_update(plan::ValueId value) {
+    plan::Access& write = *write_over(value);
+    if (write.updates.value_or(value) != value || values_[value].type != values_[write.value].type) return false;
+    write.updates = value;
+    return true;
   }
 
   /// The plan's index maps are affine in the domain. What needs another map is listed as a read of the whole value.
   void add_maps(plan::ValueId value, const Needs& needs) {
     plan::Access& write = step_.writes[0];
     if (needs.is_update && write.updates != value) {
-      step_.reads.push_back({value, std::nullopt, std::nullopt});
+      add_read(value);
       return;
     }
     // An element of 16 bytes is two of the plan's, along one more axis.
@@ -82,8 +90,8 @@ class StepBuilder {
     if (!needs.has_moving_window) write.index = index_of(needs.write);
 
     std::set<std::optional<std::vector<Affine>>> indices;
-    for (const auto& [cursor, width] : needs.elements) {
-      const bool is_alike = width == needs.result_width;
+    for (const auto& [cursor, width, packed_bits] : needs.elements) {
+      const bool is_alike = width == needs.result_width && packed_bits == 0;
       if (is_alike && (cursor.is_in_step() || needs.domain.empty())) {
         // A window that may lie anywhere needs all of its target anyway.
         if (write.index) indices.insert(write.index);
@@ -119,7 +127,13 @@ plan::Step step_of(const Module& module, const Computation& computation, const I
   StepBuilder builder(instruction, operands, values);
   builder.add_writes(results, updates_of(module, instruction));
   auto replaced = builder.add_reads(!is_opaque(instruction));
-  if (replaced.size() > 1) {
+  if (!replaced.empty() && !has_index_maps(instruction)) {
+    for (const auto& [value, positions] : replaced) {
+      const size_t leaf = leaf_of(instruction, results, builder.write_over(value)->value);
+      if (!may_replace(module, computation, instruction, positions, leaf) || !builder.take_as_update(value))
+        builder.add_read(value);
+    }
+  } else if (replaced.size() > 1) {
     // Two operands are in one place, which the checker will find.
     builder.add_reads(false);
   } else if (!replaced.empty()) {

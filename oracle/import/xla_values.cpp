@@ -1,5 +1,7 @@
 #include "oracle/import/xla_values.h"
 
+#include <algorithm>
+
 namespace fuseproof::xla {
 namespace {
 
@@ -11,6 +13,12 @@ plan::SpaceKind kind_of(const Allocation& allocation) {
   return allocation.may_live_out ? plan::SpaceKind::Output : plan::SpaceKind::Arena;
 }
 
+/// XLA lends any memory of the device to ordinary values, and the other colours each ask for something more.
+bool may_hold(const Allocation& allocation, int64_t colour) {
+  constexpr int64_t kHostMemory = 5;
+  return colour == allocation.colour || (colour == 0 && allocation.colour != kHostMemory);
+}
+
 DType dtype_of_width(int64_t width) {
   if (width >= 8) return DType::F64;
   if (width == 4) return DType::F32;
@@ -18,6 +26,18 @@ DType dtype_of_width(int64_t width) {
 }
 
 }  // namespace
+
+Leaves part_of(const Leaves& tuple, int64_t index) {
+  Leaves part;
+  for (auto leaf = tuple.lower_bound({index}); leaf != tuple.end() && leaf->first[0] == index; ++leaf)
+    part[{leaf->first.begin() + 1, leaf->first.end()}] = leaf->second;
+  return part;
+}
+
+size_t leaf_of(const Instruction& instruction, const Leaves& results, plan::ValueId result) {
+  const Shape& path = std::ranges::find(results, result, &Leaves::value_type::second)->first;
+  return static_cast<size_t>(std::ranges::find(instruction.leaves, path, &Leaf::path) - instruction.leaves.begin());
+}
 
 bool have_one_place(const plan::Value& a, const plan::Value& b) {
   return a.space == b.space && a.offset == b.offset && elements_in(a, DType::U8) == elements_in(b, DType::U8);
@@ -49,7 +69,9 @@ plan::ValueId Values::add(const Instruction& instruction, const Leaf& leaf, cons
   if (!has_slot(instruction, leaf)) report_missing_slot(instruction, leaf);
   std::string name = name_of(instruction.name, leaf.path);
   const Slot& slot = assignment_.slots.at(name);
-  if (slot.colour != 0) unsupported(instruction.loc, "%{} is in memory of colour {}", instruction.name, slot.colour);
+  if (const Allocation& allocation = assignment_.allocations[slot.allocation]; !may_hold(allocation, slot.colour))
+    object(fmt::format("{} needs memory of colour {}, but allocation {} has colour {}", name, slot.colour,
+                       allocation.number, allocation.colour));
   if (assignment_.allocations[slot.allocation].is_thread_local)
     unsupported(instruction.loc, "%{} is in thread-local memory", instruction.name);
   if (slot.bytes < leaf.bytes())

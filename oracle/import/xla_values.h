@@ -7,6 +7,11 @@ namespace fuseproof::xla {
 /// The plan's value for each array in an instruction's result, by its place in the tuple. Empty arrays have none.
 using Leaves = std::map<Shape, plan::ValueId>;
 
+Leaves part_of(const Leaves& tuple, int64_t index);
+
+/// The place among the instruction's leaves of one of its results.
+size_t leaf_of(const Instruction& instruction, const Leaves& results, plan::ValueId result);
+
 /// Whether the two values take the very same bytes.
 bool have_one_place(const plan::Value& a, const plan::Value& b);
 
