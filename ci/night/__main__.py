@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from night import campaigns, coverage, faults, libfuzzer, pytorch, report, wheel
+from night import array_compilers, campaigns, coverage, faults, libfuzzer, pytorch, report, wheel
 from night.context import CORES, ROOT, Night, StageError
 from night.results import Result
 
@@ -34,6 +34,10 @@ STAGES = {
     "newest-torch": Stage(0, pytorch.newest),
     "torch-eager": Stage(5, partial(pytorch.campaign, "torch:eager", "torch-eager")),
     "inductor": Stage(30, partial(pytorch.campaign, "torch", "inductor")),
+    "xla-proofs": Stage(0, array_compilers.proofs),
+    "jax": Stage(15, partial(array_compilers.campaign, "jax")),
+    "onnxruntime": Stage(5, partial(array_compilers.campaign, "onnxruntime")),
+    "openvino": Stage(3, partial(array_compilers.campaign, "openvino")),
     "faults": Stage(20, faults.run),
     "cuda": Stage(15, partial(campaigns.on_target, "cuda")),
     "libfuzzer": Stage(20, libfuzzer.run),

@@ -7,6 +7,7 @@
 #include "oracle/reference/dtypes.h"
 #include "oracle/reference/limits.h"
 #include "oracle/reference/relax.h"
+#include "oracle/reference/relax_ranges.h"
 #include "oracle/reference/relaxations.h"
 #include "oracle/reference/scalar.h"
 #include "oracle/reference/scatter.h"
@@ -20,6 +21,12 @@ Row converted(Row row, DType from, DType to, Conversion convert) {
   return row;
 }
 
+Row within_range(const Profile& profile, DType dtype, Row row) {
+  if (profile.relaxations.empty()) return row;
+  for (Element& element : row) element = in_range(profile, dtype, element);
+  return row;
+}
+
 }  // namespace
 
 Row Evaluator::read(const Tensor& tensor) const {
@@ -30,9 +37,11 @@ Row Evaluator::read(const Tensor& tensor) const {
   if (count == 0 || !is_plain || !is_contiguous(tensor.type.shape, tensor.type.strides))
     return read_at(tensor, offsets_of(tensor));
   Row row(storage.elements.begin() + tensor.offset, storage.elements.begin() + tensor.offset + count);
-  if (sample_ == nullptr || !sample_->holds(tensor.storage)) return row;
-  for (int64_t i = 0; i < count; ++i) sample_->restore(tensor.storage, tensor.offset + i, row[static_cast<size_t>(i)]);
-  return row;
+  if (sample_ != nullptr && sample_->holds(tensor.storage)) {
+    for (int64_t i = 0; i < count; ++i)
+      sample_->restore(tensor.storage, tensor.offset + i, row[static_cast<size_t>(i)]);
+  }
+  return within_range(profile_, tensor.type.dtype, std::move(row));
 }
 
 Row Evaluator::read_at(const Tensor& tensor, const std::vector<int64_t>& offsets) const {
@@ -49,7 +58,7 @@ Row Evaluator::read_at(const Tensor& tensor, const std::vector<int64_t>& offsets
   const bool may_be_no_bool = dtype == DType::Bool && (storage.type.dtype != dtype || !storage.overlay.empty());
   if (may_be_no_bool && !call_.undecided_because && std::ranges::any_of(row, &Element::is_undecided))
     call_.undecided_because = "a byte that is read as a bool through a dtype view may be neither 0 nor 1";
-  return row;
+  return within_range(profile_, dtype, std::move(row));
 }
 
 Row Evaluator::operand(const Tensor& tensor, size_t use) const {
@@ -67,7 +76,9 @@ Row Evaluator::compute(const Node& node, const Shape& shape, size_t result) {
   require_interpretable(shape);
   if (element_count(shape) == 0) return {};
   const Request request{node, shape, result, computed_dtype(node, tensors_)};
-  return std::visit([&](const auto& map) { return elements_of(map, request); }, operator_of(node).map);
+  Row row = std::visit([&](const auto& map) { return elements_of(map, request); }, operator_of(node).map);
+  return profile_.relaxations.empty() ? row
+                                      : within_range(profile_, result_dtype(node, tensors_, result), std::move(row));
 }
 
 Row Evaluator::elements_of(const Creation& map, const Request& r) const {
@@ -109,7 +120,8 @@ Row Evaluator::elements_of(const Arithmetical& map, const Request& r) {
       if (map.divides && x[1].integer == 0) bad_input({}, "integer division by zero");
       if (map.divides && x[1].is_undecided()) note_undecided(r.node, "divisor");
       const int64_t value = map.on_integers({r.node, r.dtype, r.result, x[0].integer, x[1].integer, x[2].integer});
-      return Element::of_integer(wrap_to(r.dtype, value)).undecided_if(std::ranges::any_of(x, &Element::is_undecided));
+      return Element::of_integer(wrap_to(r.dtype, value))
+          .undecided_if(std::ranges::any_of(x, &Element::is_undecided) || is_unspecified(profile_, r.node, r.dtype, x));
     });
   }
   const Arithmetic math(r.dtype);
@@ -168,6 +180,7 @@ Row Evaluator::elements_of(const Reduction& map, const Request& r) const {
     } else {
       result.push_back(map.on_floats(p));
     }
+    result.back() = result.back().undecided_if(is_unspecified(profile_, r.node, r.dtype, row));
   });
   return result;
 }
@@ -186,7 +199,9 @@ Row Evaluator::elements_of(const RowMap& map, const Request& r) const {
       for (Element& element : mapped) element = as_result(element, r.dtype);
       mapped = relaxed_row(profile_, r.node, r.dtype, p.operands, std::move(mapped));
     }
-    for (size_t i = 0; i < mapped.size(); ++i) result[static_cast<size_t>(*start + steps[i])] = mapped[i];
+    const bool is_open = is_unspecified(profile_, r.node, r.dtype, p.operands.row);
+    for (size_t i = 0; i < mapped.size(); ++i)
+      result[static_cast<size_t>(*start + steps[i])] = mapped[i].undecided_if(is_open);
     ++start;
   });
   return result;
@@ -213,7 +228,8 @@ Row Evaluator::elements_of(const Contraction& /*map*/, const Request& r) const {
     if (i == 0 || a.offset != left_starts[i - 1]) row = operand(a, 0);
     const auto [column, is_new] = columns.try_emplace(b.offset);
     if (is_new) column->second = operand(b, 1);
-    result.push_back(relaxed_dot(profile_, dtype, row, column->second, dot(dtype, math, row, column->second)));
+    result.push_back(relaxed_dot(profile_, dtype, row, column->second, dot(dtype, math, row, column->second))
+                         .undecided_if(is_unspecified_dot(profile_, dtype, row, column->second)));
   }
   return result;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/reference/cast.h"
+#include "oracle/reference/relax_ranges.h"
 #include "oracle/reference/relaxations.h"
 #include "oracle/reference/scalar.h"
 
@@ -69,18 +70,25 @@ Element times_reciprocal(const Arithmetic& math, const Element& dividend, const 
   return math.mul(dividend, math.div(math.constant(1), divisor));
 }
 
+/// Other compilers invert any divisor, and hold the reciprocal as they do every value of that dtype.
+Element times_stored_reciprocal(const Profile& profile, DType dtype, const Element& dividend, const Element& divisor) {
+  const Arithmetic math(dtype);
+  return math.mul(dividend, in_range(profile, dtype, as_result(math.div(math.constant(1), divisor), dtype)));
+}
+
 /// Triton divides f32s with the instruction `div.full`, which errs by up to 2 ulp.
 Element approximated(DType dtype, const Element& quotient) {
   return dtype == DType::F64 ? quotient : hull(quotient, widened_by_ulps(quotient, DType::F32, 2));
 }
 
-Element with_gpu_division(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
-                          Element result) {
+Element with_other_division(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
+                            Element result) {
   const Arithmetic math(dtype);
   const bool divides = node.op == Op::Div && !is_floored_division(node);
   const auto allow = [&](const Element& quotient) {
     result = or_else(result, dtype, from_quotient(node, dtype, quotient));
   };
+  if (profile.allows(ReciprocalDivision) && divides) allow(times_stored_reciprocal(profile, dtype, x[0], x[1]));
   if (profile.allows(InvertedDivisors) && divides && !node.args[1].is_value())
     allow(times_reciprocal(math, x[0], x[1]));
   if (profile.allows(ApproximateDivision) && divides) allow(approximated(dtype, math.div(x[0], x[1])));
@@ -89,12 +97,13 @@ Element with_gpu_division(const Profile& profile, const Node& node, DType dtype,
   return result;
 }
 
-Element with_gpu_mean(const Profile& profile, DType dtype, const Row& row, Element result) {
+Element with_other_mean(const Profile& profile, DType dtype, const Row& row, Element result) {
   const Arithmetic math(dtype, profile.spreads);
   Sum sum(math);
   for (const Element& term : row) sum.add(term);
   const Element count = math.constant(static_cast<double>(row.size()));
-  if (profile.allows(InvertedDivisors)) result = or_else(result, dtype, times_reciprocal(math, sum.result(), count));
+  if (profile.allows(InvertedDivisors) || profile.allows(ReciprocalDivision))
+    result = or_else(result, dtype, times_reciprocal(math, sum.result(), count));
   if (profile.allows(ApproximateDivision))
     result = or_else(result, dtype, approximated(dtype, math.div(sum.result(), count)));
   return result;
@@ -198,6 +207,46 @@ Element with_loose_function(const Node& node, DType dtype, const PointOperands& 
   }
 }
 
+/// docs/numerics.md has the errors that were measured, which these cover.
+Element with_polynomial(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
+  using enum Op;
+  // XLA computes these two from exp(x + log(1 / 2)), and rounding that sum moves the power.
+  if (node.op == Sinh || node.op == Cosh) return widened_by_ulps(strict, dtype, 4 + magnitude_of(x[0]));
+  if (node.op == Log1p && dtype == DType::F64) return widened_by_ulps(strict, dtype, 128);
+  constexpr std::array kApproximated = {Exp, Log, Tanh, Erf, Expm1, Log1p, Asin, Acos, Atan, Sigmoid, Silu, Rsqrt};
+  if (std::ranges::count(kApproximated, node.op) == 0) return strict;
+  // A term with a small coefficient underflows long before the result does.
+  const double least = std::ldexp(epsilon_of(dtype), format_of(working_dtype(dtype)).min_exponent + 8);
+  return widened(strict, dtype, std::max(4 * epsilon_of(dtype) * magnitude_of(strict), strict.real == 0 ? 0 : least));
+}
+
+/// These approximations are fitted to the function's whole range, so they keep no digit of a result near zero.
+Element with_absolute_error(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
+  const double error = 6 * epsilon_of(dtype);
+  if (node.op == Op::Silu) return widened(strict, dtype, error * magnitude_of(x[0]));
+  const bool is_periodic = (node.op == Op::Sin || node.op == Op::Cos) && dtype == DType::F64;
+  return node.op == Op::Sigmoid || node.op == Op::Erf || is_periodic ? widened(strict, dtype, error) : strict;
+}
+
+/// A chain of these may be rearranged by the laws of the real numbers. Each link then costs another rounding, which for
+/// a sum is one of its larger term, and a step that left the dtype's range may never happen.
+Element with_regrouping(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
+  using enum Op;
+  constexpr std::array kAlgebraic = {Add, Sub, Mul, Div, Reciprocal, Sqrt, Rsqrt, Exp, Log, Pow};
+  if (std::ranges::count(kAlgebraic, node.op) == 0 || !node.arg("rounding_mode").is_none()) return strict;
+  const auto is_ordinary = [](const Element& e) { return std::isfinite(e.real) && e.real != 0; };
+  const bool has_ordinary_operands = is_ordinary(x[0]) && (node.args.size() == 1 || is_ordinary(x[1]));
+  if (node.op == Add || node.op == Sub) {
+    const double larger = std::max(magnitude_of(x[0]), magnitude_of(x[1]) * std::abs(x[2].real));
+    if (!has_ordinary_operands) return strict;
+    return widened(strict, dtype, own_epsilon_of(dtype) * larger).undecided_if(std::isinf(strict.real));
+  }
+  const bool leaves_range = has_ordinary_operands && node.op != Log && (std::isinf(strict.real) || strict.real == 0);
+  // exp(a) * exp(b) becomes exp(a + b), where rounding the sum moves the power.
+  const double roundings = node.op == Exp && std::isfinite(x[0].real) ? 1 + magnitude_of(x[0]) : 1;
+  return widened(strict, dtype, roundings * own_epsilon_of(dtype) * magnitude_of(strict)).undecided_if(leaves_range);
+}
+
 /// A floor division may be computed as `floor(a / b)`, in place of Python's exact algorithm.
 Element floor_of_rounded_quotient(DType dtype, const Element& a, const Element& b) {
   return Arithmetic::step(Arithmetic(dtype).div(a, b), [](double quotient) { return std::floor(quotient); });
@@ -222,6 +271,7 @@ Conversion cast_under(const Profile& profile, const Node& node) {
 }
 
 Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
+  strict = after_underflow(profile, dtype, strict);
   if (!profile.allows(UnsignedZeros) || !is_float(dtype)) return strict;
   if (strict.low == 0) strict.low = -0.0;
   if (strict.high == 0) strict.high = 0.0;
@@ -230,7 +280,7 @@ Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
 
 Element relaxed_scalar(const Profile& profile, DType dtype, const Argument& number, const Element& strict) {
   if (profile.allows(RoundedScalars) && is_half(dtype)) return hull(strict, rounded(strict, dtype));
-  return with_unrounded_number(profile, dtype, number, strict);
+  return in_range(profile, dtype, with_unrounded_number(profile, dtype, number, strict));
 }
 
 Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,
@@ -240,11 +290,14 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
     result = or_else(result, dtype, rounded_by_reciprocals(node, dtype, x[0]));
   if (profile.allows(RoundedQuotients) && is_floored_division(node))
     result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
-  if (node.op == Op::Div || node.op == Op::Reciprocal) result = with_gpu_division(profile, node, dtype, x, result);
+  if (node.op == Op::Div || node.op == Op::Reciprocal) result = with_other_division(profile, node, dtype, x, result);
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);
   if (profile.allows(VectorForms)) result = with_vector_form(node, dtype, x, result);
-  return relaxed_result(profile, dtype, result);
+  if (profile.allows(Polynomials)) result = with_polynomial(node, dtype, x, result);
+  if (profile.allows(AbsoluteErrors)) result = with_absolute_error(node, dtype, x, result);
+  if (profile.allows(Regrouping)) result = with_regrouping(node, dtype, x, result);
+  return relaxed_result(profile, dtype, result).undecided_if(is_unspecified(profile, node, dtype, x));
 }
 
 Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row,
@@ -252,8 +305,8 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
   Element result = strict;
   if (profile.allows(NarrowAccumulation) && node.op == Op::Prod && is_half(dtype))
     result = or_else(result, dtype, Arithmetic::narrow(dtype).product(row));
-  if ((profile.allows(InvertedDivisors) || profile.allows(ApproximateDivision)) && node.op == Op::Mean)
-    result = with_gpu_mean(profile, dtype, row, result);
+  if (node.op == Op::Mean && !profile.relaxations.empty()) result = with_other_mean(profile, dtype, row, result);
+  if (node.op == Op::Var && profile.allows(ReciprocalDivision)) result = widened_by_ulps(result, dtype, 1);
   if (profile.allows(ShiftedMoments) && node.op == Op::Var) {
     const Moments moments = moments_of(profile, row, dtype);
     // A variance's correction can scale the error up by as much as the count.
@@ -291,6 +344,9 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
       if (node.op == Op::LogSoftmax)
         result = widened(result, dtype, own_epsilon_of(dtype) * (1 + logarithm + magnitude_of(result)));
     }
+    if (profile.allows(Polynomials) && node.op == Op::Softmax) result = widened_by_ulps(result, dtype, 8);
+    if (profile.allows(Polynomials) && node.op == Op::LogSoftmax)
+      result = widened(result, dtype, 8 * epsilon_of(dtype));
     result = relaxed_result(profile, dtype, result);
   }
   return strict;

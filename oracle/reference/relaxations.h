@@ -30,12 +30,23 @@ enum class Relaxation : uint8_t {
   FoldedConstants,
   NarrowProducts,
   FusedBiases,
+  Polynomials,
+  AbsoluteErrors,
+  ReciprocalDivision,
+  Regrouping,
+  FlushedSubnormals,
+  UnorderedNans,
+  UnspecifiedNans,
+  UnspecifiedOverflow,
+  NarrowIntegers,
 };
 
-inline constexpr std::array<std::string_view, 19> kRelaxationNames = {
-    "narrow-accumulation", "narrow-steps",     "rounded-scalars", "uncast-means",      "dropped-casts",
-    "reciprocals",         "loose-functions",  "shifted-moments", "rounded-quotients", "unsigned-zeros",
-    "unseen-sharing",      "vector-forms",     "narrow-scans",    "inverted-divisors", "approximate-division",
-    "late-scales",         "folded-constants", "narrow-products", "fused-biases"};
+inline constexpr auto kRelaxationNames = std::to_array<std::string_view>(
+    {"narrow-accumulation", "narrow-steps",         "rounded-scalars", "uncast-means",       "dropped-casts",
+     "reciprocals",         "loose-functions",      "shifted-moments", "rounded-quotients",  "unsigned-zeros",
+     "unseen-sharing",      "vector-forms",         "narrow-scans",    "inverted-divisors",  "approximate-division",
+     "late-scales",         "folded-constants",     "narrow-products", "fused-biases",       "polynomials",
+     "absolute-errors",     "reciprocal-division",  "regrouping",      "flushed-subnormals", "unordered-nans",
+     "unspecified-nans",    "unspecified-overflow", "narrow-integers"});
 
 }  // namespace fuseproof::reference

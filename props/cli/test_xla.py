@@ -51,12 +51,12 @@ def overlapping(workspace):
     return folder
 
 
-@pytest.mark.parametrize("sample", sorted(folder.name for folder in XLA_SAMPLES.iterdir()))
-def test_a_dump_is_safe_and_its_damaged_twin_has_the_stated_witness(fuseproof, sample):
-    folder = copy_of(sample)
+@pytest.mark.parametrize("name", sorted(str(file.relative_to(XLA_SAMPLES)) for file in XLA_SAMPLES.glob("*/twin*.json")))
+def test_a_dump_is_safe_and_its_damaged_twin_has_the_stated_witness(fuseproof, name):
+    folder = copy_of(Path(name).parent)
     assert fuseproof("verify", folder)["verdict"] == "safe"
 
-    twin = json.loads((folder / "twin.json").read_text())
+    twin = json.loads(Path(name).read_text())
     lines = (folder / twin["file"]).read_text().split("\n")
     for change in reversed(twin["changes"]):
         first = change["line"] - 1
@@ -64,8 +64,9 @@ def test_a_dump_is_safe_and_its_damaged_twin_has_the_stated_witness(fuseproof, s
     write(folder / twin["file"], "\n".join(lines))
 
     witness = fuseproof("verify", folder, status=1)["witness"]
-    assert (witness["writer"], witness["victim"]) == (twin["writer"], twin["victim"])
-    assert witness["byte"] in range(*twin["bytes"])
+    stated = {key: twin[key] for key in ("writer", "victim", "explanation") if key in twin}
+    assert stated and stated == {key: witness[key] for key in stated}
+    assert "bytes" not in twin or witness["byte"] in range(*twin["bytes"])
 
 
 @pytest.mark.parametrize("name", ["tuple-parts", "pad-of-slice"])
@@ -87,10 +88,10 @@ def test_parameters_that_overlap_are_unsafe(fuseproof, overlapping):
 
 def test_an_instruction_that_is_not_understood_makes_the_verdict_unknown(fuseproof):
     file = copy_of("donated_transpose") / MODULE
-    write(file, replaced(file.read_text(), " copy(%copy_add", " all-reduce(%copy_add"))
+    write(file, replaced(file.read_text(), " copy(%copy_add", " teleport(%copy_add"))
     answer = fuseproof("verify", file.parent, status=3)
     assert answer["verdict"] == "unknown"
-    assert re.search(r"%copy\.3 is an? all-reduce, which is not understood", answer["reason"])
+    assert "%copy.3 has the opcode teleport, which is not understood" in answer["reason"]
 
 
 def test_a_module_with_nothing_to_prove_is_unknown(fuseproof):

@@ -1,8 +1,9 @@
-"""The Python side of fuseproof: `check`, `verify` and `export` for your own PyTorch code, and the way to the binary."""
+"""The Python side of fuseproof: `check`, `verify` and `export` for your own code, and the way to the binary."""
 
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,18 @@ __all__ = [
 
 class UnsupportedError(Exception):
     """The code does something that a `.fuse` case or a script cannot say, or that cannot be proved here."""
+
+
+def _is_for_jax(function: object, calls: list[Call]) -> bool:
+    """A program that has not imported JAX has no such function, and does not pay for the import."""
+    if not (jax := sys.modules.get("jax")):
+        return False
+    if isinstance(function, jax.stages.Wrapped):
+        return True
+    arguments = jax.tree.leaves([(list(call.args), dict(call.kwargs)) for call in calls])
+    if any(isinstance(x, jax.Array | jax.ShapeDtypeStruct) for x in arguments):
+        raise TypeError("verify takes a JAX function as jax.jit returned it, since that says what is donated")
+    return False
 
 
 def check(
@@ -74,11 +87,19 @@ def verify(
     The calls are given as for `check`, and the verdict holds for all data of their shapes. No kernel is built. With
     `device="cuda"` the schedule for a GPU is proved, also on a machine that has none. A release of PyTorch or a back
     end that cannot be proved raises UnsupportedError.
-    """
-    from fuseproof.verifying.verify import verify_subject
 
+    Of a function that `jax.jit` returned, XLA's buffer assignment is proved. The options are then XLA's.
+    """
     if not callable(function):
         raise TypeError(f"verify takes a function or a module first, and not a {type(function).__name__}")
+    if _is_for_jax(function, calls_of(calls, "verify")):
+        from fuseproof.xla.verify import verify_jitted
+
+        if backward:
+            raise ValueError("backward is for PyTorch; give verify a jitted function that calls jax.grad")
+        return verify_jitted(function, calls_of(calls, "verify"), None if device is None else str(device), options)
+    from fuseproof.verifying.verify import verify_subject
+
     return verify_subject(
         Subject(uncompiled(function), calls_of(calls, "verify"), bool(backward), options), device, isolate
     )

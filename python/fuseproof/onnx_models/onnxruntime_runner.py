@@ -1,14 +1,19 @@
 """How ONNX Runtime runs a model at each stage. A `repro.py` holds this text too."""
 
+import os
+
 import numpy as np
-import onnxruntime as ort
+
+# Its official builds would otherwise report each model to their maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort  # noqa: E402
 
 VERSION = f"onnxruntime {ort.__version__}"
 STAGES = {
-    "no optimisation": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
-    "basic optimisations": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
-    "extended optimisations": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
-    "all optimisations": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
+    "ORT kernels": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
+    "ORT basic optimisations": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
+    "ORT extended optimisations": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    "ORT layout optimisations": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
 }
 
 

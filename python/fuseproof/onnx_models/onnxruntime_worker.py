@@ -1,11 +1,18 @@
 """The worker of `--target onnxruntime`."""
 
-from fuseproof.functional.worker import first_line
-from fuseproof.onnx_models.emit import LACKS
-from fuseproof.onnx_models.worker import OnnxWorker
+import re
 
-RELAXATIONS = ["unsigned-zeros", "dropped-casts", "inverted-divisors", "loose-functions", "shifted-moments", "fused-biases", "reciprocals"]
-LEVELS = ["no optimisation", "basic optimisations", "extended optimisations", "all optimisations"]
+from fuseproof.functional.worker import first_line
+from fuseproof.onnx_models.emit import LACKS, Model
+from fuseproof.onnx_models.onnxruntime_workarounds import Careful
+from fuseproof.onnx_models.worker import OnnxWorker
+from fuseproof.program import Case
+
+RELAXATIONS = [
+    *("unsigned-zeros", "dropped-casts", "loose-functions", "shifted-moments", "fused-biases", "polynomials"),
+    *("absolute-errors", "reciprocal-division", "unordered-nans", "unspecified-overflow"),
+]
+LEVELS = ["ORT kernels", *(f"ORT {level} optimisations" for level in ("basic", "extended", "layout"))]
 
 
 class OnnxRuntimeWorker(OnnxWorker):
@@ -17,8 +24,11 @@ class OnnxRuntimeWorker(OnnxWorker):
     cost = 0.002
     options = {"emit": ["onnx", "onnxtxt"], "workarounds": ["true", "false"]}
 
+    def model_of(self, case: Case) -> Model:
+        return Model(case) if case.options.get("workarounds") == "false" else Careful(case)
+
     def reason_for(self, error: Exception) -> str:
-        return first_line(error).split(" : ", 3)[-1]
+        return re.sub(r"\(\d+\)| node with name.*", "", first_line(error).split(" : ", 3)[-1])
 
 
 def main() -> None:

@@ -1,11 +1,16 @@
 """How OpenVINO runs a model. A `repro.py` holds this text too."""
 
+import sys
+
 import numpy as np
-import openvino as ov
+
+# Importing OpenVINO would otherwise report to its maker. It does without this package if that seems to be missing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino as ov  # noqa: E402
 
 VERSION = f"openvino {ov.__version__.split('-')[0]}"
 # Snippets is the compiler that fuses pointwise operators into one kernel.
-STAGES = {"without Snippets": {"SNIPPETS_MODE": "DISABLE"}, "OpenVINO": {}}
+STAGES = {"OpenVINO without Snippets": {"SNIPPETS_MODE": "DISABLE"}, "OpenVINO": {}}
 CORE = ov.Core()
 
 

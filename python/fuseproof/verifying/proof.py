@@ -1,4 +1,4 @@
-"""What `fuseproof.verify` found. This module does not import PyTorch."""
+"""What `fuseproof.verify` found. This module imports neither PyTorch nor JAX."""
 
 import dataclasses
 import html
@@ -25,6 +25,7 @@ class Proof:
     calls: int = 0
     device: str = ""
     torch_version: str = ""
+    jax_version: str = ""
     seconds: dict[str, float] = field(default_factory=dict)
     _page: str = ""
 
@@ -33,7 +34,8 @@ class Proof:
 
     def details(self) -> list[str]:
         lines = [line.removeprefix("  ") for line in self.text.splitlines()[1:]]
-        return [*lines, f"torch {self.torch_version}, Inductor for {self.device}"]
+        compiler = f"jax {self.jax_version}, XLA" if self.jax_version else f"torch {self.torch_version}, Inductor"
+        return [*lines, f"{compiler} for {self.device}"]
 
     def __repr__(self) -> str:
         claim = {"safe": "is proved, given what is assumed", "unsafe": "is refuted", "unknown": "is not proved"}

@@ -39,7 +39,8 @@ def absent_gpus(count: int, /) -> list[Any]:
         return list(topologies.get_topology_desc(platform="cuda", target_config=H100, topology=f"1x1x{count}").devices)
     except (RuntimeError, NotImplementedError) as error:
         raise UnsupportedError(
-            f"compiling for a GPU takes JAX's CUDA plugin, which `pip install 'jax[cuda13-local]'` brings: {error}"
+            "compiling for a GPU that is not there takes JAX's CUDA plugin (pip install 'jax[cuda13-local]'), and "
+            f"JAX_PLATFORMS=cpu in the environment, without which the plugin does not load: {error}"
         ) from error
 
 

@@ -8,7 +8,7 @@ from jax import lax  # noqa: F401
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
 VERSION = f"jax {jax.__version__}"
-STAGES = ["op by op", "XLA"]
+STAGES = ["JAX op by op", "XLA"]
 printed: list[np.ndarray] = []
 
 

@@ -12,7 +12,10 @@ from fuseproof.program import Case, Json
 from fuseproof.xla import dumping
 from fuseproof.xla.emit import WHOLE, Function
 
-RELAXATIONS = ["unsigned-zeros", "dropped-casts", "inverted-divisors", "rounded-quotients", "loose-functions", "reciprocals"]
+RELAXATIONS = [
+    *("unsigned-zeros", "dropped-casts", "loose-functions", "polynomials"),
+    *("reciprocal-division", "regrouping", "flushed-subnormals", "reciprocals"),
+]
 
 
 def compiler_options(case: Case) -> dict[str, object]:
@@ -21,7 +24,7 @@ def compiler_options(case: Case) -> dict[str, object]:
 
 class JaxWorker(FunctionalWorker):
     name = "jax"
-    stages = {"op by op": RELAXATIONS, "XLA": RELAXATIONS}
+    stages = {"JAX op by op": RELAXATIONS, "XLA": RELAXATIONS}
     whole = WHOLE
     lacks: set[str] = set()
     cost = 0.05
