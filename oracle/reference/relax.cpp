@@ -136,6 +136,11 @@ Moments moments_of(const Profile& profile, const Row& row, DType dtype) {
   return moments;
 }
 
+/// A mean that is a product with a reciprocal is off by a rounding of its own size, as one that drifts is.
+bool has_loose_mean(const Profile& profile) {
+  return profile.allows(ShiftedMoments) || profile.allows(ReciprocalDivision);
+}
+
 /// A layer norm may also be computed as `x * scale - mean * scale`.
 void shift_layer_norm(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row& results) {
   const Moments moments = moments_of(profile, operands.row, dtype);
@@ -225,7 +230,9 @@ Element with_absolute_error(const Node& node, DType dtype, const PointOperands& 
   const double error = 6 * epsilon_of(dtype);
   if (node.op == Op::Silu) return widened(strict, dtype, error * magnitude_of(x[0]));
   const bool is_periodic = (node.op == Op::Sin || node.op == Op::Cos) && dtype == DType::F64;
-  return node.op == Op::Sigmoid || node.op == Op::Erf || is_periodic ? widened(strict, dtype, error) : strict;
+  // A logarithm may have been fused into a softplus.
+  const bool is_fitted = node.op == Op::Sigmoid || node.op == Op::Erf || (node.op == Op::Log && x[0].real >= 1);
+  return is_fitted || is_periodic ? widened(strict, dtype, error) : strict;
 }
 
 /// A chain of these may be rearranged by the laws of the real numbers. Each link then costs another rounding, which for
@@ -307,7 +314,7 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
     result = or_else(result, dtype, Arithmetic::narrow(dtype).product(row));
   if (node.op == Op::Mean && !profile.relaxations.empty()) result = with_other_mean(profile, dtype, row, result);
   if (node.op == Op::Var && profile.allows(ReciprocalDivision)) result = widened_by_ulps(result, dtype, 1);
-  if (profile.allows(ShiftedMoments) && node.op == Op::Var) {
+  if (has_loose_mean(profile) && node.op == Op::Var) {
     const Moments moments = moments_of(profile, row, dtype);
     // A variance's correction can scale the error up by as much as the count.
     const double factor = moments.deviation > 0 ? std::abs(strict.real) / (moments.deviation * moments.deviation) : 1;
@@ -333,8 +340,7 @@ Element relaxed_dot(const Profile& profile, DType dtype, const Row& a, const Row
 
 Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict) {
   if (!is_float(dtype) || profile.relaxations.empty()) return strict;
-  if (profile.allows(ShiftedMoments) && node.op == Op::LayerNorm)
-    shift_layer_norm(profile, node, dtype, operands, strict);
+  if (has_loose_mean(profile) && node.op == Op::LayerNorm) shift_layer_norm(profile, node, dtype, operands, strict);
   if (profile.allows(NarrowScans) && node.op == Op::Cumsum && is_half(dtype)) narrow_scan(dtype, operands.row, strict);
   for (Element& result : strict) {
     if (profile.allows(NarrowSteps) && is_half(dtype)) {
@@ -344,6 +350,8 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
       if (node.op == Op::LogSoftmax)
         result = widened(result, dtype, own_epsilon_of(dtype) * (1 + logarithm + magnitude_of(result)));
     }
+    if (profile.allows(ReciprocalDivision) && (node.op == Op::RmsNorm || node.op == Op::Softmax))
+      result = widened_by_ulps(result, dtype, 2);
     if (profile.allows(Polynomials) && node.op == Op::Softmax) result = widened_by_ulps(result, dtype, 8);
     if (profile.allows(Polynomials) && node.op == Op::LogSoftmax)
       result = widened(result, dtype, 8 * epsilon_of(dtype));

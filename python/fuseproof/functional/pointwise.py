@@ -118,6 +118,8 @@ def lower_pointwise(to: Arrays, op: str, args: dict[str, Any], result: Type) -> 
             return to.cast(to.cast(arg, dtype), working)
         return to.number(arg if op in WIDE_NUMBERS and dtype in HALVES else held_as(arg, dtype), working)
 
+    if dtype == "bool" and "alpha" in args:
+        args = args | {"alpha": bool(args["alpha"])}
     kinds = ("Tensor", "Operand", "Mask", "number") if op == "hardtanh" else ("Tensor", "Operand", "Mask")
     operands = [converted(args[name], kind) for name, kind in OPERATORS[op].params.items() if kind in kinds]
     return to.cast(steps_of(to, op, args, operands), result.dtype)

@@ -1,13 +1,28 @@
 """The worker of `--target openvino`."""
 
-from fuseproof.onnx_models.emit import LACKS
+from fuseproof.functional.arrays import Array
+from fuseproof.onnx_models.emit import LACKS, Model
 from fuseproof.onnx_models.worker import OnnxWorker
+from fuseproof.program import Case
 
 RELAXATIONS = [
     *("unsigned-zeros", "dropped-casts", "loose-functions", "shifted-moments", "fused-biases", "polynomials"),
     *("absolute-errors", "reciprocal-division", "regrouping", "flushed-subnormals", "reciprocals"),
     *("unspecified-nans", "unspecified-overflow", "narrow-integers"),
 ]
+
+
+class Wrapping(Model):
+    """OpenVINO saturates in 8 bits, as ONNX lets it. So that such results are still compared, the wrap is spelled out."""
+
+    def apply(self, op: str, *operands: Array) -> Array:
+        dtype = operands[0].dtype
+        if dtype not in ("u8", "i8") or op not in ("add", "sub", "mul", "neg", "abs"):
+            return super().apply(op, *operands)
+        least = self.number(0 if dtype == "u8" else -128, "i32")
+        wide = self.apply(op, *(self.cast(x, "i32") for x in operands))
+        low_byte = self.apply("bitwise_and", self.apply("sub", wide, least), self.number(255, "i32"))
+        return self.cast(self.apply("add", low_byte, least), dtype)
 
 
 class OpenVinoWorker(OnnxWorker):
@@ -18,8 +33,11 @@ class OpenVinoWorker(OnnxWorker):
     lacks = LACKS | {"f64", "bf16"}
     cost = 0.03
 
+    def model_of(self, case: Case) -> Model:
+        return Wrapping(case)
+
     def reason_for(self, error: Exception) -> str:
-        return [line for line in str(error).splitlines() if line.strip()][-1][:400]
+        return [line for line in str(error).splitlines() if line.strip()][-1].removeprefix("-- ")[:400]
 
 
 def main() -> None:
