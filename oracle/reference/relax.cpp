@@ -254,6 +254,15 @@ Element with_regrouping(const Node& node, DType dtype, const PointOperands& x, c
   return widened(strict, dtype, roundings * own_epsilon_of(dtype) * magnitude_of(strict)).undecided_if(leaves_range);
 }
 
+/// A later factor may be moved into an operand of a matrix product, whose terms and partial sums are then all rounded.
+Element with_scaled_terms(const Profile& profile, DType dtype, const Row& a, const Row& b, const Element& strict) {
+  double magnitudes = 0;
+  for (size_t i = 0; i < a.size(); ++i) magnitudes += magnitude_of(a[i]) * magnitude_of(b[i]);
+  const auto count = static_cast<double>(a.size());
+  const double roundings = 2 + std::min(count / 2, profile.spreads * std::sqrt(count) / 8);
+  return widened(strict, dtype, roundings * epsilon_of(dtype) * magnitudes);
+}
+
 /// A floor division may be computed as `floor(a / b)`, in place of Python's exact algorithm.
 Element floor_of_rounded_quotient(DType dtype, const Element& a, const Element& b) {
   return Arithmetic::step(Arithmetic(dtype).div(a, b), [](double quotient) { return std::floor(quotient); });
@@ -324,7 +333,8 @@ Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype,
   return relaxed_result(profile, dtype, result);
 }
 
-Element relaxed_dot(const Profile& profile, DType dtype, const Row& a, const Row& b, const Element& strict) {
+Element relaxed_dot(const Profile& profile, DType dtype, const Row& a, const Row& b, Element strict) {
+  if (profile.allows(Regrouping) && is_float(dtype)) strict = with_scaled_terms(profile, dtype, a, b, strict);
   if (!profile.allows(NarrowProducts) || !is_half(dtype)) return relaxed_result(profile, dtype, strict);
   // A product that overflows 16 bits is no rounding error, and stays wrong.
   const double least_normal = std::ldexp(1.0, format_of(dtype).min_exponent);

@@ -22,7 +22,7 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
 Element relaxed_reduction(const Profile& profile, const Node& node, DType dtype, const Row& row, const Element& strict);
 
 /// Relaxes one element of a matrix product, which is that of the two rows.
-Element relaxed_dot(const Profile& profile, DType dtype, const Row& a, const Row& b, const Element& strict);
+Element relaxed_dot(const Profile& profile, DType dtype, const Row& a, const Row& b, Element strict);
 
 Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperands operands, Row strict);
 

@@ -9,8 +9,8 @@ from fuseproof.onnx_models.worker import OnnxWorker
 from fuseproof.program import Case
 
 RELAXATIONS = [
-    *("unsigned-zeros", "dropped-casts", "loose-functions", "shifted-moments", "fused-biases", "polynomials"),
-    *("absolute-errors", "reciprocal-division", "unordered-nans", "unspecified-overflow"),
+    *("unsigned-zeros", "dropped-casts", "polynomials", "absolute-errors", "reciprocal-division"),
+    *("unordered-nans", "unspecified-overflow"),
 ]
 LEVELS = ["ORT kernels", *(f"ORT {level} optimisations" for level in ("basic", "extended", "layout"))]
 

@@ -6,9 +6,8 @@ from fuseproof.onnx_models.worker import OnnxWorker
 from fuseproof.program import Case
 
 RELAXATIONS = [
-    *("unsigned-zeros", "dropped-casts", "loose-functions", "shifted-moments", "fused-biases", "polynomials"),
-    *("absolute-errors", "reciprocal-division", "regrouping", "flushed-subnormals", "reciprocals"),
-    *("unspecified-nans", "unspecified-overflow", "narrow-integers"),
+    *("unsigned-zeros", "dropped-casts", "loose-functions", "reciprocals", "absolute-errors", "regrouping"),
+    *("flushed-subnormals", "unspecified-nans", "narrow-integers"),
 ]
 
 

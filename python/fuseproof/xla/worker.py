@@ -12,10 +12,7 @@ from fuseproof.program import Case, Json
 from fuseproof.xla import dumping
 from fuseproof.xla.emit import WHOLE, Function
 
-RELAXATIONS = [
-    *("unsigned-zeros", "dropped-casts", "loose-functions", "polynomials"),
-    *("reciprocal-division", "regrouping", "flushed-subnormals", "reciprocals"),
-]
+RELAXATIONS = ["unsigned-zeros", "reciprocals", "polynomials", "reciprocal-division", "regrouping", "flushed-subnormals"]
 
 
 def compiler_options(case: Case) -> dict[str, object]:
