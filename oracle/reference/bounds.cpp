@@ -37,6 +37,14 @@ Element with_residual(double result, double residual) {
   return {0, result, residual < 0 ? below(result) : result, residual > 0 ? above(result) : result};
 }
 
+/// Has the sign of what rounding took from `x * y`. A tiny product is scaled up first, or that would itself underflow.
+double residual_of_product(double x, double y) {
+  const double product = x * y;
+  const double scale = std::abs(product) < 0x1p-900 ? 0x1p128 : 1;
+  return std::abs(x) < std::abs(y) ? std::fma(x * scale, y, -product * scale)
+                                   : std::fma(x, y * scale, -product * scale);
+}
+
 Element round_ends(const Element& element, DType dtype) {
   return {0, element.real, round_to(dtype, element.low), round_to(dtype, element.high)};
 }
@@ -153,7 +161,7 @@ Element Arithmetic::step(const Element& x, double (*function)(double)) {
                          (std::isinf(b.low) && a.may_be_zero() && !a.is_point());
   const auto corner = [&](double x, double y) {
     const double product = x * y;
-    Element exact = with_residual(product, std::fma(x, y, -product));
+    Element exact = with_residual(product, residual_of_product(x, y));
     if (std::isinf(product) && std::isfinite(x) && std::isfinite(y)) {
       exact = spanning(product, product, std::copysign(std::numeric_limits<double>::max(), product));
     }

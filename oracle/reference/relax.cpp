@@ -248,7 +248,12 @@ Element with_regrouping(const Node& node, DType dtype, const PointOperands& x, c
     if (!has_ordinary_operands) return strict;
     return widened(strict, dtype, own_epsilon_of(dtype) * larger).undecided_if(std::isinf(strict.real));
   }
-  const bool leaves_range = has_ordinary_operands && node.op != Log && (std::isinf(strict.real) || strict.real == 0);
+  // A factor may first meet another of its own size, as where (a * b) * (a * b) becomes (a * a) * (b * b).
+  const auto overflows_squared = [&](const Element& e) {
+    return std::isfinite(e.real) && std::abs(e.real) > std::sqrt(format_of(dtype).largest);
+  };
+  const bool leaves_range = (node.op == Mul && (overflows_squared(x[0]) || overflows_squared(x[1]))) ||
+                            (has_ordinary_operands && node.op != Log && (std::isinf(strict.real) || strict.real == 0));
   // exp(a) * exp(b) becomes exp(a + b), where rounding the sum moves the power.
   const double roundings = node.op == Exp && std::isfinite(x[0].real) ? 1 + magnitude_of(x[0]) : 1;
   return widened(strict, dtype, roundings * own_epsilon_of(dtype) * magnitude_of(strict)).undecided_if(leaves_range);
@@ -306,6 +311,8 @@ Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype,
     result = or_else(result, dtype, rounded_by_reciprocals(node, dtype, x[0]));
   if (profile.allows(RoundedQuotients) && is_floored_division(node))
     result = or_else(result, dtype, floor_of_rounded_quotient(dtype, x[0], x[1]));
+  if (profile.allows(ReciprocalDivision) && is_floored_division(node))
+    result = result.undecided_if(may_be_flushed(profile, dtype, Arithmetic(dtype).div(Element::of_real(1), x[1])));
   if (node.op == Op::Div || node.op == Op::Reciprocal) result = with_other_division(profile, node, dtype, x, result);
   if (profile.allows(NarrowSteps) && is_half(dtype)) result = with_narrow_steps(node, dtype, x, result);
   if (profile.allows(LooseFunctions)) result = with_loose_function(node, dtype, x, result);

@@ -56,13 +56,16 @@ bool may_overflow(const Profile& profile, const Node& node, DType dtype, std::sp
 
 }  // namespace
 
+bool may_be_flushed(const Profile& profile, DType dtype, const Element& element) {
+  if (!is_flushed(profile, dtype) || (element.low == 0 && element.high == 0)) return false;
+  return element.low < least_normal(dtype) && element.high > -least_normal(dtype);
+}
+
 Element in_range(const Profile& profile, DType dtype, const Element& element) {
   if (dtype == DType::I64 && profile.allows(NarrowIntegers))
     return element.undecided_if(wrap_to(DType::I32, element.integer) != element.integer);
   if (is_float(dtype) && element.is_nan() && profile.allows(UnspecifiedNans)) return element.undecided_if(true);
-  if (!is_flushed(profile, dtype) || (element.low == 0 && element.high == 0)) return element;
-  const bool may_be_subnormal = element.low < least_normal(dtype) && element.high > -least_normal(dtype);
-  return may_be_subnormal ? hull(element, {0, 0, -0.0, 0.0}) : element;
+  return may_be_flushed(profile, dtype, element) ? hull(element, {0, 0, -0.0, 0.0}) : element;
 }
 
 Element after_underflow(const Profile& profile, DType dtype, const Element& result) {
@@ -76,6 +79,9 @@ Element after_underflow(const Profile& profile, DType dtype, const Element& resu
 
 bool is_unspecified(const Profile& profile, const Node& node, DType dtype, std::span<const Element> operands) {
   if (is_integer(dtype)) return profile.allows(UnspecifiedOverflow) && may_overflow(profile, node, dtype, operands);
+  // A subnormal number compares as a zero does, and yet a sort moves it as it is.
+  const auto is_subnormal = [&](const Element& x) { return may_be_flushed(profile, dtype, Element::of_real(x.real)); };
+  if (node.op == Op::Sort && std::ranges::any_of(operands, is_subnormal)) return true;
   if (!is_float(dtype) || !profile.allows(UnorderedNans)) return false;
   // Of a clamp, only the bounds are in doubt.
   const bool clamps = node.op == Op::Clamp || node.op == Op::Hardtanh;

@@ -8,6 +8,9 @@
 
 namespace fuseproof::reference {
 
+/// Whether the element may be subnormal, for a target that takes such a number as zero.
+bool may_be_flushed(const Profile& profile, DType dtype, const Element& element);
+
 /// Applies to every element that a statement reads or gives.
 Element in_range(const Profile& profile, DType dtype, const Element& element);
 
