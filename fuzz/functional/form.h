@@ -4,10 +4,9 @@
 //   graph(%x) {                        graph(%x: f32[4]) {
 //     %head = slice(%x, 0, 0, 2)         %head = slice_copy(%x, 0, 0, 2)
 //     neg_(%head)                        %head.1 = neg(%head)
-//     %y = relu(%x)                      %x.1 = slice_scatter(%x, %head.1, 0, 0, 2)
-//     return %y                          %y = relu(%x.1)
-//   }                                    %x.final = clone(%x.1)
-//                                        return %y, %x.final
+//     %y = relu(%x)                      %x.final = slice_scatter(%x, %head.1, 0, 0, 2)
+//     return %y                          %y = relu(%x.final)
+//   }                                    return %y, %x.final
 //                                      }
 //
 // Nothing here is trusted. proof.h holds each form to its source.

@@ -26,6 +26,7 @@ README = ROOT / "README.md"
 PYTHON_PACKAGE = ROOT / "python"
 PYTHON_TOOLS = ROOT / "build/python-tools"
 TORCH_PYTHON = Path(os.environ.get("FUSEPROOF_PYTHON") or ROOT / "build/torch/bin/python")
+COMPILERS_PYTHON = ROOT / "build/compilers/bin/python"
 PRODUCT_SOURCES = [ROOT / name for name in ("compiler", "oracle", "fuzz", "cli")]
 EXAMPLE_WORKER = ROOT / "fuzz/outside/example_worker.py"
 SWAP = CORPUS / "reported/swap-through-clone.fuse"

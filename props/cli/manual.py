@@ -37,6 +37,10 @@ class Example:
     def needs_pytorch(self):
         return "--target torch" in self.command or self.command.startswith("fuseproof watch")
 
+    @property
+    def needs_array_compilers(self):
+        return bool(re.search(r"--(target|emit) (jax|onnx|openvino)", self.command))
+
 
 def shortened(command):
     """The command without its comment, and with a second for a time that is given in minutes or hours."""

@@ -1,4 +1,7 @@
-"""The examples of the manual run, and print what it shows. test_docs_pytorch.py has those that need PyTorch."""
+"""The examples of the manual run, and print what it shows.
+
+test_docs_pytorch.py and test_array_compilers.py have those that need another compiler.
+"""
 
 import subprocess
 
@@ -21,7 +24,7 @@ def test_the_examples_of_a_page_run_in_order(fuseproof, monkeypatch, page):
     monkeypatch.setenv("PYTHONPATH", str(PYTHON_PACKAGE))
     make_files_for(page, fuseproof)
     for example in examples_of(page):
-        if not example.needs_pytorch:
+        if not example.needs_pytorch and not example.needs_array_compilers:
             # A transcript may show a finding or an error, and is then judged by what it shows.
             done = shell(example.command, status=(0, 1, 2, 3) if example.shown else 0, stderr=subprocess.STDOUT)
             assert_shown_lines_were_printed(example, done.stdout)

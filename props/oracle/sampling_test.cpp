@@ -1,46 +1,12 @@
 // Verdicts on programs whose intervals give out.
 
-#include "oracle/reference/expectation.h"
-#include "oracle/reference/relaxations.h"
 #include "props/matchers.h"
-#include "props/support.h"
+#include "props/oracle/judged.h"
 
 namespace fuseproof::test {
 namespace {
 
 using reference::Comparison;
-using reference::Relaxation;
-
-/// A program whose result a test may spoil before it is judged.
-class Judged {
- public:
-  explicit Judged(const std::string& text)
-      : program_(program_of(text)),
-        strict_(reference::expected_result(program_, 0)),
-        expectation_(program_, 0, strict_) {}
-
-  CallData right() const { return strict_.to_data(); }
-
-  /// Fills the storage of the first output, or else that of the first input.
-  CallData filled_with(double real) const {
-    CallData data = right();
-    const TensorRef& tensor = data.outputs.empty() ? data.inputs[0] : data.outputs[0];
-    Bytes& bytes = data.storages[tensor.storage];
-    for (size_t at = 0; at < bytes.size(); at += static_cast<size_t>(size_of(tensor.type.dtype)))
-      reference::store(&bytes[at], tensor.type.dtype, {.real = real});
-    return data;
-  }
-
-  Comparison judge(const CallData& actual, const reference::Profile& allowed = {}) {
-    return expectation_.judge(actual, allowed);
-  }
-  std::string mismatch(const CallData& actual) { return judge(actual).mismatch.value_or(""); }
-
- private:
-  Program program_;
-  reference::Call strict_;
-  reference::Expectation expectation_;
-};
 
 CallData defined_result(const std::string& text) { return reference::expected_result(program_of(text), 0).to_data(); }
 
@@ -158,108 +124,6 @@ TEST(Verdicts, WrittenInputsAndPrintedValuesCount) {
   EXPECT_EQ(outcome.unwritten_elements, 7 + 11);
   Judged in_place("graph(%x: f32[4, 16384]) { %s = sum(%x, [1], true) copy_(%x, %s) return }");
   EXPECT_TRUE(contains(in_place.mismatch(in_place.filled_with(0)), "the storage of input %x"));
-}
-
-TEST(Verdicts, NameOnlyTheRelaxationsThatTheResultNeeds) {
-  const reference::Profile allowed{{Relaxation::DroppedCasts, Relaxation::UnsignedZeros, Relaxation::Reciprocals}};
-  Judged zero("graph() { %x = tensor([-1.0]) %r = mul(%x, 0) return %r }");
-  EXPECT_TRUE(zero.judge(zero.right(), allowed).relaxations.empty());
-  const Comparison other_sign = zero.judge(zero.filled_with(0.0), allowed);
-  EXPECT_FALSE(other_sign.mismatch || other_sign.unknown_because);
-  EXPECT_EQ(other_sign.relaxations, std::set{Relaxation::UnsignedZeros});
-
-  Judged error("graph() { %x = tensor([2049.25, 4097.0]) %h = to(%x, f16) %r = sub(%x, %h) return %r }");
-  const Comparison dropped = error.judge(error.filled_with(0), allowed);
-  EXPECT_TRUE(!dropped.mismatch && dropped.unknown_because);
-  EXPECT_EQ(dropped.relaxations, std::set{Relaxation::DroppedCasts});
-}
-
-/// Holds that `allowed` passes with that relaxation and with no other, and that `too_far` fails even so.
-void expect_only_with(Relaxation relaxation, const std::string& text, double allowed, double too_far) {
-  SCOPED_TRACE(text);
-  reference::Profile others;
-  for (size_t i = 0; i < reference::kRelaxationNames.size(); ++i) others.relaxations.insert(static_cast<Relaxation>(i));
-  others.relaxations.erase(relaxation);
-  // Its bound holds that of a reciprocal, but eager PyTorch does not have it.
-  others.relaxations.erase(Relaxation::ApproximateDivision);
-  // Most of these programs take their data from literals.
-  others.relaxations.erase(Relaxation::FoldedConstants);
-  Judged judged(text);
-  EXPECT_TRUE(judged.judge(judged.filled_with(allowed), others).mismatch);
-  const Comparison relaxed = judged.judge(judged.filled_with(allowed), {{relaxation}});
-  EXPECT_FALSE(relaxed.mismatch || relaxed.unknown_because);
-  EXPECT_TRUE(judged.judge(judged.filled_with(too_far), {{relaxation}}).mismatch);
-}
-
-// The allowed values are those that eager PyTorch 2.11 gave on an H200.
-TEST(Verdicts, AllowWhatEagerPyTorchComputesOnAGpu) {
-  expect_only_with(Relaxation::NarrowScans,
-                   "graph(%a: f16[6]) { %b = cumsum(%a, 0) %c = select(%b, 0, 5) %r = clone(%c) return %r }",
-                   0.8447265625, 0.8);
-  expect_only_with(Relaxation::InvertedDivisors, "graph() { %a = tensor([5.0]) %r = div(%a, 3) return %r }",
-                   1.6666667461395264, 1.6666668653488159);
-  expect_only_with(Relaxation::InvertedDivisors,
-                   "graph(%a: f64[3, 6]) { %b = mean(%a, [0]) %c = select(%b, 0, 5) %r = clone(%c) return %r }",
-                   -1.0356662820344784, -1.03566628203447);
-}
-
-TEST(Verdicts, OnlyADivisorThatIsANumberMayBeInverted) {
-  const std::string text = "graph() { %a = tensor([5.0]) %b = tensor([3.0]) %r = div(%a, %b) return %r }";
-  Judged quotient(text);
-  EXPECT_TRUE(quotient.judge(quotient.filled_with(1.6666667461395264), {{Relaxation::InvertedDivisors}}).mismatch);
-  expect_only_with(Relaxation::ApproximateDivision, text, 1.6666668653488159, 1.6666671037673950);
-}
-
-TEST(Verdicts, AnApproximateQuotientErrsByTwoLastPlacesAndNoMore) {
-  expect_only_with(Relaxation::ApproximateDivision, "graph() { %a = tensor([0.6]) %r = reciprocal(%a) return %r }",
-                   1.6666668653488159, 1.6666671037673950);
-  expect_only_with(Relaxation::ApproximateDivision, "graph() { %a = tensor([1.0, 2, 2]) %r = mean(%a) return %r }",
-                   1.6666668653488159, 1.6666671037673950);
-  Judged wide("graph() { %a = tensor([0.6], dtype=f64) %r = reciprocal(%a) return %r }");
-  EXPECT_TRUE(wide.judge(wide.filled_with(std::nextafter(1 / 0.6, 2.0)), {{Relaxation::ApproximateDivision}}).mismatch);
-}
-
-TEST(Verdicts, AChainOfConstantsMayBeFoldedInF64ButNotAChainOfData) {
-  const std::string chain = "add_(%x, 16777216.0) sub_(%x, 16777000.0) %r = clone(%x) return %r }";
-  Judged folded("graph() { %x = ones([1]) " + chain);
-  const reference::Profile allowed{{Relaxation::FoldedConstants}};
-  EXPECT_TRUE(folded.judge(folded.filled_with(217)).mismatch);
-  EXPECT_FALSE(folded.judge(folded.filled_with(217), allowed).mismatch);
-  EXPECT_TRUE(folded.judge(folded.filled_with(222), allowed).mismatch);
-
-  Judged data("inputs { %a = ones([1]) return %a } graph(%a) { %x = clone(%a) " + chain);
-  EXPECT_TRUE(data.judge(data.filled_with(217), allowed).mismatch);
-}
-
-TEST(Verdicts, ALateScaleMovesASoftmaxByRoundingsAndNoMore) {
-  expect_only_with(Relaxation::LateScales,
-                   "inputs { %x = tensor([1000.0, 1003]) return %x } graph(%x) { %s = div(%x, 3.0) "
-                   "%l = log_softmax(%s, 0) %e = select(%l, 0, 0) %r = clone(%e) return %r }",
-                   -1.3133, -1.314);
-}
-
-TEST(Verdicts, ASubtractionOfNothingMayGiveEitherZeroAndNothingElse) {
-  Judged judged("inputs { %x = tensor([-0.0]) return %x } graph(%x) { %r = sub(%x, 2, alpha=0) return %r }");
-  EXPECT_FALSE(judged.judge(judged.filled_with(0.0), {{Relaxation::LooseFunctions}}).mismatch);
-  EXPECT_TRUE(judged.judge(judged.filled_with(1e-30), {{Relaxation::LooseFunctions}}).mismatch);
-}
-
-TEST(Verdicts, TheProductsOfAMatmulMayBeRoundedButMayNotOverflow) {
-  const auto dot_of = [](const std::string& a, const std::string& b) {
-    return fmt::format(
-        "graph() {{ %a = tensor({}, dtype=f16) %b = tensor({}, dtype=f16) %r = matmul(%a, %b) return %r }}", a, b);
-  };
-  expect_only_with(Relaxation::NarrowProducts, dot_of("[47, -1000]", "[47, 2]"), 208, 216);
-  Judged large(dot_of("[300, -300]", "[300, 200]"));
-  EXPECT_TRUE(large.judge(large.filled_with(HUGE_VAL), {{Relaxation::NarrowProducts}}).mismatch);
-}
-
-TEST(Verdicts, ABiasMayBeSummedWithTheProductsButNoFurther) {
-  // The sum is 2^24 + 4. From the bias on, each 1 is rounded away.
-  expect_only_with(Relaxation::FusedBiases,
-                   "inputs { %x = ones([4]) %b = tensor(16777216.0) return %x, %b } "
-                   "graph(%x, %b) { %p = matmul(%x, %x) %r = add(%p, %b) return %r }",
-                   16777216, 16777200);
 }
 
 TEST(Verdicts, AWrongGradientFails) {

@@ -41,7 +41,7 @@ def first_line(error: Exception) -> str:
 
 class FunctionalWorker(ABC):
     name: ClassVar[str]
-    # Each stage has its relaxations, and each of those has a reproducer in corpus/relaxations.
+    # Each stage has its relaxations, and each of those has a reproducer in corpus/array-relaxations.
     stages: ClassVar[dict[str, list[str]]]
     # These derived operators reach the compiler whole.
     whole: ClassVar[list[str]]

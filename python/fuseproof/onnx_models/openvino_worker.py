@@ -16,7 +16,7 @@ class Wrapping(Model):
 
     def apply(self, op: str, *operands: Array) -> Array:
         dtype = operands[0].dtype
-        if dtype not in ("u8", "i8") or op not in ("add", "sub", "mul", "neg", "abs"):
+        if dtype not in ("u8", "i8") or op not in ("add", "sub", "mul", "div", "neg", "abs"):
             return super().apply(op, *operands)
         least = self.number(0 if dtype == "u8" else -128, "i32")
         wide = self.apply(op, *(self.cast(x, "i32") for x in operands))
