@@ -2,8 +2,8 @@
 
 import json
 import re
+from functools import partial
 
-import pytest
 from conftest import NEG_CASE, WRONG_NEG, XLA_SAMPLES, alarms, write
 
 ASKS = """
@@ -17,6 +17,11 @@ TWO_CALLS = """
 inputs { %x = arange(3) return %x }
 inputs { %x = arange(5) return %x }
 graph(%x) { neg_(%x) return }
+"""
+DUMP_FILES = ("module.hlo.txt", "buffer-assignment.txt")
+WITH_THE_INPUTS_OF_AN_MLP = """
+graph(%w1: f32[64, 128], %b1: f32[128], %w2: f32[128, 128], %b2: f32[128], %w3: f32[128, 128], %b3: f32[128],
+      %w4: f32[128, 10], %b4: f32[10], %x: f32[32, 64]) { %y = neg(%x) return %y }
 """
 
 
@@ -57,17 +62,27 @@ def test_a_campaign_reduces_the_source_and_does_without_a_refused_script(fusepro
     assert fuseproof("check", f"{finding['folder']}/case.fuse", target, status=1)["verdict"] == "fail"
 
 
-@pytest.mark.parametrize(("moved", "status"), [(False, 0), (True, 1)])
-def test_a_dump_of_xla_that_a_worker_returns_is_proved(fuseproof, worker, moved, status):
-    module = (XLA_SAMPLES / "mlp/module.hlo.txt").read_text()
-    assignment = (XLA_SAMPLES / "mlp/buffer-assignment.txt").read_text()
-    if moved:
-        assignment = re.sub(r"offset=\d+", "offset=0", assignment)
-    write("dump.json", json.dumps({"module": module, "assignment": assignment}))
-    target = worker("dumps", after='for result in results: result["xla"] = json.load(open("dump.json"))')
-    answer = fuseproof("check -", target, input=NEG_CASE, status=status)
-    assert [oracle for oracle, _ in alarms(answer)] == ["checker"] * moved
-    assert answer["plans"] == 1 - moved
+def check_with_the_dump_of_an_mlp(fuseproof, worker, program, edit=str, status=0):
+    module, assignment = ((XLA_SAMPLES / "mlp" / name).read_text() for name in DUMP_FILES)
+    write("dump.json", json.dumps({"module": module, "assignment": edit(assignment)}))
+    target = worker(
+        "dumps",
+        before='example.TYPECODES["f32"] = "f"; example.HELLO["dtypes"] = list(example.TYPECODES)',
+        after='for result in results: result["xla"] = json.load(open("dump.json"))',
+    )
+    return fuseproof("check -", target, input=program, status=status)
+
+
+def test_a_dump_of_xla_that_a_worker_returns_is_proved(fuseproof, worker):
+    assert check_with_the_dump_of_an_mlp(fuseproof, worker, WITH_THE_INPUTS_OF_AN_MLP)["plans"] == 1
+    piled_up = partial(re.sub, r"offset=\d+", "offset=0")
+    answer = check_with_the_dump_of_an_mlp(fuseproof, worker, WITH_THE_INPUTS_OF_AN_MLP, piled_up, status=1)
+    assert [oracle for oracle, _ in alarms(answer)] == ["checker"]
+
+
+def test_a_dump_of_another_program_does_not_count(fuseproof, worker):
+    answer = check_with_the_dump_of_an_mlp(fuseproof, worker, NEG_CASE, status=1)
+    assert alarms(answer) == [("protocol", "plan of another call")]
 
 
 def test_the_form_of_a_dtype_view_is_a_program_that_passes(fuseproof):

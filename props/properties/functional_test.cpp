@@ -76,9 +76,9 @@ TEST(Property, AFunctionalFormIsProvedAndHasNoViewOrWrite) {
 void damage(Form& form, fuzz::Choices& choices) {
   if (form.written.empty()) return;
   Block& body = form.graph.body;
-  const auto written = static_cast<size_t>(choices.below(std::ssize(form.written)));
+  const auto written = choices.index_below(form.written.size());
   const size_t result = body.results.size() - form.written.size() + written;
-  if (choices.below(2) == 0) {
+  if (choices.percent(50)) {
     body.results.erase(body.results.begin() + static_cast<ptrdiff_t>(result));
     form.written.erase(form.written.begin() + static_cast<ptrdiff_t>(written));
     return;
@@ -90,7 +90,7 @@ void damage(Form& form, fuzz::Choices& choices) {
       if (argument.is_value() && argument.value() == body.results[result]) reads.push_back(&argument);
     }
   });
-  if (!reads.empty()) *reads[static_cast<size_t>(choices.below(std::ssize(reads)))] = Argument{stale};
+  if (!reads.empty()) *choices.one_of(reads) = Argument{stale};
 }
 
 TEST(Property, ADamagedFunctionalFormIsProvedOnlyIfItIsStillRight) {
