@@ -37,7 +37,9 @@ def main() -> int:
         proof = fuseproof.verify(jitted, tuple(program.arguments), device=given.device, **options)  # type: ignore[arg-type]
         verdicts[proof.verdict] += 1
         seconds = ", ".join(f"{seconds:.2f} s {what}" for what, seconds in proof.seconds.items())
-        print(f"{proof.verdict} {program.name}: {proof.checked['steps']} steps, {seconds}" if proof else proof, flush=True)
+        print(
+            f"{proof.verdict} {program.name}: {proof.checked['steps']} steps, {seconds}" if proof else proof, flush=True
+        )
     print(f"{verdicts['safe']} of {verdicts.total()} programs are safe, with jax {jax.__version__} for {given.device}")
     return int(verdicts["safe"] < verdicts.total())
 

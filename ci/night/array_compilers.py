@@ -1,4 +1,4 @@
-"""The stages for the newest releases of JAX, ONNX Runtime and OpenVINO, which show a changed format the next morning."""
+"""The stages for the newest releases of JAX, ONNX Runtime and OpenVINO, which show when a format has changed."""
 
 import os
 from dataclasses import replace
@@ -28,7 +28,9 @@ def proofs(night: Night, _seconds: float) -> Result:
     if status != 0:
         return Result("inconclusive", "The compilers could not be installed.", log=log)
     path = f"{binary('release').parent}{os.pathsep}{os.environ['PATH']}"
-    runs = [night.run(python, ROOT / "ci/bench/jax_proofs.py", "--device", device, PATH=path) for device in ("cpu", "cuda")]
+    runs = [
+        night.run(python, ROOT / "ci/bench/jax_proofs.py", "--device", device, PATH=path) for device in ("cpu", "cuda")
+    ]
     summary = " ".join(f"{last_lines(run.stdout, 1) or 'No program was proved'}." for run in runs)
     log = "".join(run.stdout + last_lines(run.stderr) for run in runs if run.returncode != 0)
     return Result("failed" if any(run.returncode for run in runs) else "passed", summary, log=log)

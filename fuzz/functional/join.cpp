@@ -43,8 +43,7 @@ void Join::move_to_slots(const std::vector<Reference>& references, size_t positi
     const auto [entry, is_new] = edge.contents.try_emplace(slot, content);
     if (is_new) continue;
     const ValueId other = entry->second;
-    entry->second = out_.select(
-        flag, [&] { return content; }, [&] { return other; });
+    entry->second = out_.select(flag, [&] { return content; }, [&] { return other; });
   }
 }
 

@@ -56,8 +56,7 @@ Flag Writer::select(const Flag& flag, const Flag& then, const Flag& otherwise) {
   if (!flag.is_value()) return flag.as<bool>() ? then : otherwise;
   if (then == otherwise) return then;
   if (then == Flag{true} && otherwise == Flag{false}) return flag;
-  return {select(
-      flag, [&] { return tensor_of(then); }, [&] { return tensor_of(otherwise); })};
+  return {select(flag, [&] { return tensor_of(then); }, [&] { return tensor_of(otherwise); })};
 }
 
 }  // namespace fuseproof::fuzz::functional

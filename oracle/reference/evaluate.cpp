@@ -137,10 +137,9 @@ Row Evaluator::elements_of(const Arithmetical& map, const Request& r) {
 
 Row Evaluator::elements_of(const Selection& map, const Request& r) const {
   const Arithmetic math(r.dtype);
-  return at_each_point(r, map.must_round ? cast_under(profile_, r.node) : promote, r.dtype,
-                       [&](const PointOperands& x) {
-                         return map.pick({r.node, r.dtype, math, r.result, x[0], x[1], x[2]});
-                       });
+  return at_each_point(
+      r, map.must_round ? cast_under(profile_, r.node) : promote, r.dtype,
+      [&](const PointOperands& x) { return map.pick({r.node, r.dtype, math, r.result, x[0], x[1], x[2]}); });
 }
 
 template <class Visit>

@@ -51,7 +51,9 @@ def overlapping(workspace):
     return folder
 
 
-@pytest.mark.parametrize("name", sorted(str(file.relative_to(XLA_SAMPLES)) for file in XLA_SAMPLES.glob("*/twin*.json")))
+@pytest.mark.parametrize(
+    "name", sorted(str(file.relative_to(XLA_SAMPLES)) for file in XLA_SAMPLES.glob("*/twin*.json"))
+)
 def test_a_dump_is_safe_and_its_damaged_twin_has_the_stated_witness(fuseproof, name):
     folder = copy_of(Path(name).parent)
     assert fuseproof("verify", folder)["verdict"] == "safe"

@@ -12,11 +12,14 @@ PARAMETER = f"%p = {V} parameter(0)"
 
 @pytest.fixture
 def verdict(fuseproof):
-    """The entry starts with %a and %b, which lie at 0 and 64. Each slot is a name with its offset, and perhaps its size."""
+    """The entry starts with %a and %b, at 0 and 64. Each slot is a name with its offset, and perhaps its size."""
 
     def of(entry, slots, computations="", shape=V):
         head = f"%x = {shape} parameter(0)\n%a = {shape} negate(%x)\n%b = {shape} abs(%x)"
-        write("dump/module.hlo.txt", f"HloModule m, is_scheduled=true\n{computations}\nENTRY %main {{\n{head}\n{entry}\n}}\n")
+        write(
+            "dump/module.hlo.txt",
+            f"HloModule m, is_scheduled=true\n{computations}\nENTRY %main {{\n{head}\n{entry}\n}}\n",
+        )
         places = {name: place if isinstance(place, tuple) else (place, 32) for name, place in slots.items()}
         values = "".join(
             f" value: <1 {name} @0> (size={size},offset={offset}): {V}\n"
@@ -62,7 +65,9 @@ def test_the_buffers_of_an_operation_are_busy_until_it_is_done(verdict, pair):
 
 
 def test_an_all_reduce_that_has_started_owns_its_operand(verdict):
-    entry = f"%s = {V} all-reduce-start(%a)\n%t = {V} sine({{}})\n%d = {V} all-reduce-done(%s)\nROOT %y = {V} add(%t, %d)"
+    entry = (
+        f"%s = {V} all-reduce-start(%a)\n%t = {V} sine({{}})\n%d = {V} all-reduce-done(%s)\nROOT %y = {V} add(%t, %d)"
+    )
     slots = {"s": 0, "t": 128, "y": 256}
     assert verdict(entry.format("%b"), slots).startswith("safe")
     assert verdict(entry.format("%a"), slots).startswith("unsafe")
@@ -99,8 +104,12 @@ def test_only_some_calls_may_work_in_place(verdict, collective, in_place):
 def with_second_result(verdict, body, shape=V, kind="kLoop", first="negate(%p)"):
     """The first result lies exactly on %a, and the second is %u."""
     both = f"({V}, {shape})"
-    fused = f"%fused {{\n{PARAMETER}\n%z = f32[] constant(0)\n%n = {V} {first}\n{body}\nROOT %t = {both} tuple(%n, %u)\n}}"
-    return verdict(f"ROOT %y = {both} fusion(%a), kind={kind}, calls=%fused", {"y{0}": 0, "y{1}": 128}, fused).split(":")[0]
+    fused = (
+        f"%fused {{\n{PARAMETER}\n%z = f32[] constant(0)\n%n = {V} {first}\n{body}\nROOT %t = {both} tuple(%n, %u)\n}}"
+    )
+    return verdict(f"ROOT %y = {both} fusion(%a), kind={kind}, calls=%fused", {"y{0}": 0, "y{1}": 128}, fused).split(
+        ":"
+    )[0]
 
 
 def test_a_result_may_replace_an_operand_that_every_result_reads_in_step(verdict):
@@ -128,7 +137,8 @@ def test_a_reduction_may_read_the_operand_that_another_result_replaces(verdict):
 def test_each_update_of_a_fusion_must_lie_on_its_own_target(verdict):
     def updating(window, second_at):
         fused = (
-            f"%fused {{\n{PARAMETER}\n%q = {V} parameter(1)\n%one = s32[] constant(1)\n%i = f32[4] iota(), iota_dimension=0\n"
+            f"%fused {{\n{PARAMETER}\n%q = {V} parameter(1)\n%one = s32[] constant(1)\n"
+            "%i = f32[4] iota(), iota_dimension=0\n"
             f"%w = f32[4] {window}\n%u = {V} dynamic-update-slice(%p, %i, %one)\n"
             f"%v = {V} dynamic-update-slice(%q, %w, %one)\nROOT %t = ({V}, {V}) tuple(%u, %v)\n}}"
         )

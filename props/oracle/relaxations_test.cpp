@@ -190,8 +190,9 @@ TEST(Verdicts, WhatARelaxationLeavesOpenIsUnknownAndItsNeighboursAreStillHeld) {
 
 TEST(Verdicts, AProductThatUnderflowsMayBeFusedIntoItsSum) {
   // In steps of the least f64, the product is 1.5, which rounds to 2. Unrounded, it gives 2.5, which rounds to 2.
-  Judged fused("graph() { %a = tensor([5e-324, 1.5e-323], dtype=f64) %b = tensor([1.0, 0.5], dtype=f64) "
-               "%r = matmul(%a, %b) return %r }");
+  Judged fused(
+      "graph() { %a = tensor([5e-324, 1.5e-323], dtype=f64) %b = tensor([1.0, 0.5], dtype=f64) "
+      "%r = matmul(%a, %b) return %r }");
   EXPECT_EQ(fused.mismatch(fused.filled_with(2 * 0x1p-1074)), "");
   EXPECT_EQ(fused.mismatch(fused.filled_with(3 * 0x1p-1074)), "");
   EXPECT_NE(fused.mismatch(fused.filled_with(8 * 0x1p-1074)), "");

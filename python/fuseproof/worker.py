@@ -9,7 +9,6 @@ from fuseproof.serving import FEATURES, PROTOCOL, serve
 from fuseproof.target import SETTINGS, Target, UsageError, read_target
 
 
-
 class Worker:
     def __init__(self) -> None:
         self._target = Target()

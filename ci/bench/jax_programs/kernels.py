@@ -1,5 +1,8 @@
 """Small programs, each of which leads XLA to one kind of instruction."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -112,26 +115,29 @@ def embedding_update(table: Array, moments: Array, rows: Array, gradient: Array)
     return table.at[rows].add(-0.1 * gradient * lax.rsqrt(moments[rows] + 1e-6)), moments
 
 
+def _program(function: Callable[..., Any], arguments: list[Any], donated: list[int]) -> Program:
+    return Program(function.__name__, function, arguments, donated)
+
+
 PROGRAMS = [
-    Program(function.__name__, function, arguments, donated)
-    for function, arguments, donated in [
-        (adam, [floats(64, 48)] * 4, [0, 1, 2]),
-        (conv_gradient, [floats(2, 3, 12, 12), floats(4, 3, 3, 3)], [1]),
-        (scanned_gradient, [floats(16, 16), floats(6, 4, 16)], []),
-        (greedy_decode, [floats(50, 16), integers(12)], [1]),
-        (stencil, [floats(24, 24)], [0]),
-        (elimination, [floats(8, 8)], [0]),
-        (spectrum, [floats(16, 16)], [0]),
-        (factorisations, [floats(12, 12)], [0]),
-        (dropout, [floats(20, 32), integers()], [0]),
-        (routing, [floats(32, 16), floats(16, 8)], [0]),
-        (attention, [floats(2, 16, 4, 8)] * 3, [0]),
-        (swap_halves, [floats(16, 16)] * 2, [0, 1]),
-        (four_bit_weights, [integers(128, 64, dtype=jnp.int4), floats(64, dtype=jnp.bfloat16), floats(8, 128)], [0]),
-        (eight_bit_floats, [floats(32, 64, dtype=jnp.bfloat16), floats(64, 64, dtype=jnp.float8_e4m3fn)], [0]),
-        (conjugate_gradient, [floats(48, 48), floats(48)], [1]),
-        (kalman_update, [floats(12, 12), floats(6, 12)], [0]),
-        (linear_recurrence, [floats(32, 16)] * 2, [1]),
-        (embedding_update, [floats(500, 32), floats(500, 32), integers(24), floats(24, 32)], [0, 1]),
-    ]
+    _program(adam, [floats(64, 48)] * 4, [0, 1, 2]),
+    _program(conv_gradient, [floats(2, 3, 12, 12), floats(4, 3, 3, 3)], [1]),
+    _program(scanned_gradient, [floats(16, 16), floats(6, 4, 16)], []),
+    _program(greedy_decode, [floats(50, 16), integers(12)], [1]),
+    _program(stencil, [floats(24, 24)], [0]),
+    _program(elimination, [floats(8, 8)], [0]),
+    _program(spectrum, [floats(16, 16)], [0]),
+    _program(factorisations, [floats(12, 12)], [0]),
+    _program(dropout, [floats(20, 32), integers()], [0]),
+    _program(routing, [floats(32, 16), floats(16, 8)], [0]),
+    _program(attention, [floats(2, 16, 4, 8)] * 3, [0]),
+    _program(swap_halves, [floats(16, 16)] * 2, [0, 1]),
+    _program(
+        four_bit_weights, [integers(128, 64, dtype=jnp.int4), floats(64, dtype=jnp.bfloat16), floats(8, 128)], [0]
+    ),
+    _program(eight_bit_floats, [floats(32, 64, dtype=jnp.bfloat16), floats(64, 64, dtype=jnp.float8_e4m3fn)], [0]),
+    _program(conjugate_gradient, [floats(48, 48), floats(48)], [1]),
+    _program(kalman_update, [floats(12, 12), floats(6, 12)], [0]),
+    _program(linear_recurrence, [floats(32, 16)] * 2, [1]),
+    _program(embedding_update, [floats(500, 32), floats(500, 32), integers(24), floats(24, 32)], [0, 1]),
 ]

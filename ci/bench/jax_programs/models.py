@@ -25,7 +25,9 @@ def normalised(x: Array, gain: Array) -> Array:
 
 
 def heads_of(layer: Weights, x: Array) -> list[Array]:
-    return [part.reshape(*x.shape[:2], HEADS, -1) for part in jnp.split(normalised(x, layer["gain"]) @ layer["qkv"], 3, -1)]
+    return [
+        part.reshape(*x.shape[:2], HEADS, -1) for part in jnp.split(normalised(x, layer["gain"]) @ layer["qkv"], 3, -1)
+    ]
 
 
 def mixed(layer: Weights, x: Array, attended: Array) -> Array:

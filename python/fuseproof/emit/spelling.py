@@ -140,7 +140,9 @@ class Speller:
             kind = OPERATORS[statement.op.removesuffix("_")].params.get(name)
             is_lone = kind == "ints" and name != "dim" and not isinstance(arg, list)
             text = self.text([arg] if is_lone else arg)
-            by_keyword = by_keyword or (name in KEYWORDS and statement.op not in ("to", "view", "view_copy")) or name == "copy"
+            by_keyword = (
+                by_keyword or (name in KEYWORDS and statement.op not in ("to", "view", "view_copy")) or name == "copy"
+            )
             words.append(f"{name}={text}" if by_keyword else text)
         return words
 

@@ -73,7 +73,7 @@ class Arrays(ABC):
         self._spelling = spelling
 
     def choice(self, topic: str, ways: int = 2) -> int:
-        """Picks among equivalent ways. It depends on no statement, so that it stays the same while a case is reduced."""
+        """Picks among equivalent ways. It depends on no statement, so it stays the same while a case is reduced."""
         return zlib.crc32(f"{topic} {self._spelling} {topic}".encode()) // 7 % ways if self._spelling else 0
 
     @abstractmethod

@@ -96,7 +96,9 @@ def steps_of(to: Arrays, op: str, args: dict[str, Any], operands: list[Any]) -> 
         case "silu":
             return to.apply("mul", x, to.apply("sigmoid", x))
         case "leaky_relu":
-            return to.apply("where", to.apply("gt", x, number(0)), x, to.apply("mul", x, number(args["negative_slope"])))
+            return to.apply(
+                "where", to.apply("gt", x, number(0)), x, to.apply("mul", x, number(args["negative_slope"]))
+            )
         case "clamp" | "hardtanh" if y and z and not y.shape and not z.shape:
             return to.apply("clamp", x, y, z)
         case "clamp" | "hardtanh":

@@ -72,7 +72,9 @@ def lower_norm(to: Arrays, op: str, args: dict[str, Any], result: Type) -> Array
     axes = list(range(x.rank))[-len(listed(args["normalized_shape"])) :]
     if op == "layer_norm":
         x = centred(to, x, axes)
-    spread = to.apply("add", to.reduce("mean", squared(to, x), axes, True), to.number(epsilon_of(args, x.dtype), x.dtype))
+    spread = to.apply(
+        "add", to.reduce("mean", squared(to, x), axes, True), to.number(epsilon_of(args, x.dtype), x.dtype)
+    )
     x = to.apply("over_root", x, spread)
     for name, step in (("weight", "mul"), ("bias", "add")):
         if args.get(name):

@@ -50,7 +50,10 @@ def script_text(case: Case, request: Json, found_with: str | None, parts: list[s
         "]",
         "# Each result has its exact value, and the range for each element that rounding can move.",
         "EXPECTED = [",
-        *(f"    ({name!r}, {array_text(storages[x['storage']], x['shape'])}, {bounds_text(b)})," for name, x, b in results),
+        *(
+            f"    ({name!r}, {array_text(storages[x['storage']], x['shape'])}, {bounds_text(b)}),"
+            for name, x, b in results
+        ),
         "]",
     ]
     tail = files(__package__).joinpath("script_tail.txt").read_text(encoding="utf-8")

@@ -84,8 +84,8 @@ class FunctionalWorker(ABC):
             self.description = self.load() if request["will_run"] else None
         except ImportError as error:
             return {
-                "unavailable": f"{sys.executable} cannot import what {self.name} needs ({error}). Install it there with "
-                f"`pip install 'fuseproof[{self.name}]'`, or set FUSEPROOF_PYTHON to a Python that has it"
+                "unavailable": f"{sys.executable} cannot import what {self.name} needs ({error}). Install it there "
+                f"with `pip install 'fuseproof[{self.name}]'`, or set FUSEPROOF_PYTHON to a Python that has it"
             }
         without = request["options"].get("without")
         return {
@@ -97,7 +97,9 @@ class FunctionalWorker(ABC):
                 for name, relaxations in self.stages.items()
             ],
             "script": "repro.py",
-            "operators": [each for name, info in OPERATORS.items() if name not in self.lacks for each in info.spellings],
+            "operators": [
+                each for name, info in OPERATORS.items() if name not in self.lacks for each in info.spellings
+            ],
             "dtypes": [dtype for dtype in DTYPE_BYTES if dtype not in self.lacks],
             "features": [feature for feature in FEATURES if feature not in self.lacks],
             "settings": self.settings,

@@ -69,7 +69,9 @@ class Model(OnnxNotation, Lowering):
         outer, self.nodes = self.nodes, nodes
         results: list[Array] = []
         for x in fill():
-            is_own = any(x is result for node in nodes for result in node.results if not node.call.startswith("Constant"))
+            is_own = any(
+                x is result for node in nodes for result in node.results if not node.call.startswith("Constant")
+            )
             results.append(x if is_own and x not in results else self.node("Identity", x.shape, x))
         self.nodes = outer
         body = textwrap.indent("\n".join(map(str, needed_by(results, nodes))), "  ")

@@ -25,7 +25,9 @@ def windowed(to: OnnxNotation, op: str, args: dict[str, Any], result: Type) -> A
     operands = [w.input, *(to.widened(args[name]) for name in ("weight", "bias") if args[name])]
     if op in windows.CONVOLUTIONS:
         return to.node("Conv", w.result, *operands, group=args["groups"], **geometry)
-    return to.node("ConvTranspose", w.result, *operands, group=args["groups"], output_padding=w.output_padding, **geometry)
+    return to.node(
+        "ConvTranspose", w.result, *operands, group=args["groups"], output_padding=w.output_padding, **geometry
+    )
 
 
 def linear(to: OnnxNotation, args: dict[str, Any], result: Type) -> Array:
@@ -54,7 +56,10 @@ def batch_norm(to: OnnxNotation, args: dict[str, Any]) -> Array:
 
 def layer_norm(to: OnnxNotation, args: dict[str, Any]) -> Array:
     x, shape = to.widened(args["input"]), rows.listed(args["normalized_shape"])
-    affine = [parameter(to, args["weight"], 1, x.dtype, shape), *([to.cast(args["bias"], x.dtype)] if args["bias"] else [])]
+    affine = [
+        parameter(to, args["weight"], 1, x.dtype, shape),
+        *([to.cast(args["bias"], x.dtype)] if args["bias"] else []),
+    ]
     return to.node("LayerNormalization", x.shape, x, *affine, axis=-len(shape), epsilon=float(args["eps"]))
 
 

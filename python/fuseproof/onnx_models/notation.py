@@ -23,9 +23,18 @@ DTYPES = {
 }
 # Any other operator has its own name in camel case.
 RENAMED = {
-    **dict(zip(("eq", "lt", "le", "gt", "ge"), ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"), strict=True)),
+    **dict(
+        zip(("eq", "lt", "le", "gt", "ge"), ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"), strict=True)
+    ),
     **{f"logical_{name}": name.title() for name in ("and", "or", "xor", "not")},
-    **{"maximum": "Max", "minimum": "Min", "clamp": "Clip", "isnan": "IsNaN", "isinf": "IsInf", "log_softmax": "LogSoftmax"},
+    **{
+        "maximum": "Max",
+        "minimum": "Min",
+        "clamp": "Clip",
+        "isnan": "IsNaN",
+        "isinf": "IsInf",
+        "log_softmax": "LogSoftmax",
+    },
     **{"sum": "ReduceSum", "prod": "ReduceProd", "mean": "ReduceMean", "amax": "ReduceMax", "amin": "ReduceMin"},
     **{"argmax": "ArgMax", "argmin": "ArgMin"},
 }
@@ -98,7 +107,8 @@ class OnnxNotation(Arrays):
                     after = shape if op == "Unsqueeze" else [size for size in end if size != 1]
                     x = self.node(op, after, x, self.integers(units))
             return x
-        return self.node("Reshape", shape, x, self.integers(shape), **({"allowzero": 1} if 0 in shape else {}))
+        attributes = {"allowzero": "1"} if 0 in shape else {}
+        return self.node("Reshape", shape, x, self.integers(shape), **attributes)
 
     def _broadcast(self, x: Array, shape: Shape) -> Array:
         return self.node("Expand", shape, x, self.integers(shape))
@@ -148,7 +158,9 @@ class OnnxNotation(Arrays):
                 return apply("where", self._is_one_too_high(rest, y), apply("add", rest, y), rest)
             case "gelu" if self.choice("gelu"):
                 gate = apply("erf", apply("div", x, self.number(math.sqrt(2), x.dtype)))
-                return apply("mul", apply("mul", x, apply("add", gate, self.number(1, x.dtype))), self.number(0.5, x.dtype))
+                return apply(
+                    "mul", apply("mul", x, apply("add", gate, self.number(1, x.dtype))), self.number(0.5, x.dtype)
+                )
         return None
 
     def apply(self, op: str, *operands: Array) -> Array:
@@ -194,7 +206,9 @@ class OnnxNotation(Arrays):
         return self.node("Slice", x.shape, x, *map(self.integers, (starts, ends, axes, starts))) if x.size else x
 
     def tile(self, x: Array, counts: list[int]) -> Array:
-        return self.node("Tile", [size * count for size, count in zip(x.shape, counts, strict=True)], x, self.integers(counts))
+        return self.node(
+            "Tile", [size * count for size, count in zip(x.shape, counts, strict=True)], x, self.integers(counts)
+        )
 
     def pad(self, x: Array, amounts: list[tuple[int, int]], value: Array) -> Array:
         shape = [size + sum(ends) for size, ends in zip(x.shape, amounts, strict=True)]
@@ -222,8 +236,12 @@ class OnnxNotation(Arrays):
         first = min(given) if max(given) - min(given) < len(given) else 0
         values = self.broadcast(values, [*sizes[:first], *joint, *sizes[first:]])
         places = list(range(values.rank))
-        values = self.permute(values, places[first : first + len(joint)] + places[:first] + places[first + len(joint) :])
-        columns = [self.reshape(self.broadcast(self.cast(index, "i64"), joint), [*joint, 1]) for index in given.values()]
+        values = self.permute(
+            values, places[first : first + len(joint)] + places[:first] + places[first + len(joint) :]
+        )
+        columns = [
+            self.reshape(self.broadcast(self.cast(index, "i64"), joint), [*joint, 1]) for index in given.values()
+        ]
         points = self.concatenate(columns, len(joint)) if columns[1:] else columns[0]
         order = [*given, *rest]
         moved = self.permute(x, order)

@@ -12,7 +12,7 @@ RELAXATIONS = [
 
 
 class Wrapping(Model):
-    """OpenVINO saturates in 8 bits, as ONNX lets it. So that such results are still compared, the wrap is spelled out."""
+    """OpenVINO saturates in 8 bits, as ONNX lets it. The wrap is spelled out, so that such results are compared."""
 
     def apply(self, op: str, *operands: Array) -> Array:
         dtype = operands[0].dtype

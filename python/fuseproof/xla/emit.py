@@ -78,7 +78,9 @@ class Function(JaxNotation, Lowering):
         self._depth -= 1
 
     def _branch(self, statement: Statement, args: dict[str, Any]) -> str:
-        arms = [self._names.of(id(block), wish) for block, wish in zip(statement.blocks, ("then", "otherwise"), strict=True)]
+        arms = [
+            self._names.of(id(block), wish) for block, wish in zip(statement.blocks, ("then", "otherwise"), strict=True)
+        ]
         for name, block in zip(arms, statement.blocks, strict=True):
             self._define(name, [], block)
         return f"lax.cond({self.reshape(args['condition'], []).text}, {', '.join(arms)})"

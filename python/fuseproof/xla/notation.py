@@ -41,7 +41,9 @@ class JaxNotation(Arrays):
         if not numbers:
             return Array(f"jnp.zeros({shape}, {dtype_text(dtype)})", dtype, shape)
         items = nested_text([shortest_text(number, dtype) for number in numbers], shape)
-        return Array(f"jnp.array({items}, {dtype_text(dtype)})" if shape else f"{dtype_text(dtype)}({items})", dtype, shape)
+        return Array(
+            f"jnp.array({items}, {dtype_text(dtype)})" if shape else f"{dtype_text(dtype)}({items})", dtype, shape
+        )
 
     def iota(self, count: int) -> Array:
         return Array(f"jnp.arange({count})", "i64", [count])
@@ -51,7 +53,9 @@ class JaxNotation(Arrays):
 
     def bitcast(self, x: Array, dtype: str, shape: Shape) -> Array:
         if "bool" in (x.dtype, dtype):
-            return self.cast(self.bitcast(self.cast(x, "u8") if x.dtype == "bool" else x, dtype.replace("bool", "u8"), shape), dtype)
+            return self.cast(
+                self.bitcast(self.cast(x, "u8") if x.dtype == "bool" else x, dtype.replace("bool", "u8"), shape), dtype
+            )
         ratio = DTYPE_BYTES[dtype] // DTYPE_BYTES[x.dtype]
         x = self.reshape(x, [*shape, ratio]) if ratio > 1 else x
         text = f"lax.bitcast_convert_type({x.text}, {dtype_text(dtype)})"
@@ -123,7 +127,11 @@ class JaxNotation(Arrays):
 
     def take(self, x: Array, axis: int, index: Array) -> Array:
         shape = [*x.shape[:axis], *index.shape, *x.shape[axis + 1 :]]
-        text = f"jnp.take({x.text}, {index.text}, {axis})" if self.choice("take") else f"{x.text}[{':, ' * axis}{index.text}]"
+        text = (
+            f"jnp.take({x.text}, {index.text}, {axis})"
+            if self.choice("take")
+            else f"{x.text}[{':, ' * axis}{index.text}]"
+        )
         return Array(text, x.dtype, shape)
 
     def take_along(self, x: Array, axis: int, index: Array) -> Array:

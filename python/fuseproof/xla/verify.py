@@ -76,7 +76,14 @@ def _prove(dump: Path, binary: str) -> Proof:
         lines += ["checked the buffer assignment: " + ", ".join(f"{key} {count}" for key, count in checked.items())]
         lines += [f"assumed: {assumption}" for assumption in answer["assumed"]]
     text = "\n  ".join(lines)
-    return Proof(**verdict, obligations={"memory": verdict}, assumed=answer["assumed"], checked=checked, text=text, _page=page.read_text("utf-8"))
+    return Proof(
+        **verdict,
+        obligations={"memory": verdict},
+        assumed=answer["assumed"],
+        checked=checked,
+        text=text,
+        _page=page.read_text("utf-8"),
+    )
 
 
 def verify_jitted(function: Any, calls: list[Call], device: str | None, options: dict[str, object]) -> Proof:
@@ -90,7 +97,9 @@ def verify_jitted(function: Any, calls: list[Call], device: str | None, options:
             lowered = _lowered(function, call, device)
             found = _device_of(lowered)
             if device not in (None, found):
-                raise ValueError(f"call {number} is compiled for {found}, since none of its arguments is an array for {device}")
+                raise ValueError(
+                    f"call {number} is compiled for {found}, since none of its arguments is an array for {device}"
+                )
             is_absent = found == "cuda" and jax.default_backend() != "gpu"
             dump = Path(folder, f"call {number}")
             dumping.compile_into(dump, lowered, (gpus.OPTIONS if is_absent else {}) | options)

@@ -12,7 +12,14 @@ from fuseproof.program import Case, Json
 from fuseproof.xla import dumping
 from fuseproof.xla.emit import WHOLE, Function
 
-RELAXATIONS = ["unsigned-zeros", "reciprocals", "polynomials", "reciprocal-division", "regrouping", "flushed-subnormals"]
+RELAXATIONS = [
+    "unsigned-zeros",
+    "reciprocals",
+    "polynomials",
+    "reciprocal-division",
+    "regrouping",
+    "flushed-subnormals",
+]
 
 
 def compiler_options(case: Case) -> dict[str, object]:
@@ -23,7 +30,7 @@ class JaxWorker(FunctionalWorker):
     name = "jax"
     stages = {"JAX op by op": RELAXATIONS, "XLA": RELAXATIONS}
     whole = WHOLE
-    lacks: set[str] = set()
+    lacks = set()
     cost = 0.05
     options = {"disable": ["algsimp", "fusion", "constant_folding"]}
 
@@ -65,7 +72,9 @@ class JaxWorker(FunctionalWorker):
             f"    jitted = jax.jit(f, donate_argnums={function.donated()}, keep_unused=True{options})\n"
             '    return run(jitted if stage == "XLA" else f, copies_of(INPUTS))'
         )
-        return script_text(case, request, self.description, [source_of(__package__, "runner.py"), function.source, outputs])
+        return script_text(
+            case, request, self.description, [source_of(__package__, "runner.py"), function.source, outputs]
+        )
 
 
 def main() -> None:
