@@ -52,6 +52,20 @@ const Instruction& parameter_of(const Computation& computation, const Instructio
   return *found;
 }
 
+/// Whether the result has the very bytes of the one operand.
+bool copies_bytes(const Module& module, const Computation& computation, const Instruction& instruction) {
+  if (instruction.operands.size() != 1 || instruction.is_tuple) return false;
+  const auto keeps_layout = [](const Computation& within, const Instruction& copy) {
+    return copy.opcode == "copy" && copy.operands.size() == 1 &&
+           within.instructions[copy.operands[0]].leaves == copy.leaves;
+  };
+  if (instruction.opcode != "fusion") return keeps_layout(computation, instruction);
+  const Computation& fused = *module.called(instruction, "calls")[0];
+  return std::ranges::all_of(fused.instructions, [&](const Instruction& inner) {
+    return inner.opcode == "parameter" || inner.opcode == "bitcast" || keeps_layout(fused, inner);
+  });
+}
+
 struct Constant {
   const Instruction* instruction;
   plan::ValueId value;
@@ -253,7 +267,14 @@ class Lowering {
     if (opcode == "constant") return add_constant(instruction);
     if (opcode == "tuple") return tuple_of(operands);
     if (opcode == "after-all") return {};
-    if (is_plain_step(opcode)) return add_step(computation, instruction, operands, values_.add_all(instruction), steps);
+    if (is_plain_step(opcode)) {
+      Leaves results = values_.add_all(instruction);
+      // A copy onto its own source changes no byte, so the source may still be read after it.
+      if (copies_bytes(module_, computation, instruction) && results.size() == 1 && operands[0]->size() == 1 &&
+          values_.have_one_place(results.begin()->second, operands[0]->begin()->second))
+        return *operands[0];
+      return add_step(computation, instruction, operands, std::move(results), steps);
+    }
     if (opcode == "call") return lower(*module_.called(instruction, "to_apply")[0], arguments_of(operands), steps);
     if (!operands.empty()) {
       if (opcode == "bitcast" || opcode == "opt-barrier" || opcode == "add-dependency") return *operands[0];

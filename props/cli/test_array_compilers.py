@@ -33,7 +33,8 @@ def run_script(text, status):
 
 
 def relaxations_of(target):
-    module = json.loads((PYTHON_PACKAGE / "fuseproof/targets.json").read_text())[target]["module"]
+    entries = json.loads((PYTHON_PACKAGE / "fuseproof/targets.json").read_text())
+    [module] = [entry["module"] for entry in entries if entry["name"] == target]
     command = f"'import {module} as worker; print(*worker.RELAXATIONS)'"
     return run(COMPILERS_PYTHON, "-c", command, env={"PYTHONPATH": str(PYTHON_PACKAGE)}).stdout.split()
 

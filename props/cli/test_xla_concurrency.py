@@ -162,3 +162,16 @@ def test_packed_elements_take_only_their_bits(verdict):
     assert placing("reverse(%a), dimensions={0}", 0) == "unknown"
     assert placing("convert(%a)", 128, "s4[64]{0}") == "unsafe"
     assert placing("convert(%a)", 128, "s4[64]{0}", 64) == "safe"
+
+
+@pytest.mark.parametrize("copy", ["copy(%a)", "fusion(%a), kind=kLoop, calls=%copies"])
+def test_a_copy_onto_its_own_source_leaves_that_to_be_read(verdict, copy):
+    def with_copy(layout, change="abs(%b)", change_at=128):
+        square = "f32[2,4]{1,0}"
+        copies = f"%copies {{\n%p = {square} parameter(0)\nROOT %r = f32[2,4]{layout} copy(%p)\n}}"
+        entry = f"%c = f32[2,4]{layout} {copy}\n%d = {square} {change}\nROOT %y = {square} add(%a, %d)"
+        return verdict(entry, {"c": 0, "d": change_at, "y": 256}, copies, square)
+
+    assert with_copy("{1,0}").startswith("safe")
+    assert with_copy("{0,1}").startswith("unsafe")
+    assert "reads a (line 8), but d" in with_copy("{1,0}", "negate(%c)", 0)
