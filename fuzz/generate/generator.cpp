@@ -7,6 +7,7 @@
 #include "compiler/types/verifier.h"
 #include "fuzz/check/expected.h"
 #include "fuzz/generate/proposals.h"
+#include "fuzz/generate/validity.h"
 #include "fuzz/generate/variations.h"
 #include "oracle/reference/expectation.h"
 
@@ -24,18 +25,6 @@ std::vector<ValueId> draw_results(Draft& graph, const std::vector<ValueId>& para
       results.push_back(value);
   }
   return results;
-}
-
-/// Returns nothing if the data make the program an error, or leave a condition, an index or a divisor undecided.
-std::optional<std::vector<reference::Call>> decided_results(const Program& program) {
-  try {
-    std::vector<reference::Call> calls = reference::expected_results(program);
-    const auto is_undecided = [](const reference::Call& call) { return call.undecided_because.has_value(); };
-    return std::ranges::any_of(calls, is_undecided) ? std::nullopt : std::optional(std::move(calls));
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::BadInput && error.kind() != ErrorKind::Unsupported) throw;
-    return std::nullopt;
-  }
 }
 
 Program so_far(Draft& graph, std::vector<Function> calls) {

@@ -218,6 +218,8 @@ Element with_polynomial(const Node& node, DType dtype, const PointOperands& x, c
   // XLA computes these two from exp(x + log(1 / 2)), and rounding that sum moves the power.
   if (node.op == Sinh || node.op == Cosh) return widened_by_ulps(strict, dtype, 4 + magnitude_of(x[0]));
   if (node.op == Log1p && dtype == DType::F64) return widened_by_ulps(strict, dtype, 128);
+  // The error of the erf or the tanh within it is multiplied by half of the operand.
+  if (node.op == Gelu) return widened(strict, dtype, 2 * epsilon_of(dtype) * magnitude_of(x[0]));
   constexpr std::array kApproximated = {Exp, Log, Tanh, Erf, Expm1, Log1p, Asin, Acos, Atan, Sigmoid, Silu, Rsqrt};
   if (std::ranges::count(kApproximated, node.op) == 0) return strict;
   // A term with a small coefficient underflows long before the result does.

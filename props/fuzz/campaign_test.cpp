@@ -5,6 +5,7 @@
 #include "compiler/ir/printer.h"
 #include "compiler/reports/statistics.h"
 #include "fuzz/campaign/records.h"
+#include "fuzz/generate/validity.h"
 #include "oracle/sim/simulator.h"
 #include "props/matchers.h"
 #include "props/support.h"
@@ -159,6 +160,20 @@ TEST(Statistics, DramBytesAreWhatTheSimulatorCounts) {
       ASSERT_EQ(statistics_of(plan).dram_bytes, counted) << drawn.text;
     }
   }
+}
+
+TEST(Generator, RejectsANumberThatPutsAViewOutOfRangeInALoopThatNeverRuns) {
+  const auto is_kept_with = [](int offset) {
+    return fuzz::decided_results(program_of(fmt::format(R"(inputs {{ %x = ones([2]) return %x, {} }}
+        graph(%x, %k: int) {{
+          %y = for %i in 0 with (%c = %x) {{ %v = as_strided(%x, [2], [0], %k) %s = add(%c, %v) yield %s }}
+          return %y
+        }})",
+                                                        offset)))
+        .has_value();
+  };
+  EXPECT_TRUE(is_kept_with(1));
+  EXPECT_FALSE(is_kept_with(2));
 }
 
 }  // namespace
