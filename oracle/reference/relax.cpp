@@ -232,13 +232,18 @@ Element with_absolute_error(const Node& node, DType dtype, const PointOperands& 
   const double error = 6 * epsilon_of(dtype);
   if (node.op == Op::Silu) return widened(strict, dtype, error * magnitude_of(x[0]));
   const bool is_periodic = (node.op == Op::Sin || node.op == Op::Cos) && dtype == DType::F64;
-  // A logarithm may have been fused into a softplus.
-  const bool is_fitted = node.op == Op::Sigmoid || node.op == Op::Erf || (node.op == Op::Log && x[0].real >= 1);
-  return is_fitted || is_periodic ? widened(strict, dtype, error) : strict;
+  // A logarithm may have been fused into a softplus, which OpenVINO computes as a difference of its operand's size.
+  if (node.op == Op::Log && x[0].real >= 1) {
+    constexpr double kLargestExponent = 88;
+    const double operand = std::clamp(-2 * std::log(x[0].real - 1), 0.0, kLargestExponent);
+    return widened(strict, dtype, error + (operand * epsilon_of(dtype)));
+  }
+  return node.op == Op::Sigmoid || node.op == Op::Erf || is_periodic ? widened(strict, dtype, error) : strict;
 }
 
 /// A chain of these may be rearranged by the laws of the real numbers. Each link then costs another rounding, which for
-/// a sum is one of its larger term, and a step that left the dtype's range may never happen.
+/// a sum is one of its larger term, and a step that left the dtype's range may never happen. A step
+/// that overflows only once it is rearranged is no rounding error, and stays wrong.
 Element with_regrouping(const Node& node, DType dtype, const PointOperands& x, const Element& strict) {
   using enum Op;
   constexpr std::array kAlgebraic = {Add, Sub, Mul, Div, Reciprocal, Sqrt, Rsqrt, Exp, Log, Pow};
@@ -250,12 +255,7 @@ Element with_regrouping(const Node& node, DType dtype, const PointOperands& x, c
     if (!has_ordinary_operands) return strict;
     return widened(strict, dtype, own_epsilon_of(dtype) * larger).undecided_if(std::isinf(strict.real));
   }
-  // A factor may first meet another of its own size, as where (a * b) * (a * b) becomes (a * a) * (b * b).
-  const auto overflows_squared = [&](const Element& e) {
-    return std::isfinite(e.real) && std::abs(e.real) > std::sqrt(format_of(dtype).largest);
-  };
-  const bool leaves_range = (node.op == Mul && (overflows_squared(x[0]) || overflows_squared(x[1]))) ||
-                            (has_ordinary_operands && node.op != Log && (std::isinf(strict.real) || strict.real == 0));
+  const bool leaves_range = has_ordinary_operands && node.op != Log && (std::isinf(strict.real) || strict.real == 0);
   // exp(a) * exp(b) becomes exp(a + b), where rounding the sum moves the power.
   const double roundings = node.op == Exp && std::isfinite(x[0].real) ? 1 + magnitude_of(x[0]) : 1;
   return widened(strict, dtype, roundings * own_epsilon_of(dtype) * magnitude_of(strict)).undecided_if(leaves_range);

@@ -174,7 +174,7 @@ TEST(Verdicts, WhatARelaxationLeavesOpenIsUnknownAndItsNeighboursAreStillHeld) {
       {UnspecifiedNans, applied("sqrt(%x)", "[-1.0]"), applied("reciprocal(%x)", "[0.0]")},
       {UnspecifiedOverflow, applied("add(%x, %x)", "[64]", "i8"), applied("add(%x, %x)", "[63]", "i8")},
       {NarrowIntegers, applied("add(%x, 1)", "[2147483647]", "i64"), applied("add(%x, 1)", "[2147483646]", "i64")},
-      {Regrouping, applied("mul(%x, 0.5)", "[1e20]"), applied("mul(%x, 0.5)", "[1e18]")},
+      {Regrouping, applied("mul(%x, %x)", "[1e20]"), applied("mul(%x, 0.5)", "[1e38]")},
       {FlushedSubnormals, applied("argmax(%x)", "[0.0, 1e-40]"), applied("argmax(%x)", "[0.0, 1e-20]")},
   };
   for (const auto& [relaxation, open, neighbour] : rows) {
