@@ -82,7 +82,8 @@ std::optional<Program> with_passed_number(Program program, Choices& choices) {
 
 std::optional<Program> with_changing_size(Program program, Choices& choices) {
   const std::optional<Size> size = draw_size_of_an_input(program, choices);
-  if (!size) return std::nullopt;
+  // The program has not been run yet, and has no sizes to measure if its inputs are an error.
+  if (!size || !if_valid(program)) return std::nullopt;
   // A size that is a high power of the changed one can grow a thousandfold, and then takes seconds to check.
   const int64_t most_elements = std::max<int64_t>(4 * largest_tensor_of(program), 20'000);
   for_each_argument(program.graph, [&](const Node& node, std::string_view param, Argument& argument) {

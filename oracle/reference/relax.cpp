@@ -303,7 +303,8 @@ Element relaxed_result(const Profile& profile, DType dtype, Element strict) {
 
 Element relaxed_scalar(const Profile& profile, DType dtype, const Argument& number, const Element& strict) {
   if (profile.allows(RoundedScalars) && is_half(dtype)) return hull(strict, rounded(strict, dtype));
-  return in_range(profile, dtype, with_unrounded_number(profile, dtype, number, strict));
+  // A number is held in the working dtype, where it may be subnormal although no f16 is.
+  return in_range(profile, is_half(dtype) ? DType::F32 : dtype, with_unrounded_number(profile, dtype, number, strict));
 }
 
 Element relaxed_pointwise(const Profile& profile, const Node& node, DType dtype, const PointOperands& x,

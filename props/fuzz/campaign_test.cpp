@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/ir/parser.h"
 #include "compiler/ir/printer.h"
 #include "compiler/reports/statistics.h"
 #include "fuzz/campaign/records.h"
 #include "fuzz/generate/validity.h"
+#include "fuzz/generate/variations.h"
 #include "oracle/sim/simulator.h"
 #include "props/matchers.h"
 #include "props/support.h"
@@ -174,6 +176,15 @@ TEST(Generator, RejectsANumberThatPutsAViewOutOfRangeInALoopThatNeverRuns) {
   };
   EXPECT_TRUE(is_kept_with(1));
   EXPECT_FALSE(is_kept_with(2));
+}
+
+TEST(Generator, DoesNotVaryAProgramWhoseInputsAreAnError) {
+  const Program program = parse_program(
+      "inputs { %a = ones([6]) %x = as_strided(%a, [6], [1], 1) return %x } graph(%x) { %y = neg(%x) return %y }");
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    fuzz::Choices choices(seed);
+    EXPECT_FALSE(fuzz::with_changing_size(program, choices));
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The layers for which ONNX has operators of its own, and which its compilers fuse."""
 
+import math
 from typing import Any
 
 from fuseproof.functional import rows, windows
@@ -11,17 +12,27 @@ WINDOWS = [*windows.CONVOLUTIONS, *windows.TRANSPOSED_CONVOLUTIONS, *windows.MAX
 WHOLE = [*WINDOWS, "linear", "batch_norm", "topk", "tril", "triu", "isnan", "isinf", "fmod"]
 
 
+def _ceil_mode(w: windows.Windows) -> bool:
+    """PyTorch drops a last window that starts in the padding, and ONNX does so only from opset 22 on."""
+    axes = zip(w.input.shape[2:], w.padding, w.dilation, w.kernel, w.stride, strict=True)
+    steps = [(size + 2 * pad - dilation * (kernel - 1) - 1) / stride for size, pad, dilation, kernel, stride in axes]
+    for ceil_mode, rounded in ((False, math.floor), (True, math.ceil)):
+        if [rounded(each) + 1 for each in steps] == w.result[2:]:
+            return ceil_mode
+    raise RefusedError("it cannot drop a window that starts in the padding of only some axes")
+
+
 def windowed(to: OnnxNotation, op: str, args: dict[str, Any], result: Type) -> Array:
     w = windows.windows_of(to, op, args, result)
     geometry: dict[str, Any] = {"kernel_shape": w.kernel, "strides": w.stride, "pads": w.padding * 2}
     if op in windows.AVERAGE_POOLS:
         if args.get("divisor_override"):
             raise RefusedError("it has no divisor_override")
-        geometry |= {"ceil_mode": args["ceil_mode"], "count_include_pad": args["count_include_pad"]}
+        geometry |= {"ceil_mode": _ceil_mode(w), "count_include_pad": args["count_include_pad"]}
         return to.node("AveragePool", w.result, w.input, **geometry)
     geometry["dilations"] = w.dilation
     if op in windows.MAX_POOLS:
-        return to.node("MaxPool", w.result, w.input, ceil_mode=args["ceil_mode"], **geometry)
+        return to.node("MaxPool", w.result, w.input, ceil_mode=_ceil_mode(w), **geometry)
     operands = [w.input, *(to.widened(args[name]) for name in ("weight", "bias") if args[name])]
     if op in windows.CONVOLUTIONS:
         return to.node("Conv", w.result, *operands, group=args["groups"], **geometry)
