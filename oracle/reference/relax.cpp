@@ -372,7 +372,11 @@ Row relaxed_row(const Profile& profile, const Node& node, DType dtype, RowOperan
     }
     if (profile.allows(ReciprocalDivision) && (node.op == Op::RmsNorm || node.op == Op::Softmax))
       result = widened_by_ulps(result, dtype, 2);
-    if (profile.allows(Polynomials) && node.op == Op::Softmax) result = widened_by_ulps(result, dtype, 8);
+    // Without AVX-512, the exponential of ONNX Runtime's softmax has no subnormal results.
+    if (profile.allows(Polynomials) && node.op == Op::Softmax) {
+      const double least_normal = std::ldexp(1.0, format_of(working_dtype(dtype)).min_exponent);
+      result = widened(widened_by_ulps(result, dtype, 8), dtype, least_normal);
+    }
     if (profile.allows(Polynomials) && node.op == Op::LogSoftmax)
       result = widened(result, dtype, 8 * epsilon_of(dtype));
     result = relaxed_result(profile, dtype, result);
