@@ -249,7 +249,9 @@ class Translator {
       case Op::To: return {cast(operand(0), node.arg("dtype").as<DType>())};
       case Op::View:
       case Op::Reshape:
-        return {reshaped(out_, operand(0), views_of(node, {0, 0, out_.type(operand(0))})->front().type.shape)};
+        if (const auto views = views_of(node, {0, 0, out_.type(operand(0))}))
+          return {reshaped(out_, operand(0), views->front().type.shape)};
+        internal_error("a dense tensor has no {}", node.name());
       default: break;
     }
     Node functional{node.op, false, node.args, {}, {}, node.loc, {}, node.inlined_at};
@@ -365,6 +367,12 @@ class Translator {
 };
 
 }  // namespace
+
+const TensorType& type_of_storage(const Function& form, size_t storage) {
+  const std::optional<TensorType>& type = form.values[form.body.params.at(storage)].declared_type;
+  if (!type) internal_error("a parameter of a functional form has no type");
+  return *type;
+}
 
 Form form_of(const Function& graph, const Signature& signature, const std::set<Op>& whole) {
   const Passed passed = signature.passed();

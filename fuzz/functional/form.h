@@ -26,6 +26,9 @@ struct Form {
   std::vector<size_t> written;
 };
 
+/// The dense type in which a form takes that storage.
+const TensorType& type_of_storage(const Function& form, size_t storage);
+
 /// The graph must have passed the verifier. A derived operator gives way to its definition unless it is among `whole`.
 /// In a graph that takes a gradient, all do.
 Form form_of(const Function& graph, const Signature& signature, const std::set<Op>& whole);

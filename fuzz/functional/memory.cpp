@@ -16,7 +16,8 @@ Reference Memory::fresh(ValueId value) {
 }
 
 ValueId Memory::read(const Reference& reference) {
-  const auto& [place, flag] = *reference.places.begin();
+  const Place place = reference.places.begin()->first;
+  const Flag flag = reference.places.begin()->second;
   const auto here = [&] { return extracted(out_, contents.at(place.storage), {0, place.offset, reference.type}); };
   if (reference.places.size() == 1) return here();
   return out_.select(flag, here, [&] {
@@ -28,7 +29,8 @@ void Memory::write(const Reference& reference, ValueId value) {
   for (const auto& [place, flag] : reference.places) {
     ValueId& content = contents.at(place.storage);
     const TensorRef view{0, place.offset, reference.type};
-    content = out_.select(flag, [&] { return inserted(out_, content, view, value); }, [&] { return content; });
+    content = out_.select(
+        flag, [&] { return inserted(out_, content, view, value); }, [&] { return content; });
   }
 }
 

@@ -71,7 +71,7 @@ checker::Report prove(const Function& source, const Signature& signature, const 
 
   Signature dense{signature.storages, {}};
   for (const auto& [dtype, elements] : signature.storages) {
-    const TensorType& type = *form.graph.values[form.graph.body.params.at(dense.inputs.size())].declared_type;
+    const TensorType& type = type_of_storage(form.graph, dense.inputs.size());
     if (type.dtype != dtype || element_count(type.shape) != elements)
       internal_error("a parameter of a functional form is not its storage");
     dense.inputs.push_back({dense.inputs.size(), 0, type});

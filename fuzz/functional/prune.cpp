@@ -29,9 +29,8 @@ class Pruner {
     copy_.loc = graph_.loc;
     copy_.body.params = define(graph_.body.params);
     // The results are named next, since a finding speaks of them.
-    define(graph_.body.results);
+    copy_.body.results = define(graph_.body.results);
     copy_statements(graph_.body, copy_.body);
-    for (ValueId result : graph_.body.results) copy_.body.results.push_back(*copies_[result]);
     return std::move(copy_);
   }
 
@@ -75,8 +74,9 @@ class Pruner {
     copies.reserve(values.size());
     for (ValueId value : values) {
       const auto& [name, type] = graph_.values[value];
-      if (!copies_[value]) copies_[value] = copy_.values.add({names_.claim(name), type});
-      copies.push_back(*copies_[value]);
+      std::optional<ValueId>& copy = copies_[value];
+      if (!copy) copy = copy_.values.add({names_.claim(name), type});
+      copies.push_back(*copy);
     }
     return copies;
   }

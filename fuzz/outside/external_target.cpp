@@ -162,14 +162,15 @@ std::vector<Outcome> check_as_given(Connection& connection, std::span<const Subm
 }
 
 /// A form is for one call's shapes and sharing, so each call is compiled and judged alone.
-Outcome check_in_functional_form(Connection& connection, const Submission& one, checker::Solver& solver) {
+Outcome check_in_functional_form(Connection& connection, const Submission& one, const std::set<Op>& whole,
+                                 checker::Solver& solver) {
   const protocol::Handshake& handshake = connection.handshake();
   if (std::optional<Outcome> unsent = outcome_unless_sent(one, handshake.declaration.capabilities)) return *unsent;
   Outcome outcome;
   for (size_t call = 0; call < one.expected.size() && outcome.alarms.empty(); ++call) {
     std::optional<FunctionalCase> form;
     try {
-      form.emplace(one, call, *handshake.functional);
+      form.emplace(one, call, whole);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Unsupported) throw;
       add_call(outcome, {{}, error.what()}, call, one.expected.size());
@@ -202,8 +203,8 @@ bool ExternalTarget::serves(const TargetSpec& other) const {
 
 std::vector<Outcome> ExternalTarget::check(std::span<const Submission> cases, checker::Solver& solver) {
   std::vector<Outcome> outcomes;
-  if (connection_.handshake().functional) {
-    for (const Submission& one : cases) outcomes.push_back(check_in_functional_form(connection_, one, solver));
+  if (const auto whole = connection_.handshake().functional) {
+    for (const Submission& one : cases) outcomes.push_back(check_in_functional_form(connection_, one, *whole, solver));
   } else {
     outcomes = check_as_given(connection_, cases, solver);
   }

@@ -11,8 +11,9 @@ namespace {
 Function loading(const Function& form, std::vector<Bytes> storages) {
   Function inputs;
   for (size_t i = 0; i < storages.size(); ++i) {
-    const auto& [name, type] = form.values[form.body.params[i]];
-    Node load = make_node(Op::Load, {{std::string()}, {name}, Argument::list_of(type->shape), {type->dtype}});
+    const std::string& name = form.values[form.body.params[i]].name;
+    const TensorType& type = functional::type_of_storage(form, i);
+    Node load = make_node(Op::Load, {{std::string()}, {name}, Argument::list_of(type.shape), {type.dtype}});
     load.read_data = std::make_shared<const DataReader>([bytes = std::move(storages[i])] { return bytes; });
     load.results = {inputs.values.add({name, std::nullopt})};
     inputs.body.results.push_back(load.results[0]);

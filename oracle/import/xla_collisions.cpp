@@ -95,9 +95,9 @@ std::optional<int64_t> Collisions::operator()(checker::Proof& proof, const check
   const std::string where = describe(step);
   const size_t written = is_in_place ? leaf_of(instruction, source.results, collision.written) : 0;
   bool needs_some = false;
-  for (size_t leaf = 0; leaf < instruction.leaves.size(); ++leaf) {
-    if (is_in_place && leaf != written && !share_threads(*module_, instruction, written, leaf)) continue;
-    std::optional<Needs> needs = needs_of(*module_, *source.computation, instruction, positions, leaf);
+  for (size_t other = 0; other < instruction.leaves.size(); ++other) {
+    if (is_in_place && other != written && !share_threads(*module_, instruction, written, other)) continue;
+    std::optional<Needs> needs = needs_of(*module_, *source.computation, instruction, positions, other);
     needs_some = needs_some || !needs || !needs->elements.empty();
     if (!needs) continue;
     if (is_in_place) needs->result_width = instruction.leaves[written].width;

@@ -73,7 +73,7 @@ Element after_underflow(const Profile& profile, DType dtype, const Element& resu
   // Above this, a flushed term is less than a rounding of the result.
   const double tiny = std::ldexp(least_normal(dtype), format_of(working_dtype(dtype)).precision + 6);
   const double magnitude = std::max(std::abs(result.low), std::abs(result.high));
-  if (!(magnitude > 0 && magnitude < tiny)) return result;
+  if (std::isnan(magnitude) || magnitude == 0 || magnitude >= tiny) return result;
   return hull({0, result.real, result.low - magnitude, result.high + magnitude}, {0, 0, -0.0, 0.0});
 }
 

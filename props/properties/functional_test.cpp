@@ -30,8 +30,8 @@ bool gives_the_sources_results(const Subject& subject, const Form& form) {
   reference::Call arguments = reference::make_arguments(subject.program, 0);
   arguments.numbers = {};
   arguments.inputs.clear();
-  for (const ValueId param : form.graph.body.params)
-    arguments.inputs.push_back({arguments.inputs.size(), 0, form.graph.values[param].declared_type.value()});
+  for (size_t storage = 0; storage < form.graph.body.params.size(); ++storage)
+    arguments.inputs.push_back({storage, 0, fuzz::functional::type_of_storage(form.graph, storage)});
   const CallData actual = reference::run(form.graph, arguments).to_data();
   const CallData expected = subject.expected[0].to_data();
 
