@@ -29,8 +29,7 @@ void Memory::write(const Reference& reference, ValueId value) {
   for (const auto& [place, flag] : reference.places) {
     ValueId& content = contents.at(place.storage);
     const TensorRef view{0, place.offset, reference.type};
-    content = out_.select(
-        flag, [&] { return inserted(out_, content, view, value); }, [&] { return content; });
+    content = out_.select(flag, [&] { return inserted(out_, content, view, value); }, [&] { return content; });
   }
 }
 

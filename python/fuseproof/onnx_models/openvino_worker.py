@@ -7,7 +7,14 @@ from fuseproof.program import Case
 
 RELAXATIONS = [
     *("unsigned-zeros", "dropped-casts", "loose-functions", "reciprocals", "absolute-errors", "regrouping"),
-    *("flushed-subnormals", "unspecified-nans", "narrow-integers", "reciprocal-division", "vector-forms"),
+    *(
+        "flushed-subnormals",
+        "unspecified-nans",
+        "unspecified-overflow",
+        "narrow-integers",
+        "reciprocal-division",
+        "vector-forms",
+    ),
 ]
 
 
