@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import PYTHON_PACKAGE, TORCH_PYTHON, alarms, shell
@@ -42,6 +43,9 @@ def run_campaign(command):
 def test_the_examples_of_a_page_run_on_pytorch(fuseproof, monkeypatch, page):
     monkeypatch.setenv("FUSEPROOF_PYTHON", str(TORCH_PYTHON))
     monkeypatch.setenv("PYTHONPATH", str(PYTHON_PACKAGE))
+    # One of the bugs of corpus/torch does not show with wider vectors.
+    if "avx512f" in Path("/proc/cpuinfo").read_text():
+        monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
     make_files_for(page, fuseproof)
     for example in examples_of(page):
         if not example.needs_pytorch:

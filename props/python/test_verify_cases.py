@@ -1,7 +1,7 @@
 """Proofs and the interpreter behind the commands: `verify`, `check` and `fuzz` with `--target torch`."""
 
 import pytest
-from conftest import pinned, run_script, slow
+from conftest import hides_a_short_race, pinned, run_script, slow
 
 # Each miscompilation has the hazard that refutes it, and a word of the pass that is to blame.
 REFUTED = {
@@ -56,6 +56,7 @@ def test_a_false_assumption_that_is_seen_is_not_safe(name, fuseproof, corpus):
 
 
 @pinned
+@hides_a_short_race
 def test_a_race_that_is_right_at_its_size_is_confirmed_at_a_larger_one(fuseproof, tmp_path):
     (tmp_path / "shift.fuse").write_text(SHIFT)
     status, answer = fuseproof("check", "shift.fuse", "--target", "torch")

@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import pinned, slow
+from conftest import hides_a_short_race, pinned, slow
 
 TRAINING = """
     import os, sys
@@ -173,6 +173,7 @@ SHIFTING = """
 
 
 @pinned
+@hides_a_short_race
 def test_a_race_that_the_calls_do_not_show_is_found_by_proof(run):
     done, summary = run(SHIFTING, "fuseproof", "watch", "--out", "out.json", "test_it.py")
     assert done.returncode == 1, done.stderr
