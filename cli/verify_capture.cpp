@@ -6,6 +6,7 @@
 #include "cli/effects_picture.h"
 #include "cli/plan_picture.h"
 #include "fuzz/cases/case_data.h"
+#include "fuzz/check/prove.h"
 #include "fuzz/outside/external_target.h"
 #include "fuzz/system/files.h"
 #include "oracle/import/capture.h"
@@ -34,8 +35,7 @@ std::string picture_of(const ProvedCapture& proved, const std::string& title) {
 }
 
 checker::Solver solver_for(const VerifyOptions& options) {
-  return checker::Solver(
-      {.always_z3 = fuzz::setup_of("", options.flags).always_z3, .dump_folder = options.dump_folder});
+  return checker::Solver(fuzz::solver_options(fuzz::setup_of("", options.flags), options.dump_folder));
 }
 
 /// `difference` is how the results were seen to differ, if they were.

@@ -80,7 +80,7 @@ class Verifier {
         options_(options),
         // Only a program carries options of its own.
         setup_(fuzz::setup_of(format == Format::Program ? file.text : "", options.flags)),
-        solver_({.always_z3 = setup_.always_z3, .dump_folder = options.dump_folder}),
+        solver_(fuzz::solver_options(setup_, options.dump_folder)),
         done_{format} {}
 
   Verification run() && {
@@ -90,6 +90,7 @@ class Verifier {
     } else {
       done_.parts.push_back(proved("", [&](Verified& part) { prove_file(part); }));
     }
+    done_.proves_values = setup_.proves_values;
     done_.queries = solver_.queries();
     done_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return std::move(done_);

@@ -6,6 +6,7 @@
 
 #include "cli/json_output.h"
 #include "cli/text.h"
+#include "compiler/ir/printer.h"
 
 namespace fuseproof::cli {
 namespace {
@@ -29,17 +30,54 @@ Tally tally_of_safe_parts(const Verification& verification) {
   return sum;
 }
 
-std::vector<std::string_view> obligations_of(Format format) {
-  if (format == Format::Table) return {"provenance", "placement"};
-  if (format == Format::Program) return {"rewrites", "provenance", "races", "placement"};
-  return {"provenance", "races", "placement"};
+std::vector<std::string_view> obligations_of(const Verification& verification) {
+  if (verification.format == Format::Table) return {"provenance", "placement"};
+  std::vector<std::string_view> obligations = {"provenance", "races", "placement"};
+  if (verification.format == Format::Program) obligations.insert(obligations.begin(), "rewrites");
+  const Tally tally = tally_of_safe_parts(verification);
+  if (verification.proves_values && tally.graphs > 0 && tally.kernels_with_values == tally.steps)
+    obligations.emplace_back("values");
+  return obligations;
+}
+
+/// Says why values are not among the obligations. A table or a dump has a list of what it assumes instead.
+std::string values_left_out(const Verification& verification) {
+  const Tally tally = tally_of_safe_parts(verification);
+  if (verification.format == Format::Table || verification.format == Format::XlaDump) return "";
+  if (tally.graphs == 0) return "values are not proved, since the plan carries no graph";
+  if (!verification.proves_values) return "--no-values leaves values unproved";
+  const int64_t others = tally.steps - tally.kernels_with_values;
+  return others == 0 ? "" : fmt::format("values are not proved for {} without a kernel", counted(others, "step"));
+}
+
+Json as_json(const checker::values::Filling& filling) {
+  // A float is text, as it is in a plan, since JSON has no infinity, NaN or -0.
+  const auto number = [&](reference::Scalar scalar) {
+    return is_float(filling.dtype) ? Json(print_real(scalar.real)) : Json(scalar.integer);
+  };
+  Json json = {{"value", filling.name},
+               {"dtype", name_of(filling.dtype)},
+               {"cycle", Json::array()},
+               {"exceptions", Json::array()}};
+  for (reference::Scalar scalar : filling.cycle) json["cycle"].push_back(number(scalar));
+  for (const auto& [element, scalar] : filling.exceptions)
+    json["exceptions"].push_back(Json::array({element, number(scalar)}));
+  return json;
 }
 
 Json as_json(const Tally& tally) {
-  return {{"plans", tally.plans},     {"graphs", tally.graphs},        {"steps", tally.steps},
-          {"kernels", tally.kernels}, {"reads", tally.reads},          {"writes", tally.writes},
-          {"values", tally.values},   {"spaces", tally.spaces},        {"at_entry", tally.at_entry},
-          {"at_exit", tally.at_exit}, {"capacities", tally.capacities}};
+  return {{"plans", tally.plans},
+          {"graphs", tally.graphs},
+          {"steps", tally.steps},
+          {"kernels", tally.kernels},
+          {"kernels_with_values", tally.kernels_with_values},
+          {"reads", tally.reads},
+          {"writes", tally.writes},
+          {"values", tally.values},
+          {"spaces", tally.spaces},
+          {"at_entry", tally.at_entry},
+          {"at_exit", tally.at_exit},
+          {"capacities", tally.capacities}};
 }
 
 Json as_json(const Report& report) {
@@ -57,6 +95,7 @@ Json as_json(const Report& report) {
                                   {"counterexample", &witness.counterexample}}) {
     if (!text->empty()) fields[key] = *text;
   }
+  for (const checker::values::Filling& filling : witness.data) fields["data"].push_back(as_json(filling));
   if (witness.byte) {
     fields["space"] = witness.space;
     fields["byte"] = *witness.byte;
@@ -65,7 +104,8 @@ Json as_json(const Report& report) {
 }
 
 Json checked_as_json(const Verification& verification) {
-  Json json = {{"obligations", obligations_of(verification.format)}};
+  Json json = {{"obligations", obligations_of(verification)}};
+  if (const std::string why = values_left_out(verification); !why.empty()) json["left_out"] = why;
   if (verification.format == Format::Table) {
     json.update({{"buffers", verification.buffers},
                  {"capacity", verification.capacity ? Json(*verification.capacity) : Json()},
@@ -91,8 +131,9 @@ void print_checked_plans(const Verification& verification) {
     subject = counted(std::ranges::count_if(verification.parts, is_safe), "module");
   if (verification.format == Format::Program)
     subject = fmt::format("{} in {}", counted(verification.calls, "call"), counted(tally.plans, "plan"));
-  fmt::print("  proved {} for {}{}\n", fmt::join(obligations_of(verification.format), ", "), subject,
-             tally.kernels > 0 ? "; the kernels' arithmetic is not proved" : "");
+  const std::string left_out = values_left_out(verification);
+  fmt::print("  proved {} for {}{}{}\n", fmt::join(obligations_of(verification), ", "), subject,
+             left_out.empty() ? "" : "; ", left_out);
   fmt::print("  checked {} ({} with a kernel), {} and {}; {} in {}, {} at entry and {} at exit{}\n",
              counted(tally.steps, "step"), tally.kernels, counted(tally.reads, "read"), counted(tally.writes, "write"),
              counted(tally.values, "value"), counted(tally.spaces, "space"), tally.at_entry, tally.at_exit,

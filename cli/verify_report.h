@@ -24,6 +24,7 @@ struct Verification {
   std::optional<int64_t> capacity = {};
   std::vector<std::string> ignored_columns = {};
   int64_t unselected_modules = 0;
+  bool proves_values = true;
   int64_t queries = 0;
   double seconds = 0;
 

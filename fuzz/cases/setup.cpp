@@ -39,7 +39,7 @@ Flag choice(const std::string& name, Flag::Group group, std::string help, const 
 
 enum class Steps : uint8_t { Any, PowersOfTwo };
 
-Flag limit(const std::string& name, const std::string& what, int64_t DeviceLimits::* field, int64_t least, int64_t most,
+Flag limit(const std::string& name, const std::string& what, int64_t DeviceLimits::*field, int64_t least, int64_t most,
            Steps steps) {
   const std::string range =
       fmt::format("{} from {} to {}", steps == Steps::Any ? "a number" : "a power of two", least, most);
@@ -171,6 +171,8 @@ std::span<const Flag> setup_flags() {
              [](Setup& setup, Fault fault) { setup.options.fault = fault; }),
       toggle("--always-z3", Flag::Group::Solver, "Ask Z3 even what is plain without it",
              [](Setup& setup) { setup.always_z3 = true; }),
+      toggle("--no-values", Flag::Group::Solver, "Do not prove which values the kernels compute",
+             [](Setup& setup) { setup.proves_values = false; }),
       target_flag(),
       Flag{"--target-option", Flag::Group::Target, "KEY=VALUE",
            "For an external compiler, such as device=cuda, dynamic=true or inductor.max_fusion_size=1",
@@ -178,8 +180,13 @@ std::span<const Flag> setup_flags() {
       Flag{"--spelling", Flag::Group::Target, "N",
            "Which of the ways to write the program for an external compiler (default 0, the plainest)", set_spelling},
       toggle("--no-prove", Flag::Group::Checking, "Only run and compare",
-             [](Setup& setup) { setup.checks = {false, true}; }),
-      toggle("--no-run", Flag::Group::Checking, "Only prove", [](Setup& setup) { setup.checks = {true, false}; }),
+             [](Setup& setup) {
+               setup.checks = {false, true};
+             }),
+      toggle("--no-run", Flag::Group::Checking, "Only prove",
+             [](Setup& setup) {
+               setup.checks = {true, false};
+             }),
   };
   return flags;
 }
@@ -238,6 +245,7 @@ std::string to_flags(const Setup& setup) {
   if (setup.target.is_external() && setup.spelling != 0) flags += fmt::format(" --spelling {}", setup.spelling);
   if (!setup.checks.prove) flags += " --no-prove";
   if (!setup.checks.run) flags += " --no-run";
+  if (!setup.proves_values) flags += " --no-values";
   return flags + (setup.always_z3 ? " --always-z3" : "");
 }
 

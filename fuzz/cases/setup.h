@@ -46,6 +46,7 @@ struct Setup {
   TargetSpec target = {};
   Checks checks = {};
   bool always_z3 = false;
+  bool proves_values = true;
   uint64_t spelling = 0;  ///< This picks among the ways in which a worker can write one program. 0 is the plainest.
   Batch batch = {};       ///< No flag gives this; it comes from the case's text.
   Screened screened = Screened::Never;  ///< No flag gives this either.

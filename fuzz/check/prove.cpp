@@ -38,4 +38,10 @@ plan::Plan read_plan(std::string_view json) {
   return plan;
 }
 
+checker::SolverOptions solver_options(const Setup& setup, const std::filesystem::path& dump_folder) {
+  return {.always_z3 = setup.always_z3,
+          .dump_folder = dump_folder,
+          .values = setup.proves_values ? checker::ValueProof::Best : checker::ValueProof::None};
+}
+
 }  // namespace fuseproof::fuzz

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "fuzz/cases/setup.h"
 #include "oracle/checker/rewrites/rewrites.h"
 
 namespace fuseproof::fuzz {
@@ -22,5 +23,7 @@ Function read_compiled_graph(std::string_view text, const std::vector<TensorType
 
 /// Reads a plan's JSON, and checks all that the checker presupposes of it.
 plan::Plan read_plan(std::string_view json);
+
+checker::SolverOptions solver_options(const Setup& setup, const std::filesystem::path& dump_folder);
 
 }  // namespace fuseproof::fuzz

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fuzz/builtin/builtin_target.h"
+#include "fuzz/check/prove.h"
 #include "fuzz/outside/external_target.h"
 #include "fuzz/system/cores.h"
 #include "fuzz/system/subprocess.h"
@@ -33,8 +34,9 @@ Target& Harness::target_for(const TargetSpec& spec) {
 std::vector<Outcome> Harness::check_together(std::span<const Submission> cases) {
   const Setup& setup = cases.front().setup;
   require_fitting_flags(setup);
-  const checker::SolverOptions solving{.always_z3 = setup.always_z3, .dump_folder = settings_.dump_folder};
-  return target_for(setup.target).check(cases, solvers_.try_emplace(setup.always_z3, solving).first->second);
+  const auto solver =
+      solvers_.try_emplace({setup.always_z3, setup.proves_values}, solver_options(setup, settings_.dump_folder));
+  return target_for(setup.target).check(cases, solver.first->second);
 }
 
 Declaration declaration_of(const TargetSpec& spec, const Limits& limits) {

@@ -32,7 +32,8 @@ class Harness {
 
   HarnessSettings settings_;
   std::map<TargetSpec, std::unique_ptr<Target>> targets_;
-  std::map<bool, checker::Solver> solvers_;  ///< One always asks Z3, and the other does not.
+  /// There is one for each choice of --always-z3 and --no-values.
+  std::map<std::pair<bool, bool>, checker::Solver> solvers_;
 };
 
 /// A worker is asked without loading its compiler.

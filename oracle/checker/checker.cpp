@@ -30,6 +30,7 @@ constexpr Rule rule_of(Hazard hazard) {
     case Hazard::OverCapacity: return {"over capacity", "placement"};
     case Hazard::WrongRewrite: return {"wrong rewrite", "rewrites"};
     case Hazard::BrokenDeclaration: return {"broken declaration", "rewrites"};
+    case Hazard::WrongValue: return {"wrong value", "values"};
     case Hazard::WrongType: return {"wrong type", "results"};
     case Hazard::WrongSharing: return {"wrong sharing", "results"};
     case Hazard::WrongVersion: return {"wrong version", "effects"};

@@ -1,8 +1,9 @@
 #pragma once
 
 // The checker does translation validation: it proves one plan safe, trusting no lifetime, alias set or label of the
-// compiler that made it. It has four obligations. *Rewrites* compares two graphs, and is specified in
-// rewrites/rewrites.h. The other three are about the plan, and are specified here.
+// compiler that made it. It has five obligations. *Rewrites* compares two graphs, and is specified in
+// rewrites/rewrites.h. *Values* compares each kernel with the graph, and is specified in values/values.h. The other
+// three are about the plan's memory, and are specified here.
 //
 // Placement (placement.cpp). Values are in bounds and aligned, those at entry lie apart, nothing writes a constant
 // space, and each tier holds its spaces. An update, a phi and a loop's carried value lie exactly where their operands
@@ -51,7 +52,7 @@
 // Two steps that share loops touch one byte, one of them writing, only in the same iteration (schedule.cpp).
 //
 // What is left out:
-//   - Arithmetic. A kernel is proved to touch the right elements, not to compute its operators from them.
+//   - The values of a plan that has no graph, since nothing says what they should be.
 //   - What runs the plan. The CUDA emitter and the executor are not checked, and a step without a kernel is believed.
 //   - Other shapes. The proof holds for the plan's own layouts, and `check_call` says whether a call has those.
 //   - Conditions. Each is a free boolean, so a witness may lie on a path that no data can take.
@@ -66,6 +67,7 @@
 #include "compiler/ir/graph.h"
 #include "compiler/plan/plan.h"
 #include "oracle/checker/solver.h"
+#include "oracle/checker/values/data.h"
 #include "oracle/verdict.h"
 
 namespace fuseproof::checker {
@@ -85,13 +87,14 @@ enum class Hazard : uint8_t {
   OverCapacity,
   WrongRewrite,       ///< The compiled graph does not give the result of the source.
   BrokenDeclaration,  ///< A custom operator does what the rewrites were told that it would not.
+  WrongValue,         ///< A stored element is not what the graph gives for it.
   WrongType,          ///< A result of a traced call has another dtype or shape than the source's.
   WrongSharing,       ///< Its results and arguments share other elements than the source's do.
   WrongVersion,       ///< A read, a result or an argument at exit has other contents than in the source.
 };
 
 std::string_view name_of(Hazard hazard);
-/// "rewrites", "provenance", "races" or "placement", or for a traced call "results" or "effects".
+/// "rewrites", "provenance", "races", "placement" or "values", or for a traced call "results" or "effects".
 std::string_view obligation_of(Hazard hazard);
 
 struct Witness {
@@ -103,7 +106,8 @@ struct Witness {
   std::string pass = {};    ///< The first pass that broke a rewrite, where that is known.
   std::string writer = {};  ///< Where two values collide, this one is written while `victim` is still needed.
   std::string victim = {};
-  std::string counterexample = {};  ///< For a wrong rewrite: data on which the reference shows it.
+  std::string counterexample = {};         ///< For a wrong rewrite or value: data that show it.
+  std::vector<values::Filling> data = {};  ///< For a wrong value, these are those data in full.
 };
 
 struct Report {

@@ -9,6 +9,7 @@
 #include "compiler/plan/printer.h"
 #include "oracle/checker/obligations.h"
 #include "oracle/checker/operands.h"
+#include "oracle/checker/values/values.h"
 #include "oracle/reference/overlap.h"
 
 namespace fuseproof::checker {
@@ -27,6 +28,12 @@ class PlanMatcher {
     if (prints_ < facts_.prints.size())
       disagree(fmt::format("the plan does not print {}", describe(facts_.prints[prints_])));
     match_exit();
+  }
+
+  /// The graph must have been matched.
+  void check_values(Proof& proof) const {
+    values::check_literals(plan_, facts_);
+    for (const std::vector<const plan::Step*>& steps : computations_) values::check_values(proof, facts_, steps);
   }
 
  private:
@@ -140,6 +147,11 @@ class PlanMatcher {
     return node;
   }
 
+  static bool can_run(const Nesting& nesting) {
+    return std::ranges::none_of(
+        nesting, [](const auto& level) { return level.first->op == Op::For && level.first->args[0].integer() <= 0; });
+  }
+
   static Nesting inside(Nesting nesting, const Node* control, size_t block) {
     nesting.emplace_back(control, block);
     return nesting;
@@ -154,6 +166,7 @@ class PlanMatcher {
             step->writes, [&](const plan::Access& write) { return facts_.is_scratch(write.value); });
         if (partials == step->writes.end()) {
           match_step(plan_, facts_, *step);
+          if (can_run(nesting)) computations_.push_back({step});
           continue;
         }
         const auto* second = ++at < sequence.size() ? std::get_if<plan::Step>(&sequence[at].content) : nullptr;
@@ -162,6 +175,7 @@ class PlanMatcher {
           disagree(fmt::format("the graph has no value {}, and no step combines the partial results of {}",
                                plan_.values[partials->value].name, step->name));
         match_steps(plan_, facts_, *step, *second);
+        if (can_run(nesting)) computations_.push_back({step, second});
       } else if (const auto* print = std::get_if<plan::Print>(&item.content)) {
         match_print(*print, nesting);
       } else if (const auto* branch = std::get_if<plan::Branch>(&item.content)) {
@@ -183,6 +197,8 @@ class PlanMatcher {
   const plan::Plan& plan_;
   GraphFacts facts_;
   size_t prints_ = 0;  ///< This many of the graph's prints have been matched.
+  /// Each is one step, or the two of a reduction.
+  std::vector<std::vector<const plan::Step*>> computations_;
 };
 
 }  // namespace
@@ -191,7 +207,11 @@ void check_against_graph(Proof& proof) {
   const plan::Plan& plan = proof.plan();
   try {
     const Function graph = parse_lowered_graph(plan.graph);
-    PlanMatcher(plan, graph).run();
+    PlanMatcher matcher(plan, graph);
+    matcher.run();
+    // The terms of a kernel mean nothing while it may race or leave its buffers.
+    if (proof.unknown_because().empty() && proof.solver().options().values != ValueProof::None)
+      matcher.check_values(proof);
   } catch (const SizeOverflow& overflow) {
     // The index arithmetic of a valid graph can overflow once its tensors have billions of elements.
     proof.mark_unknown(overflow.what());

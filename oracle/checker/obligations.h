@@ -27,7 +27,7 @@ void check_order(Proof& proof);
 /// Operands are intact when their step starts, and results when the plan ends, on every path.
 void check_dataflow(Proof& proof);
 
-/// The steps read what the plan's graph needs, and the results are the graph's.
+/// The steps read what the plan's graph needs, their kernels compute its values, and the results are the graph's.
 void check_against_graph(Proof& proof);
 
 }  // namespace fuseproof::checker

@@ -9,6 +9,9 @@
 
 namespace fuseproof::checker {
 
+/// How the values of kernels are proved. Tests use the two in the middle to hold each method to the other.
+enum class ValueProof : uint8_t { Best, AnyThread, EveryThread, None };
+
 struct SolverOptions {
   /// Skips every shortcut, such as "the byte ranges are disjoint", and asks Z3 instead.
   bool always_z3 = false;
@@ -17,6 +20,7 @@ struct SolverOptions {
   unsigned resource_limit = 2'000'000;
   /// Enumeration may look at this many boxes once Z3 has given up twice.
   int64_t enumeration_budget = 4'000'000;
+  ValueProof values = ValueProof::Best;
 };
 
 /// Answers queries from a cache, by Z3, by Z3 in a fresh context, or by enumeration, in that order. A query with a
@@ -26,6 +30,7 @@ class Solver {
   explicit Solver(SolverOptions options = {}) : options_(std::move(options)) {}
 
   Answer solve(const Query& query);
+  const SolverOptions& options() const { return options_; }
   bool allows_shortcuts() const { return !options_.always_z3; }
   /// Counts the queries that were asked, cached or not.
   int64_t queries() const { return queries_; }

@@ -15,6 +15,7 @@ struct Tally {
   int64_t graphs = 0;  ///< This counts the plans that carry the graph which they compute.
   int64_t steps = 0;
   int64_t kernels = 0;
+  int64_t kernels_with_values = 0;  ///< This counts the kernels whose values are proved.
   int64_t reads = 0;
   int64_t writes = 0;
   int64_t values = 0;

@@ -17,12 +17,6 @@ TensorRef whole_of(const Storage& storage, size_t number = 0) {
   return {number, 0, TensorType::contiguous(storage.type.dtype, {storage.type.elements})};
 }
 
-bool allows(const Element& bound, DType dtype, Scalar actual) {
-  if (!is_float(dtype)) return actual.integer == bound.integer;
-  if (bound.is_nan() || std::isnan(actual.real)) return bound.is_nan() && std::isnan(actual.real);
-  return !ordered_below(actual.real, bound.low) && !ordered_below(bound.high, actual.real);
-}
-
 std::string describe_miss(const Element& bound, DType dtype, Scalar actual, int samples) {
   const std::string miss = is_float(dtype)
                                ? fmt::format("is {}, expected {}", print_real(actual.real), print_real(bound.real))
@@ -188,6 +182,12 @@ class Comparer {
 };
 
 }  // namespace
+
+bool allows(const Element& bound, DType dtype, Scalar actual) {
+  if (!is_float(dtype)) return actual.integer == bound.integer;
+  if (bound.is_nan() || std::isnan(actual.real)) return bound.is_nan() && std::isnan(actual.real);
+  return !ordered_below(actual.real, bound.low) && !ordered_below(bound.high, actual.real);
+}
 
 Comparison compare(const Function& graph, const Call& expected, const CallData& actual) {
   return Comparer(expected, actual).run(graph);

@@ -65,4 +65,7 @@ inline std::vector<Scalar> elements_of(const CallData& call, const TensorRef& te
   return elements_of(call.storages.at(tensor.storage), tensor);
 }
 
+/// Whether a correct compiler may give `actual` for an element with this bound.
+bool allows(const Element& bound, DType dtype, Scalar actual);
+
 }  // namespace fuseproof::reference
