@@ -25,16 +25,21 @@ std::vector<traces::SourceLine> lines_of(const ProvedCapture& proved, const trac
   return all;
 }
 
+std::string places_of(const ProvedCapture& proved, const traces::Lines& lines) {
+  std::vector<std::string> places;
+  for (const traces::SourceLine& line : lines_of(proved, lines) | std::views::take(kMostPlacesShown))
+    places.push_back(place_of(line));
+  if (lines.size() > places.size()) places.push_back(fmt::format("and {} more", lines.size() - places.size()));
+  return places.empty() ? "" : fmt::format(" ({})", fmt::join(places, ", "));
+}
+
 std::vector<std::string> assumptions_of(const ProvedCapture& proved) {
   std::vector<std::string> all = proved.capture.assumed;
-  for (const auto& [rewrite, lines] : proved.findings.rewrites) {
-    std::vector<std::string> places;
-    for (const traces::SourceLine& line : lines_of(proved, lines) | std::views::take(kMostPlacesShown))
-      places.push_back(place_of(line));
-    if (lines.size() > places.size()) places.push_back(fmt::format("and {} more", lines.size() - places.size()));
-    all.push_back(fmt::format("a rewrite of arithmetic in {}: {}{}", rewrite.pass, rewrite.change,
-                              places.empty() ? "" : fmt::format(" ({})", fmt::join(places, ", "))));
-  }
+  for (const auto& [rewrite, lines] : proved.findings.rewrites)
+    all.push_back(
+        fmt::format("a rewrite of arithmetic in {}: {}{}", rewrite.pass, rewrite.change, places_of(proved, lines)));
+  for (const auto& [operation, lines] : proved.findings.lowerings)
+    all.push_back(fmt::format("the lowering of {}{}", operation, places_of(proved, lines)));
   return all;
 }
 
@@ -61,6 +66,12 @@ std::string coverage_of(const ProvedCapture& proved, std::string_view obligation
     return fmt::format("{} with {} and {}, in {}", counted(tally.steps, "step"), counted(tally.reads, "read"),
                        counted(tally.writes, "write"), counted(tally.plans, "plan"));
   }
+  if (obligation == traces::kValues) {
+    const auto& [loops, results] = std::tie(proved.findings.loops, proved.findings.loaded_results);
+    return fmt::format("{} of {} and {} of {}{}", loops.proved, counted(loops.all, "loop"), results.proved,
+                       counted(results.all, "result"),
+                       proved.findings.lowerings.empty() ? "" : "; the rest is assumed");
+  }
   if (obligation == traces::kResults) return "the types and sharing of " + counted(counts.results, "result");
   return fmt::format("{} and {}, through {}", counted(counts.results, "result"), counted(counts.arguments, "argument"),
                      counted(counts.operators, "operation"));
@@ -80,7 +91,8 @@ std::string text_of(const ProvedCapture& proved, const traces::Objection& object
   if (objection.verdict == Verdict::Fail && objection.witness) {
     text += fmt::format("{}: {}\n", name_of(objection.witness->hazard), objection.witness->explanation);
     if (!objection.witness->counterexample.empty())
-      text += fmt::format("seen: {}\n", objection.witness->counterexample);
+      text += fmt::format("{}{}\n", objection.witness->hazard == checker::Hazard::WrongValue ? "" : "seen: ",
+                          objection.witness->counterexample);
     if (!objection.witness->pass.empty()) text += fmt::format("pass: {}\n", objection.witness->pass);
   } else {
     text += objection.reason + "\n";
@@ -159,7 +171,9 @@ void print_as_json(const ProvedCapture& proved) {
                  {"writes", tally.writes},
                  {"results", counts.results},
                  {"arguments", counts.arguments},
-                 {"operations", counts.operators}}},
+                 {"operations", counts.operators},
+                 {"loops", proved.findings.loops.all},
+                 {"loops_with_values", proved.findings.loops.proved}}},
                {"queries", proved.queries},
                {"seconds", proved.seconds},
                {"text", text_of(proved)}});

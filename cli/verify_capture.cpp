@@ -63,7 +63,7 @@ Verdict prove_and_report(const traces::Capture& capture, const std::string& diff
 bool is_capture(std::string_view text) { return text.starts_with(fmt::format(R"({{"format":"{}")", kCaptureFormat)); }
 
 Verdict verify_capture(const SourceFile& file, const VerifyOptions& options) {
-  const traces::Capture capture = read_capture(file.text);
+  const traces::Capture capture = fuzz::read_verified_capture(file.text);
   return prove_and_report(capture, "", capture.title, options);
 }
 

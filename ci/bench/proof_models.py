@@ -3,6 +3,7 @@
 
 import argparse
 import itertools
+import re
 import sys
 from pathlib import Path
 
@@ -36,7 +37,10 @@ def main() -> int:
         with torch.set_grad_enabled(which == "backward" or name == "adamw"):
             proof = fuseproof.verify(work.function, *work.calls, backward=which == "backward", device=given.device)
         compiling, added = proof.seconds["compiling"], proof.seconds["tracing"] + proof.seconds["proving"]
-        print(f"{name} {which}: {proof.verdict}, {added:.2f} s, {added / compiling:.0%} of compiling", flush=True)
+        loops = f"values of {proof.checked['loops_with_values']} of {proof.checked['loops']} loops"
+        print(f"{name} {which}: {proof.verdict}, {added:.2f} s, {added / compiling:.0%} of compiling, {loops}")
+        lowerings = re.findall(r"^the lowering of ([^(\n]*\w)", "\n".join(proof.assumed), re.MULTILINE)
+        print(f"  assumed lowerings: {', '.join(lowerings) or 'none'}", flush=True)
         if not proof:
             print(proof, flush=True)
             status = 1

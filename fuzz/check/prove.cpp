@@ -3,6 +3,7 @@
 #include "compiler/ir/parser.h"
 #include "compiler/plan/json.h"
 #include "compiler/types/verifier.h"
+#include "oracle/import/capture.h"
 
 namespace fuseproof::fuzz {
 
@@ -36,6 +37,34 @@ plan::Plan read_plan(std::string_view json) {
     throw Error(error.kind(), {}, fmt::format("line {} of the plan's graph: {}", error.loc().line, error.what()));
   }
   return plan;
+}
+
+namespace {
+
+bool is_valid(const Function& statement, const checker::traces::StorageVersion& version) {
+  std::vector<TensorType> operands;
+  for (const TensorRef& operand : version.operands) operands.push_back(operand.type);
+  try {
+    const TensorType result = verify_function(statement, operands)[statement.body.results.at(0)];
+    return !version.whole || version.is_picked ||
+           (result.dtype == version.whole->type.dtype && result.shape == version.whole->type.shape);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+checker::traces::Capture read_verified_capture(std::string_view json) {
+  checker::traces::Capture capture = read_capture(json);
+  for (checker::traces::Run& run : capture.runs) {
+    for (checker::traces::Lowering& lowering : run.lowerings) {
+      for (checker::traces::StorageVersion& version : lowering.versions) {
+        if (version.statement && !is_valid(*version.statement, version)) version.statement.reset();
+      }
+    }
+  }
+  return capture;
 }
 
 checker::SolverOptions solver_options(const Setup& setup, const std::filesystem::path& dump_folder) {

@@ -4,6 +4,7 @@
 
 #include "fuzz/cases/setup.h"
 #include "oracle/checker/rewrites/rewrites.h"
+#include "oracle/checker/traces/capture.h"
 
 namespace fuseproof::fuzz {
 
@@ -23,6 +24,10 @@ Function read_compiled_graph(std::string_view text, const std::vector<TensorType
 
 /// Reads a plan's JSON, and checks all that the checker presupposes of it.
 plan::Plan read_plan(std::string_view json);
+
+/// Reads a capture. The checker takes a statement to be valid, so one that the language would refuse is left without a
+/// meaning.
+checker::traces::Capture read_verified_capture(std::string_view json);
 
 checker::SolverOptions solver_options(const Setup& setup, const std::filesystem::path& dump_folder);
 

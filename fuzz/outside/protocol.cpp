@@ -10,7 +10,6 @@
 #include "fuzz/cases/script.h"
 #include "fuzz/check/prove.h"
 #include "fuzz/outside/program_json.h"
-#include "oracle/import/capture.h"
 #include "oracle/reference/compare.h"
 
 namespace fuseproof::fuzz::protocol {
@@ -136,7 +135,8 @@ void add_capture(const Json& json, std::vector<Answer>& answers) {
   answer.file = json.at("file");
   if (json["capture"].is_string()) {
     try {
-      answer.capture = std::make_shared<checker::traces::Capture>(read_capture(json["capture"].get<std::string>()));
+      answer.capture =
+          std::make_shared<checker::traces::Capture>(read_verified_capture(json["capture"].get<std::string>()));
     } catch (const Error& error) {
       execution_error("{}", error.what());
     }

@@ -9,6 +9,7 @@
 #include "compiler/plan/json.h"
 #include "compiler/plan/json_structure.h"
 #include "oracle/checker/traces/prove.h"
+#include "oracle/import/capture_lowering.h"
 
 namespace fuseproof {
 namespace {
@@ -121,6 +122,8 @@ class CaptureReader {
     run.source = trace(json.at("source"), run);
     for (const Json& each : json.at("stages")) run.stages.push_back(trace(each, run));
     for (const Json& each : json.at("schedules")) run.schedules.push_back(schedule(each));
+    for (const Json& each : json.at("lowerings"))
+      run.lowerings.push_back(read_lowering(each.get<std::string>(), capture_.lines.size()));
     const auto has_gap = [&](std::string_view obligation) {
       return std::ranges::any_of(
           run.gaps, [&](const Gap& gap) { return gap.obligation.empty() || gap.obligation == obligation; });

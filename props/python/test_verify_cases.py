@@ -8,6 +8,7 @@ REFUTED = {
     "accumulate-from-a-clone": ("race", "reinplacing"),
     "any-of-u8-is-bool": ("wrong type", "lowering"),
     "as-strided-of-a-removed-copy": ("out of bounds", "lowering"),
+    "as-strided-with-an-absolute-offset": ("wrong value", "lowering"),
     "cat-and-a-view-of-its-operand": ("wrong sharing", "lowering"),
     "clone-read-after-source-is-written": ("wrong version", "no-op removal"),
     "constant-written-becomes-the-input": ("wrong sharing", "joint"),
@@ -15,6 +16,7 @@ REFUTED = {
     "custom-operator-given-one-tensor-twice": ("wrong version", "AOTAutograd"),
     "index-add-from-itself": ("race", "reinplacing"),
     "indexed-write-then-flip": ("race", "fusion"),
+    "indexed-write-through-a-dtype-view": ("wrong value", "lowering"),
     "plus-zero-returns-its-input": ("wrong sharing", "joint"),
     "scatter-result-then-write": ("wrong sharing", "reinplacing"),
     "second-call-overlaps": ("wrong version", "guards"),
@@ -26,8 +28,7 @@ REFUTED = {
     "write-through-windows-with-gaps": ("wrong version", "functionalisation"),
     "writes-to-overlapping-inputs": ("race", "fusion"),
 }
-QUICK = ("second-call-overlaps",)
-ASSUMED = ("matmul-plus-scaled-operand", "as-strided-with-an-absolute-offset", "indexed-write-through-a-dtype-view")
+QUICK = ("second-call-overlaps", "as-strided-with-an-absolute-offset", "indexed-write-through-a-dtype-view")
 SHIFT = """graph(%a: f32[3]) {
   %b = slice(%a, start=1)
   %c = slice(%a, end=-1)
@@ -48,9 +49,8 @@ def test_a_miscompilation_is_refuted_for_its_reason(name, fuseproof, corpus):
 
 
 @pinned
-@pytest.mark.parametrize("name", [ASSUMED[0], *(pytest.param(name, marks=slow) for name in ASSUMED[1:])])
-def test_a_false_assumption_that_is_seen_is_not_safe(name, fuseproof, corpus):
-    status, answer = fuseproof("verify", corpus / f"torch/{name}.fuse", "--target", "torch")
+def test_a_false_assumption_that_is_seen_is_not_safe(fuseproof, corpus):
+    status, answer = fuseproof("verify", corpus / "torch/matmul-plus-scaled-operand.fuse", "--target", "torch")
     assert status == 3
     assert answer["reason"].startswith("one of them is false")
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/plan/plan.h"
+#include "oracle/checker/traces/lowering.h"
 
 namespace fuseproof::checker::traces {
 
@@ -17,9 +18,6 @@ struct SourceLine {
   int64_t number = 0;
   std::string text;
 };
-
-/// These are positions in `Capture::lines`.
-using Lines = std::set<size_t>;
 
 /// All traces of one run number their storages alike.
 struct Storage {
@@ -110,6 +108,7 @@ struct Run {
   Trace source;
   std::vector<Trace> stages;  ///< The last one is what runs. There are none if the effects could not be traced.
   std::vector<Schedule> schedules;
+  std::vector<Lowering> lowerings = {};
 };
 
 struct Capture {

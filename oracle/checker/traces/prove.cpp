@@ -60,7 +60,9 @@ Findings prove(const Capture& capture, Solver& solver) {
       note_gaps({{std::string(kEffects), error.what(), {}}}, run.name, findings);
     }
     prove_memory(run, solver, findings);
+    if (solver.options().values != ValueProof::None) prove_values(run, findings);
   }
+  if (solver.options().values == ValueProof::None) findings.lowerings["every operator"];
   if (!capture.counterexample.empty()) findings.confirm(capture.counterexample);
   return findings;
 }

@@ -1,4 +1,4 @@
-// Translation validation of a compiler whose operators we need not know. A capture has three obligations.
+// Translation validation of a compiler whose operators we need not know. A capture has four obligations.
 //
 // Results (results.cpp). Each result has the source's dtype and shape, and two elements of the results and arguments
 // lie on one byte just when they do in the source.
@@ -19,8 +19,10 @@
 //
 // Memory (memory.cpp). Each schedule is a plan, and has the obligations of checker.h.
 //
-// What is left out: that a schedule's loops compute the operators of the last stage, and whatever the capture lists as
-// assumed. A gap in the capture makes its obligation `unknown`.
+// Values (values.cpp). Each loop stores the terms that the last stage's operators give. One that is neither proved nor
+// refuted by data has its operator listed as assumed.
+//
+// What is left out: whatever is listed as assumed. A gap in the capture makes its obligation `unknown`.
 
 #pragma once
 
@@ -34,7 +36,8 @@ namespace fuseproof::checker::traces {
 inline constexpr std::string_view kMemory = "memory";
 inline constexpr std::string_view kResults = "results";
 inline constexpr std::string_view kEffects = "effects";
-inline constexpr std::array kObligations = {kMemory, kResults, kEffects};
+inline constexpr std::string_view kValues = "values";
+inline constexpr std::array kObligations = {kMemory, kResults, kEffects, kValues};
 
 /// Why an obligation is not proved.
 struct Objection {
@@ -58,9 +61,23 @@ struct Rewrite {
   auto operator<=>(const Rewrite&) const = default;
 };
 
+/// Counts the claims about values. Those that are not proved are refuted or assumed.
+struct Share {
+  int64_t proved = 0;
+  int64_t all = 0;
+
+  void count(bool is_proved) {
+    proved += is_proved ? 1 : 0;
+    ++all;
+  }
+};
+
 struct Findings {
   std::vector<Objection> objections;
   std::map<Rewrite, Lines> rewrites;
+  std::map<std::string, Lines> lowerings;  ///< These operators are assumed to be lowered to the right loops.
+  Share loops;
+  Share loaded_results;
   /// A plan's proof ends at its first witness, so the rest of that plan was not looked at.
   bool is_cut_short = false;
 
@@ -78,5 +95,6 @@ Findings prove(const Capture& capture, Solver& solver);
 void prove_memory(const Run& run, Solver& solver, Findings& findings);
 void prove_results(const Run& run, Solver& solver, Findings& findings);
 void prove_effects(const Run& run, Findings& findings);
+void prove_values(const Run& run, Findings& findings);
 
 }  // namespace fuseproof::checker::traces

@@ -48,7 +48,14 @@ class Folder {
         all.push_back(terms_.cast(terms_.cast(kept, static_cast<DType>(term.number)), DType::F32));
       return all;
     }
+    if (term.kind == Term::Kind::Fold) return folded(term);
     return term.kind == Term::Kind::Apply && term.sort == Term::Sort::Scalar ? applied(term) : Constants{};
+  }
+
+  /// A fold of one constant is that constant if it takes it once, or if it is the neutral one.
+  Constants folded(const Term& fold) {
+    const Constants all = fold.sort == Term::Sort::Scalar ? of(fold.operands[0]) : Constants{};
+    return fold.index == Index(1) || all == Constants{terms_.neutral(fold.op, fold.operands[0])} ? all : Constants{};
   }
 
   Constants applied(const Term& term) {

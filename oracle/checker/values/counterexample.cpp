@@ -7,6 +7,7 @@
 #include "oracle/checker/values/every_thread.h"
 #include "oracle/checker/values/print.h"
 #include "oracle/checker/values/trial.h"
+#include "oracle/checker/values/walk.h"
 #include "oracle/reference/random.h"
 
 namespace fuseproof::checker::values {
@@ -19,20 +20,6 @@ constexpr double kMostWorkToSearch = 6e8;
 constexpr double kMostWorkToShrink = 1e8;
 
 constexpr int kTrials = 4 * kKindsOfCycle;
-
-/// Visits each term under `id` once, with the extent of the index that it is a part of, or else with 0.
-template <class Visit>
-void for_each_term(const Terms& terms, TermId id, int64_t extent, std::set<std::pair<TermId, int64_t>>& seen,
-                   const Visit& visit) {
-  if (!seen.emplace(id, extent).second) return;
-  const Term& term = terms[id];
-  visit(term, extent);
-  for (TermId operand : std::span(term.operands).first(term.arity)) for_each_term(terms, operand, extent, seen, visit);
-  for (const Index::Part& part : term.index.parts()) {
-    const Atom& atom = terms.indices[part.atom];
-    if (atom.is_data()) for_each_term(terms, atom.source, atom.extent, seen, visit);
-  }
-}
 
 class Search {
  public:
@@ -50,14 +37,9 @@ class Search {
         if (write.updates && !write.lookups.empty()) add_source(*write.updates);
       }
     }
-    std::set<std::pair<TermId, int64_t>> seen;
-    for (const auto& [write, goal] : trials_.goals()) {
-      for_each_term(terms, goal.value, 0, seen, [&](const Term& term, int64_t extent) {
-        if (term.kind != Term::Kind::Element || extent == 0) return;
-        int64_t& least = indices_.try_emplace(static_cast<SourceId>(term.number), extent).first->second;
-        least = std::min(least, extent);
-      });
-    }
+    std::vector<TermId> wanted;
+    for (const auto& [write, goal] : trials_.goals()) wanted.push_back(goal.value);
+    indices_ = sources_of_indices(terms, wanted);
   }
 
   std::optional<Witness> run() {
@@ -154,8 +136,7 @@ class Search {
     if (!differs) return std::nullopt;
     for (TermId suspect : find_parting(terms_, differs->got, differs->wanted, names()).suspects) {
       std::vector<Cell> cells;
-      std::set<std::pair<TermId, int64_t>> seen;
-      for_each_term(terms_, suspect, 0, seen, [&](const Term& term, int64_t /*extent*/) {
+      for_each_term(terms_, {suspect}, [&](const Term& term, int64_t /*extent*/) {
         if (term.kind == Term::Kind::Element && term.index.is_constant())
           cells.emplace_back(static_cast<SourceId>(term.number), term.index.offset());
       });

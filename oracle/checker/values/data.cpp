@@ -125,7 +125,7 @@ std::string describe(const std::vector<Filling>& data) {
   if (!exceptions.empty()) clauses.insert(clauses.begin(), listed(exceptions, kMostNumbers));
   for (const auto& [number, names] : uniform)
     clauses.push_back(fmt::format("{} of {} being {}", rest, fmt::join(names, " and "), number));
-  return clauses.empty() ? "no data at all" : fmt::format("{}", fmt::join(clauses, ", and "));
+  return clauses.empty() ? "any data" : fmt::format("{}", fmt::join(clauses, ", and "));
 }
 
 }  // namespace fuseproof::checker::values

@@ -65,6 +65,15 @@ Element on_integers(ScalarOp op, DType dtype, const Element& a, const Element& b
       .undecided_if(a.is_undecided() || b.is_undecided());
 }
 
+Element with_the_bits_of(const Element& element, DType from, DType to) {
+  if (element.is_undecided() || !element.is_exact() || element.is_nan()) return Element().undecided_if(true);
+  std::array<uint8_t, 8> bytes{};
+  reference::store(bytes.data(), from, {element.integer, element.low});
+  const Scalar scalar = reference::load(bytes.data(), to);
+  if (to == DType::Bool && scalar.integer > 1) bad_input({}, "a bool is neither 0 nor 1");
+  return is_float(to) ? Element::of_real(scalar.real) : Element::of_integer(scalar.integer);
+}
+
 Element position_of_best(ScalarOp op, DType dtype, const reference::Row& row) {
   const Arithmetic math(dtype);
   const reference::Row none;
@@ -196,6 +205,7 @@ Evaluator::Value Evaluator::computed(const Term& term) {
       const int64_t index = (*this)(term.index);
       return value_of(index >= 0 && index < term.number ? first : second);
     }
+    case Kind::Bits: return {with_the_bits_of((*this)(first), terms_[first].dtype, term.dtype)};
     case Kind::Fold: return folded(term);
     case Kind::Pair: return {(*this)(first), (*this)(second)};
     case Kind::Field: return {term.number == 0 ? value_of(first).value : value_of(first).position};
@@ -211,11 +221,15 @@ Evaluator::Value Evaluator::computed(const Term& term) {
   unsupported({}, "a term has no value");
 }
 
-std::map<int64_t, std::vector<Element>> Evaluator::arrivals(const Term& fold) {
+std::map<int64_t, std::vector<Element>> Evaluator::arrivals(TermId updates) {
   std::map<int64_t, std::vector<Element>> all;
-  if (fold.kind != Kind::Fold) unsupported({}, "a scatter has no updates");
-  for_each_value(fold,
-                 [&](TermId body) { all[(*this)(terms_[body].index)].push_back((*this)(terms_[body].operands[0])); });
+  const auto add = [&](const auto& self, TermId id) -> void {
+    const Term& term = terms_[id];
+    if (term.kind == Kind::Fold) for_each_value(term, [&](TermId body) { self(self, body); });
+    if (term.kind == Kind::Update) all[(*this)(term.index)].push_back((*this)(term.operands[0]));
+    if (term.kind != Kind::Fold && term.kind != Kind::Update) unsupported({}, "a scatter has no updates");
+  };
+  add(add, updates);
   return all;
 }
 

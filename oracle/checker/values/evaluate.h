@@ -23,7 +23,7 @@ class Evaluator {
   Element operator()(TermId term) { return value_of(term).value; }
   int64_t operator()(const Index& index);
   /// Returns what a fold of updates brings to each element.
-  std::map<int64_t, std::vector<Element>> arrivals(const Term& fold);
+  std::map<int64_t, std::vector<Element>> arrivals(TermId updates);
 
   /// Counts the operations so far. Evaluation is given up as unsupported beyond `limit`.
   int64_t work = 0;

@@ -79,7 +79,10 @@ bool Facts::follows(const std::vector<Index>& inequalities, const Index& index, 
     const int64_t common = std::gcd(theirs, factor);
     const int64_t times = std::abs(theirs) / common;
     const auto [low, high] = indices_.bounds(index);
-    if (std::max(-low, high) > (int64_t{1} << 56) / times) return false;
+    const auto [least, most] = indices_.bounds(fact);
+    constexpr int64_t kLargest = int64_t{1} << 50;
+    if (std::max(-low, high) > kLargest / times || std::max(-least, most) > kLargest / (std::abs(factor) / common))
+      return false;
     return follows(inequalities, reduced((index * times).add(fact, -std::abs(factor) / common) + (times - 1)),
                    steps - 1);
   };

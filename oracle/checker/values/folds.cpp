@@ -7,6 +7,7 @@
 #include "oracle/checker/values/closed.h"
 #include "oracle/checker/values/guesses.h"
 #include "oracle/checker/values/substitution.h"
+#include "oracle/checker/values/walk.h"
 
 namespace fuseproof::checker::values {
 namespace {
@@ -155,10 +156,18 @@ class FoldMatch {
     return std::nullopt;
   }
 
+  bool body_is_guarded() const {
+    bool is_guarded = false;
+    if (terms_[body_].has_choice)
+      for_each_term(terms_, {body_},
+                    [&](const Term& term, int64_t /*extent*/) { is_guarded |= term.kind == Kind::Guarded; });
+    return is_guarded;
+  }
+
   bool collect_leaf(TermId id) {
     if (terms_[id].kind == Kind::Unknown) return false;
     // A tile is padded with zeros, so a product is guarded through its factors.
-    if (const std::optional<Range> guard = terms_[body_].kind == Kind::Guarded ? std::nullopt : inner_guard(id)) {
+    if (const std::optional<Range> guard = inner_guard(id); guard && !body_is_guarded()) {
       const auto adds_nothing = [&](const Range& way) { return is_neutral_by_value(id, facts_.with(known_, way)); };
       if (std::ranges::all_of(terms_.indices.complement(*guard), adds_nothing))
         return under(*guard, [&] { return collect_leaf(id); });

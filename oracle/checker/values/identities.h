@@ -39,7 +39,8 @@ constexpr std::optional<DType> cast_passes_through(DType from, DType to) {
 
 /// Whether a cast from `narrow` to `wide` and back changes nothing.
 constexpr bool is_exact_widening(DType narrow, DType wide) {
-  return (is_half(narrow) && wide == DType::F32) || (narrow == DType::F32 && wide == DType::F64);
+  return (narrow == DType::Bool && is_integer(wide)) || (is_half(narrow) && wide == DType::F32) ||
+         (narrow == DType::F32 && wide == DType::F64);
 }
 
 }  // namespace fuseproof::checker::values

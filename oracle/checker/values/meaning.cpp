@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "oracle/checker/values/conditions.h"
 #include "oracle/checker/values/move_meaning.h"
 #include "oracle/checker/values/row_axes.h"
 #include "oracle/reference/dtypes.h"
@@ -35,20 +36,23 @@ class Meaning {
     if (const std::optional<TermId> whole = fold(position)) return finished(*whole);
     if (const auto* creation = std::get_if<reference::Creation>(&entry_.map)) return created(*creation, position);
     if (entry_.is<reference::Arithmetical, reference::Selection>()) return pointwise(position);
+    if (node_.op == Op::Var) return variance(position);
     if (node_.op == Op::Cumsum) return finished(scan(position));
     if (entry_.is<reference::Viewing>()) return element(node_.self(), self(), position);
-    if (entry_.is<reference::Gathering>()) {
-      const reference::Indexed indexed = reference::indexed_of(node_, self(), tensors_);
-      return statement_.operand(node_.self(),
-                                picked(indexed, [&](const Tensor& each) { return locate(each, position); }));
-    }
+    if (entry_.is<reference::Gathering>()) return gathered(position);
     if (!entry_.is<reference::Rearrangement>()) return unknown();
     const std::vector<ValueId> operands = node_.operands();
     return moved_element(t_, reference::move_of(node_, tensors_), position,
                          [&](std::optional<size_t> operand, const Index& there) {
-                           if (!operand) return literal_term(t_, node_.arg("value"), dtype_);
+                           if (!operand) return literal(node_.arg("value"));
                            return cast_element(operands[*operand], tensors_[operands[*operand]], there);
                          });
+  }
+
+  TermId gathered(const Index& position) {
+    const reference::Indexed indexed = reference::indexed_of(node_, self(), tensors_);
+    return statement_.operand(node_.self(),
+                              picked(indexed, [&](const Tensor& each) { return locate(each, position); }));
   }
 
   std::optional<TermId> fold(const Index& position) {
@@ -71,7 +75,10 @@ class Meaning {
   }
 
   TermId finished(TermId fold) {
-    if (finds_a_position(node_.op)) return t_.field(fold, 1);
+    if (finds_a_position(node_.op)) {
+      const bool is_known = statement_.is_external && t_[fold].kind == Term::Kind::Fold && t_[fold].index == Index(1);
+      return is_known ? t_.position(Index()) : t_.field(fold, 1);
+    }
     if (node_.op == Op::Mean) {
       const Tensor row = reference::only_axes(self(), reference::inner_axes(node_, self().type.shape.size()), true);
       fold = t_.apply(S::Div, {fold, t_.number(held_as(dtype_), static_cast<double>(element_count(row.type.shape)))});
@@ -91,10 +98,10 @@ class Meaning {
         return in_row(tensor, inner, t_.indices.quotient(point, length), t_.indices.remainder(point, length));
       };
       TermId value = indexed.source_operand ? statement_.operand(*indexed.source_operand, place_in(indexed.source))
-                                            : literal_term(t_, node_.args[3], dtype_);
+                                            : literal(node_.args[3]);
       if (node_.op == Op::IndexAdd && node_.arg("alpha").real() != 1)
         value = t_.apply(S::Mul, {value, literal_term(t_, node_.arg("alpha"), held_as(dtype_))});
-      return t_.update(picked(indexed, place_in), t_.cast(value, dtype_));
+      return t_.update(picked(indexed, place_in), statement_.is_external ? value : t_.cast(value, dtype_));
     });
   }
 
@@ -114,10 +121,17 @@ class Meaning {
 
   /// An explicit cast must round.
   TermId cast(TermId term, DType from) {
-    return from == dtype_ ? term : t_.cast(t_.cast(term, dtype_), held_as(dtype_));
+    if (from == dtype_) return term;
+    return statement_.is_external ? as_result(t_.cast(term, held_as(dtype_)))
+                                  : t_.cast(t_.cast(term, dtype_), held_as(dtype_));
   }
   TermId cast_element(ValueId value, const Tensor& view, const Index& position) {
     return cast(element(value, view, position), view.type.dtype);
+  }
+
+  TermId literal(const Argument& number) {
+    return statement_.is_external ? as_result(literal_term(t_, number, held_as(dtype_)))
+                                  : literal_term(t_, number, dtype_);
   }
 
   /// An intermediate of 16 bits may be rounded, or stay in f32.
@@ -135,6 +149,22 @@ class Meaning {
     return fold_over(t_, op, axes.variables, count.value_or(Index(points)), body(axes.position()));
   }
 
+  TermId variance(const Index& position) {
+    const std::vector<bool> inner = reference::inner_axes(node_, self().type.shape.size());
+    const Shape row = reference::only_axes(self(), inner, true).type.shape;
+    const auto count = static_cast<double>(element_count(row));
+    const auto element_at = [&](const Index& k) {
+      return statement_.operand(node_.self(), in_row(self(), inner, position, k));
+    };
+    const TermId mean = t_.apply(S::Div, {over(S::Add, row, element_at), t_.number(held_as(dtype_), count)});
+    const TermId squares = over(S::Add, row, [&](const Index& k) {
+      const TermId distance = t_.apply(S::Sub, {element_at(k), mean});
+      return t_.apply(S::Mul, {distance, distance});
+    });
+    const Argument& correction = node_.arg(node_.arg("correction").is_none() ? "unbiased" : "correction");
+    return as_result(t_.apply(S::Div, {squares, t_.number(held_as(dtype_), std::max(count - correction.real(), 0.0))}));
+  }
+
   TermId scan(const Index& position) {
     const Shape& shape = self().type.shape;
     const std::vector<bool> inner = reference::inner_axes(node_, shape.size());
@@ -149,13 +179,10 @@ class Meaning {
 
   Index picked(const reference::Indexed& indexed, const std::function<Index(const Tensor&)>& place_in) {
     Index index = place_in(indexed.base);
+    const Wraps wraps = node_.op == Op::IndexPut ? Wraps::Yes : Wraps::Either;
     for (const reference::Indexed::Pick& pick : indexed.picks) {
       const TermId given = t_.cast(statement_.operand(pick.operand, place_in(pick.index)), DType::I64);
-      const TermId wrapped =
-          t_.apply(S::Select, {t_.apply(S::Lt, {given, t_.constant(DType::I64, {})}),
-                               t_.apply(S::Add, {given, t_.constant(DType::I64, {pick.extent})}), given});
-      // Only `index_put` takes a negative index, so for the others it makes no difference.
-      index.add(t_.looked_up(node_.op == Op::IndexPut ? wrapped : t_.either(given, wrapped), pick.extent, pick.stride));
+      index.add(picked_index(t_, given, pick.extent, wraps, statement_.is_external, pick.stride));
     }
     return index;
   }
@@ -168,7 +195,14 @@ class Meaning {
           t_.apply(S::Mul, {literal_term(t_, node_.args[2], wide), t_.cast(t_.position(position), wide)});
       return cast(t_.apply(S::Add, {literal_term(t_, has_start ? node_.args[0] : Argument{false}, wide), steps}), wide);
     }
-    if (!node_.arg("fill_value").is_none()) return literal_term(t_, node_.arg("fill_value"), dtype_);
+    if (node_.op == Op::Tensor) {
+      const ArgumentList numbers = flat_data(node_.args[0]);
+      TermId term = numbers.empty() ? unknown() : literal(numbers[0]);
+      for (size_t i = 1; i < numbers.size(); ++i)
+        term = t_.guarded({position - static_cast<int64_t>(i)}, literal(numbers[i]), term);
+      return term;
+    }
+    if (!node_.arg("fill_value").is_none()) return literal(node_.arg("fill_value"));
     constexpr std::array kUniform = {Op::Zeros, Op::Ones, Op::ZerosLike, Op::OnesLike};
     if (std::ranges::count(kUniform, node_.op) == 0) return unknown();
     const reference::Element value = creation.elements(node_, dtype_, 1)[0];
@@ -193,7 +227,7 @@ class Meaning {
         operands[i] = tensors_[value].type.dtype == dtype_ ? term : as_result(t_.cast(term, held_as(dtype_)));
       }
     }
-    return as_result(pointwise_meaning(t_, node_, dtype_, operands));
+    return as_result(pointwise_meaning(t_, node_, dtype_, operands, statement_.is_external));
   }
 
   Terms& t_;
@@ -222,6 +256,18 @@ Index locate(Indices& indices, const Tensor& tensor, const Index& position) {
   return index;
 }
 
+Index picked_index(Terms& terms, TermId given, int64_t extent, Wraps wraps, bool is_external, int64_t stride) {
+  if (const std::optional<Index> known = is_external ? as_index(terms, given) : std::nullopt) {
+    const auto [low, high] = terms.indices.bounds(*known);
+    if (low >= 0 && high < extent) return *known * stride;
+  }
+  const TermId wrapped =
+      terms.apply(S::Select, {terms.apply(S::Lt, {given, terms.constant(DType::I64, {})}),
+                              terms.apply(S::Add, {given, terms.constant(DType::I64, {extent})}), given});
+  if (wraps == Wraps::Either) return terms.looked_up(terms.either(given, wrapped), extent, stride);
+  return terms.looked_up(wraps == Wraps::Yes ? wrapped : given, extent, stride);
+}
+
 TermId meaning_of(Terms& terms, const Statement& statement, const Index& position) {
   return Meaning(terms, statement).at(position);
 }
@@ -232,6 +278,10 @@ std::optional<TermId> fold_of(Terms& terms, const Statement& statement, const In
 
 TermId result_of_fold(Terms& terms, const Statement& statement, TermId fold) {
   return Meaning(terms, statement).finished(fold);
+}
+
+TermId element_picked_by(Terms& terms, const Statement& statement, const Index& position) {
+  return Meaning(terms, statement).gathered(position);
 }
 
 TermId updates_of(Terms& terms, const Statement& statement) { return Meaning(terms, statement).updates(); }

@@ -25,6 +25,9 @@ struct Statement {
   OperandAt operand;
   /// The axes of a fold with this many points are cut so. A finer cut keeps the indices of its operands affine.
   Shape cut = {};
+  /// An external compiler may also skip an explicit rounding to 16 bits, multiply by a reciprocal, and multiply out a
+  /// small power.
+  bool is_external = false;
 };
 
 /// Returns the place in its storage of the tensor's element at a row-major position.
@@ -38,13 +41,24 @@ TermId meaning_of(Terms& terms, const Statement& statement, const Index& positio
 std::optional<TermId> fold_of(Terms& terms, const Statement& statement, const Index& position);
 TermId result_of_fold(Terms& terms, const Statement& statement, TermId fold);
 
+/// Returns the element of its first operand that an indexed statement touches at a row-major position.
+TermId element_picked_by(Terms& terms, const Statement& statement, const Index& position);
+
 /// Returns the fold of all the updates that a scatter makes to its destination's storage. Those that may collide are
 /// next to each other in it.
 TermId updates_of(Terms& terms, const Statement& statement);
 
 /// Returns the held result of a pointwise operator in `dtype`. Each argument that is a tensor has its term, converted
 /// to that dtype unless it is a mask.
-TermId pointwise_meaning(Terms& terms, const Node& node, DType dtype, std::span<const std::optional<TermId>> tensors);
+TermId pointwise_meaning(Terms& terms, const Node& node, DType dtype, std::span<const std::optional<TermId>> tensors,
+                         bool is_external);
+
+/// Whether a negative index counts from the end. Where it is an error, either reading is right.
+enum class Wraps : uint8_t { No, Yes, Either };
+
+/// Returns an i64 term as an index below `extent`, times `stride`. An external compiler works out one that reads no
+/// data.
+Index picked_index(Terms& terms, TermId given, int64_t extent, Wraps wraps, bool is_external, int64_t stride = 1);
 
 /// Returns a number of the program as it is held in `dtype`.
 TermId literal_term(Terms& terms, const Argument& number, DType dtype);

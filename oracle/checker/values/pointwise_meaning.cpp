@@ -26,7 +26,6 @@ std::optional<ScalarOp> same_operation(Op op) {
     case Op::Mul: return S::Mul;
     case Op::FloorDivide: return S::FloorDiv;
     case Op::Remainder: return S::Remainder;
-    case Op::Pow: return S::Pow;
     case Op::Maximum: return S::Max;
     case Op::Minimum: return S::Min;
     case Op::Eq: return S::Eq;
@@ -46,8 +45,9 @@ std::optional<ScalarOp> same_operation(Op op) {
 
 class Pointwise {
  public:
-  Pointwise(Terms& terms, const Node& node, DType dtype, std::span<const std::optional<TermId>> tensors)
-      : t_(terms), node_(node), dtype_(dtype), tensors_(tensors) {}
+  Pointwise(Terms& terms, const Node& node, DType dtype, std::span<const std::optional<TermId>> tensors,
+            bool is_external)
+      : t_(terms), node_(node), dtype_(dtype), tensors_(tensors), is_external_(is_external) {}
 
   TermId meaning() {
     if (const std::optional<ScalarOp> op = same_operation(node_.op)) {
@@ -81,6 +81,7 @@ class Pointwise {
       case Op::Add: return t_.apply(S::Add, {a, scaled_second()});
       case Op::Sub: return t_.apply(S::Sub, {a, scaled_second()});
       case Op::Div: return quotient(a, at(1));
+      case Op::Pow: return power(a, at(1));
       case Op::Gt: return t_.apply(S::Lt, {at(1), a});
       case Op::Ge: return t_.apply(S::Le, {at(1), a});
       case Op::MaskedFill: return t_.apply(S::Select, {at(1), at(2), a});
@@ -92,8 +93,9 @@ class Pointwise {
   TermId at(size_t position) {
     if (const std::optional<TermId>& tensor = tensors_[position]) return *tensor;
     const auto* rules = std::get_if<reference::Arithmetical>(&reference::operator_of(node_).map);
-    return literal_term(t_, node_.args[position],
-                        rules != nullptr && rules->keeps_numbers_wide ? held_as(dtype_) : dtype_);
+    const TermId wide = literal_term(t_, node_.args[position], held_as(dtype_));
+    if (is_external_ && is_half(dtype_)) return t_.may_round(wide, dtype_);
+    return rules != nullptr && rules->keeps_numbers_wide ? wide : literal_term(t_, node_.args[position], dtype_);
   }
 
   TermId number(double real) { return t_.number(held_as(dtype_), real); }
@@ -129,10 +131,30 @@ class Pointwise {
     return t_.apply(back, {t_.apply(S::Round, {t_.apply(there, {a, scale})}), scale});
   }
 
+  TermId multiplied_out(TermId base, int64_t exponent) {
+    if (exponent < 0) return multiplied_out(t_.apply(S::Div, {number(1), base}), -exponent);
+    if (exponent < 2) return exponent == 0 ? number(1) : base;
+    const TermId half = multiplied_out(base, exponent / 2);
+    return exponent % 2 == 0 ? times(half, half) : times(times(half, half), base);
+  }
+
+  TermId power(TermId base, TermId exponent) {
+    constexpr double kLargest = 32;
+    const TermId exact = t_.apply(S::Pow, {base, exponent});
+    if (!is_external_ || !node_.args[1].is_number()) return exact;
+    const double real = node_.args[1].real();
+    if (is_float(dtype_) && std::abs(real) == 0.5)
+      return t_.either(exact, t_.apply(real > 0 ? S::Sqrt : S::Rsqrt, {base}));
+    const bool is_small = real == std::trunc(real) && real < kLargest && real > (is_float(dtype_) ? -kLargest : -1);
+    return is_small ? t_.either(exact, multiplied_out(base, static_cast<int64_t>(real))) : exact;
+  }
+
   TermId quotient(TermId a, TermId b) {
     const Argument& mode = node_.arg("rounding_mode");
     if (!mode.is_none() && mode.as<std::string>() == "floor") return t_.apply(S::FloorDiv, {a, b});
-    const TermId exact = t_.apply(S::Div, {a, b});
+    TermId exact = t_.apply(S::Div, {a, b});
+    if (is_external_ && is_float(dtype_) && node_.args[1].is_number())
+      exact = t_.either(exact, times(a, number(1 / node_.args[1].real())));
     return mode.is_none() ? exact : stepped(S::Trunc, is_half(dtype_) ? t_.may_round(exact, dtype_) : exact);
   }
 
@@ -140,6 +162,7 @@ class Pointwise {
   const Node& node_;
   DType dtype_;
   std::span<const std::optional<TermId>> tensors_;
+  bool is_external_;
 };
 
 }  // namespace
@@ -150,8 +173,9 @@ TermId literal_term(Terms& terms, const Argument& number, DType dtype) {
   return terms.cast(terms.cast(written, dtype), held_as(dtype));
 }
 
-TermId pointwise_meaning(Terms& terms, const Node& node, DType dtype, std::span<const std::optional<TermId>> tensors) {
-  return Pointwise(terms, node, dtype, tensors).meaning();
+TermId pointwise_meaning(Terms& terms, const Node& node, DType dtype, std::span<const std::optional<TermId>> tensors,
+                         bool is_external) {
+  return Pointwise(terms, node, dtype, tensors, is_external).meaning();
 }
 
 }  // namespace fuseproof::checker::values

@@ -36,13 +36,17 @@ std::string name_of_fold(const Term& term) {
   return std::string(name_of(term.op));
 }
 
-/// Skips what a reader would take for granted: a widening, an optional rounding, and a choice that is already made.
+/// Skips what a reader would take for granted: a widening, an optional rounding, and what is already decided.
 TermId plain(Terms& terms, TermId id) {
   const Term& term = terms[id];
-  const bool is_widening = term.is(Cast) && is_exact_widening(terms[term.operands[0]].dtype, term.dtype);
+  const bool is_widening =
+      term.is(Cast) && is_float(term.dtype) && is_exact_widening(terms[term.operands[0]].dtype, term.dtype);
   const bool is_one_update = term.kind == Kind::Fold && term.sort == Term::Sort::Update && term.index == Index(1);
   if (is_widening || is_one_update || term.kind == Kind::MayRound || term.kind == Kind::Either)
     return plain(terms, term.operands[0]);
+  if (const std::optional<Index> index = term.kind == Kind::Apply ? as_index(terms, id) : std::nullopt;
+      index && index->is_constant())
+    return terms.constant(term.dtype, {index->offset()});
   const std::optional<Choice> choice = term.is(Select) ? as_choice(terms, id) : std::nullopt;
   if (!choice || !choice->range.index.is_constant()) return id;
   return plain(terms, terms.guarded(choice->range, choice->inside, choice->outside));
@@ -72,6 +76,7 @@ class Printer {
       case Kind::Fold:
         return fmt::format("{}({} for {} < {})", name_of_fold(t), operand(0), terms_.indices[t.variable()].name,
                            index(t.index, depth));
+      case Kind::Bits: return fmt::format("the bits of {} as {}", operand(0), name_of(t.dtype));
       case Kind::Pair: return fmt::format("{} at {}", operand(0), operand(1));
       case Kind::Field: return fmt::format("{}{}", t.number == 0 ? "the value of " : "", term(t.operands[0], depth));
       case Kind::Update: return fmt::format("{} to [{}]", operand(0), index(t.index, depth));

@@ -123,8 +123,15 @@ TermId Terms::cast(TermId term, DType to) {
 }
 
 TermId Terms::function(reference::MathFunction function, TermId operand) {
+  if ((*this)[operand].kind == Kind::Unknown) return operand;
   return intern({.kind = Kind::Function, .dtype = (*this)[operand].dtype, .number = static_cast<int64_t>(function)},
                 {{operand}});
+}
+
+TermId Terms::bits(TermId term, DType as) {
+  const Term& from = (*this)[term];
+  if (from.kind == Kind::Unknown || from.dtype == as) return term;
+  return from.kind == Kind::Bits ? bits(from.operands[0], as) : intern({.kind = Kind::Bits, .dtype = as}, {{term}});
 }
 
 TermId Terms::guarded(const Range& range, TermId inside, TermId outside) {
@@ -218,6 +225,7 @@ TermId Terms::rebuilt(const Term& term, std::span<const TermId> operands, Index 
     case Kind::Position: return position(std::move(index));
     case Kind::Apply: return term.op == ScalarOp::Cast ? cast(operands[0], term.dtype) : apply(term.op, operands);
     case Kind::Function: return function(static_cast<reference::MathFunction>(term.number), operands[0]);
+    case Kind::Bits: return bits(operands[0], term.dtype);
     case Kind::Guarded: return guarded({std::move(index), term.number}, operands[0], operands[1]);
     case Kind::Fold: return fold(term.op, term.variable(), std::move(index), operands[0]);
     case Kind::Pair: return pair(operands[0], operands[1]);

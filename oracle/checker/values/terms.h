@@ -28,6 +28,7 @@ struct Term {
     Position,  ///< This is `index` as an i64.
     Apply,     ///< This is `op` of the operands.
     Function,  ///< This is the `MathFunction` `number` of the operand, for one that kernels lack.
+    Bits,      ///< This has the bits of the operand, whose dtype is of the same size.
     Guarded,   ///< This is the first operand where `index` is at least 0 and below `number`, and else the second.
     Fold,      ///< `op` combines the operand for each value of the variable `number` below `index`, in some order.
     Pair,      ///< A value and its position. `Max` and `Min` of two pairs pick one, as `argmax` and `argmin` do.
@@ -85,6 +86,7 @@ class Terms {
   TermId apply(ScalarOp op, std::span<const TermId> operands);
   TermId cast(TermId term, DType to);
   TermId function(reference::MathFunction function, TermId operand);
+  TermId bits(TermId term, DType as);
   TermId guarded(const Range& range, TermId inside, TermId outside);
   TermId fold(ScalarOp op, AtomId variable, Index count, TermId body);
   TermId fold(ScalarOp op, AtomId variable, TermId body);

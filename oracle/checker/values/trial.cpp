@@ -151,7 +151,7 @@ std::optional<WrongNumber> Trials::compare(const Request& request) {
   std::map<size_t, std::map<int64_t, std::vector<Element>>> arrivals;
   for (const auto& [write, goal] : goals_of_writes_) {
     if (!goal.is_scatter) continue;
-    for (const auto& [element, values] : arrivals[write] = evaluate.arrivals(terms_[goal.value]))
+    for (const auto& [element, values] : arrivals[write] = evaluate.arrivals(goal.value))
       places.emplace_back(write, element);
   }
   for (const auto& [place, stored] : machine.stores) places.push_back(place);

@@ -29,6 +29,9 @@ class Buffer:
     is_uninitialised: bool = False
     # If it is a later version of its parent, this operation's turn is when the graph has it written.
     written_at: int | None = None
+    # If it is a part of its parent, it starts at this element of that.
+    offset: sympy.Expr | int = 0
+    is_from_a_library: bool = False
 
 
 @dataclass
@@ -74,17 +77,36 @@ def _operand_of(value: object) -> Operand | None:
     return Operand(name, view) if (name := name_of(value)) else None
 
 
+def _place_of(value: object) -> Operand | None:
+    """Returns where a lowered value lies, if it is a buffer or a strided view of one that has its dtype."""
+    *outer, inner = _layers_of(value)
+    if not isinstance(inner, ir.Buffer) or not isinstance(layout := inner.get_output_spec(), ir.Layout):
+        return None
+    views = [layer for layer in outer if isinstance(layer, ir.BaseView)]
+    if not all(isinstance(view, ir.ReinterpretView) and view.layout.dtype == layout.dtype for view in views):
+        return None
+    return (
+        _operand_of(value)
+        if views
+        else Operand(inner.get_name(), (list(layout.size), list(layout.stride), layout.offset))
+    )
+
+
 def _buffer_of(buffer: Any, turn: int | None) -> Buffer:
     layout = buffer.get_output_spec()
     dtype = layout.dtype if isinstance(layout, ir.Layout) else None
+    is_called = isinstance(buffer, ir.ExternKernel)
     if isinstance(layout, ir.NonOwningLayout):
-        return Buffer(dtype, name_of(layout.view))
+        part = _operand_of(layout.view)
+        offset = part.view[2] if part and part.view else 0
+        return Buffer(dtype, name_of(layout.view), offset=offset, is_from_a_library=is_called)
     if mutated := buffer.get_mutation_names():
         return Buffer(dtype, mutated[0], written_at=turn)
     is_computed = isinstance(buffer, ir.ComputedBuffer)
     if dtype is None or not (is_computed or buffer.should_allocate()):
-        return Buffer(dtype)
-    return Buffer(dtype, None, sympy.sympify(layout.storage_size()), is_computed and buffer.is_no_op())
+        return Buffer(dtype, is_from_a_library=is_called)
+    elements = sympy.sympify(layout.storage_size())
+    return Buffer(dtype, None, elements, is_computed and buffer.is_no_op(), is_from_a_library=is_called)
 
 
 class Lowering:
@@ -100,6 +122,10 @@ class Lowering:
         self.all_homes: dict[torch.fx.Node, set[str]] = defaultdict(set)
         self.boxes: dict[torch.fx.Node, int] = {}
         self.swaps: dict[torch.fx.Node, list[int]] = defaultdict(list)
+        # For each node whose box was never given another buffer, the view of a buffer that its value is.
+        self.places: dict[torch.fx.Node, Operand | None] = {}
+        # For each buffer that was turned into a write in place, the node that writes.
+        self.writers: dict[str, torch.fx.Node] = {}
         self._starts: dict[torch.fx.Node, int] = {}
         self._values: dict[torch.fx.Node, object] = {}
         self._mutation_turns: dict[str, int] = {}
@@ -130,6 +156,7 @@ class Lowering:
         # A buffer that was made long before may be turned into the write, and its own turn would then be too early.
         buffer = original(*args, **kwargs)
         self._mutation_turns[buffer.get_name()] = len(V.graph.operations) - 1
+        self.writers[buffer.get_name()] = V.graph.current_node
         return buffer
 
     def _codegen(self, original: Callable[..., object], graph: Any) -> object:
@@ -154,6 +181,10 @@ class Lowering:
         self.inputs = list(graph.graph_input_names)
         self.outputs = list(map(_operand_of, graph.graph_outputs))
         self.homes = {node: name_of(value) for node, value in self._values.items() if isinstance(value, ir.TensorBox)}
+        swapped = {box for boxes in self.swaps.values() for box in boxes}
+        self.places = {
+            node: _place_of(self._values[node]) for node in self.homes if self.boxes.get(node) not in swapped
+        }
         self._values.clear()
         return code
 

@@ -18,9 +18,11 @@ from fuseproof.verifying.departures import Departures, Seen
 from fuseproof.verifying.dry import Memory
 from fuseproof.verifying.kernel_steps import KernelSteps
 from fuseproof.verifying.lines import Lines, LineTable
+from fuseproof.verifying.loops import Launch, Loops
 from fuseproof.verifying.operators import Schema, overlap_of
 from fuseproof.verifying.places import GraphFacts, Places, all_of, first_byte
 from fuseproof.verifying.plan import Access, Place, Plan, Step
+from fuseproof.verifying.stages import FinalStage
 from fuseproof.verifying.tracer import Trace
 
 
@@ -35,6 +37,7 @@ class Planner:
         self._places = Places(lowered, memory, self._plan)
         self._variables: Variables = {}
         self.seen = Seen()
+        self._launches: list[Launch] = []
         # These describe the library call that is running.
         self._name = ""
         self._operation: Operation | None = None
@@ -67,6 +70,7 @@ class Planner:
         if launched.problem:
             raise NotUnderstoodError(launched.problem)
         self._variables = dict(variables)
+        self._launches.append(Launch(launched, self._variables))
         self._places.start_call()
         KernelSteps(self._lowered, launched, variables, self._plan, self._places, self._facts, self._lines_of).add()
 
@@ -215,6 +219,11 @@ class Planner:
             departures.garble(final, spans[node], "a call with other operands")
         for node, overlap in self.seen.overlaps.items():
             departures.note_overlap(final, spans[node][-1], overlap)
+
+    def loops(self, name: str, stage: FinalStage, results: list[Any]) -> str:
+        """Returns what the proof of values needs, once the wrapper has run."""
+        loops = Loops(self._lowered, stage, self._memory, self._variables, self._lines_of)
+        return loops.to_json(name, self._launches, results)
 
     def finish(self, name: str, kept: set[int]) -> dict[str, object]:
         """`kept` has the storages that the caller can still see."""

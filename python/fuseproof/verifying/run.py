@@ -73,6 +73,7 @@ class RunCapture:
         self._stages: list[Stage] = []
         self._gaps: list[dict[str, object]] = []
         self._schedules: list[dict[str, object]] = []
+        self._lowerings: list[str] = []
         self._pass_for_results = RUNTIME
         self._departures = Departures()
         self._cotangents: dict[str, Tensor] = {}
@@ -154,6 +155,7 @@ class RunCapture:
         # The forward pass may not destroy any argument. The backward pass may destroy what only it still needs.
         kept = self._visible if lowered.is_backward else set(range(len(self._memory.rows)))
         self._tracer.observer = planner.observe
+        name = ", ".join(filter(None, [self._name, "the backward pass" * lowered.is_backward]))
         try:
             with self._tracer.into(), self._tracer, gpu.an_h100() if self._for_gpu else contextlib.nullcontext():
                 results = lowered.run(list(arguments), planner)
@@ -162,8 +164,11 @@ class RunCapture:
                 planner.note_departures(self._departures, last.trace)
         finally:
             self._tracer.observer = None
-            name = ", ".join(filter(None, [self._name, "the backward pass" * lowered.is_backward]))
             self._schedules.append(planner.finish(name, kept))
+        if isinstance(last, FinalStage):
+            self._lowerings.append(planner.loops(name, last, results))
+        else:
+            self._gap("values", "the final graph could not be traced")
         return results, planner.seen
 
     def _bind(self, results: list[Any], values: list[Any], computed: set[int]) -> None:
@@ -263,6 +268,7 @@ class RunCapture:
             "source": self._source.to_json(),
             "stages": [trace.to_json() for trace in traces],
             "schedules": self._schedules,
+            "lowerings": self._lowerings,
         }
 
 

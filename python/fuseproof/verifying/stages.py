@@ -127,6 +127,10 @@ class FinalStage(Stage):
         super().__init__(Trace(REINPLACING), tracer, table)
         self.facts = GraphFacts()
 
+    @property
+    def values(self) -> Values:
+        return self._values
+
     def _storages(self, node: torch.fx.Node) -> list[int]:
         return list(map(self._tracer.memory.number_of, tensors_in(self._values[node])))
 

@@ -1,0 +1,38 @@
+#include "oracle/checker/values/walk.h"
+
+namespace fuseproof::checker::values {
+
+void for_each_term(const Terms& terms, const std::vector<TermId>& roots,
+                   const std::function<void(const Term&, int64_t)>& visit) {
+  std::set<std::pair<TermId, int64_t>> seen;
+  std::vector<std::pair<TermId, int64_t>> pending;
+  for (TermId root : roots) pending.emplace_back(root, 0);
+  const auto add_data = [&](const auto& self, const Index& index) -> void {
+    for (const Index::Part& part : index.parts()) {
+      const Atom& atom = terms.indices[part.atom];
+      if (atom.is_data()) pending.emplace_back(atom.source, atom.extent);
+      self(self, atom.of);
+    }
+  };
+  while (!pending.empty()) {
+    const auto [id, extent] = pending.back();
+    pending.pop_back();
+    if (!seen.emplace(id, extent).second) continue;
+    const Term& term = terms[id];
+    visit(term, extent);
+    for (TermId operand : std::span(term.operands).first(term.arity)) pending.emplace_back(operand, extent);
+    add_data(add_data, term.index);
+  }
+}
+
+std::map<SourceId, int64_t> sources_of_indices(const Terms& terms, const std::vector<TermId>& roots) {
+  std::map<SourceId, int64_t> extents;
+  for_each_term(terms, roots, [&](const Term& term, int64_t extent) {
+    if (term.kind != Term::Kind::Element || extent == 0) return;
+    int64_t& least = extents.try_emplace(static_cast<SourceId>(term.number), extent).first->second;
+    least = std::min(least, extent);
+  });
+  return extents;
+}
+
+}  // namespace fuseproof::checker::values

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "oracle/checker/values/terms.h"
+
+namespace fuseproof::checker::values {
+
+/// Visits each term under the roots, with the extent of the index that it helps to compute, or else with 0.
+void for_each_term(const Terms& terms, const std::vector<TermId>& roots,
+                   const std::function<void(const Term&, int64_t)>& visit);
+
+/// Returns the sources whose elements go into indices, each with the least extent of those.
+std::map<SourceId, int64_t> sources_of_indices(const Terms& terms, const std::vector<TermId>& roots);
+
+}  // namespace fuseproof::checker::values
