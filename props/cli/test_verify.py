@@ -41,7 +41,7 @@ def own_plan(fuseproof):
 
 def test_a_program_without_a_kernel_still_has_every_obligation_proved(fuseproof):
     checked = fuseproof("verify -", input="graph(%x: f32[3]) { return %x }")["checked"]
-    assert checked["obligations"] == ["rewrites", "provenance", "races", "placement"]
+    assert checked["obligations"] == ["rewrites", "provenance", "races", "placement", "values"]
     assert (checked["calls"], checked["plans"]) == (1, 1)
 
 
@@ -53,7 +53,7 @@ def test_a_safe_verdict_counts_what_it_covers(fuseproof):
 
 def test_the_report_of_a_safe_verdict_says_what_it_covers(fuseproof):
     report = fuseproof.text("verify -", input=NEG)
-    assert "proved rewrites, provenance, races, placement for 1 call in 1 plan" in report
+    assert "proved rewrites, provenance, races, placement, values for 1 call in 1 plan" in report
     assert "checked 1 step (1 with a kernel), 1 read and 1 write" in report
 
 

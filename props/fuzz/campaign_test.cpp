@@ -84,12 +84,9 @@ TEST(Campaign, IsCleanOnCudaHost) {
   EXPECT_GT(summary.totals.checked, 85);
 }
 
-TEST(Faults, TheCheckerAloneFindsEachButTheNumericOnes) {
-  const std::set numeric = {Fault::F16Accumulation, Fault::RoundedPartials, Fault::DroppedCast, Fault::NarrowCarry};
-  for (const Named<Fault>& fault : kFaults) {
-    if (numeric.contains(fault.value)) continue;
+TEST(Faults, TheCheckerAloneFindsEach) {
+  for (const Named<Fault>& fault : kFaults)
     EXPECT_EQ(first_alarm(campaign(fault.value, {.prove = true, .run = false})), "checker") << fault.name;
-  }
 }
 
 TEST(Faults, RunningAloneFindsEachToo) {

@@ -16,6 +16,10 @@ using reference::Scalar;
 /// They are prime, so that no stride of a kernel falls in step with one.
 constexpr std::array<size_t, 4> kPeriods = {7, 13, 61, 251};
 
+/// Two large numbers cancel in this kind of cycle, so a sum is small although its parts are not. It shows a part that
+/// is rounded before the rest has been added.
+constexpr int kCancelling = 8;
+
 size_t period_of(int trial) { return kPeriods.at(static_cast<size_t>(trial / kKindsOfCycle) % kPeriods.size()); }
 
 Scalar of_real(double real, DType dtype) { return reference::convert({.real = real}, DType::F64, dtype); }
@@ -45,6 +49,9 @@ Scalar draw(DType dtype, int kind, reference::Random& random) {
     case 4: return has_fractions ? of_real(random.normal(), dtype) : of_integer(random.integer(-99, 100), dtype);
     case 5: return has_fractions ? of_real(1 + (random.normal() / 16), dtype) : of_integer(random.integer(1, 4), dtype);
     case 6: return of_integer(-random.integer(1, 10), dtype);
+    case 7:
+      return has_fractions ? of_real(random.normal() * 300, dtype) : of_integer(random.integer(-9999, 10000), dtype);
+    case kCancelling: return of_integer(random.integer(-3, 4), dtype);
     default: return edge(dtype, random);
   }
 }
@@ -81,6 +88,10 @@ std::vector<Scalar> draw_cycle(DType dtype, int trial, uint64_t seed) {
   reference::Random random((seed * 1'000'003) + static_cast<uint64_t>(trial));
   std::vector<Scalar> cycle(period_of(trial));
   for (Scalar& scalar : cycle) scalar = draw(dtype, trial % kKindsOfCycle, random);
+  if (trial % kKindsOfCycle == kCancelling) {
+    cycle[cycle.size() / 2] = of_integer(4096, dtype);
+    cycle.back() = of_integer(-4096, dtype);
+  }
   return cycle;
 }
 

@@ -22,7 +22,7 @@ struct Filling {
 };
 
 /// There are this many kinds of cycle, such as small integers, fractions and the edges of the dtype.
-inline constexpr int kKindsOfCycle = 8;
+inline constexpr int kKindsOfCycle = 10;
 
 /// Draws a cycle of the kind `trial % kKindsOfCycle`. The early kinds are the easiest to read.
 std::vector<reference::Scalar> draw_cycle(DType dtype, int trial, uint64_t seed);

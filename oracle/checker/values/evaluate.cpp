@@ -65,6 +65,22 @@ Element on_integers(ScalarOp op, DType dtype, const Element& a, const Element& b
       .undecided_if(a.is_undecided() || b.is_undecided());
 }
 
+/// An operator such as `sigmoid` is several terms, and may be computed more exactly than they are one by one. So a
+/// result that was rounded gets one more place on each side, which keeps the exact one within its bound.
+Element rounded_outwards(Element element, DType dtype) {
+  const bool was_exact = element.is_point() && element.real == element.low;
+  element.real = reference::round_to(dtype, element.real);
+  if (was_exact || element.is_nan()) return element;
+  const auto next = [&](double end, float towards) {
+    if (end == 0 || !std::isfinite(end)) return end;
+    return dtype == DType::F64 ? std::nextafter(end, double{towards})
+                               : double{std::nextafter(static_cast<float>(end), towards)};
+  };
+  element.low = next(element.low, -HUGE_VALF);
+  element.high = next(element.high, HUGE_VALF);
+  return element;
+}
+
 Element with_the_bits_of(const Element& element, DType from, DType to) {
   if (element.is_undecided() || !element.is_exact() || element.is_nan()) return Element().undecided_if(true);
   std::array<uint8_t, 8> bytes{};
@@ -147,9 +163,8 @@ Element Evaluator::applied(const Term& term) {
   if (term.op == Select) return reference::choose(term.dtype, a, b, (*this)(term.operands[2]));
   Element result = combined(term.op, from, a, b);
   if (!is_float(term.dtype)) return result;
-  result.real = reference::round_to(term.dtype, result.real);
   constexpr std::array kExact = {Neg, Abs, Floor, Ceil, Round, Trunc, Max, Min};
-  return std::ranges::count(kExact, term.op) > 0 ? result : loosened(result);
+  return std::ranges::count(kExact, term.op) > 0 ? result : loosened(rounded_outwards(result, term.dtype));
 }
 
 template <class Visit>

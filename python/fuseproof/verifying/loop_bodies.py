@@ -20,7 +20,8 @@ INDEX_OPERATIONS = {
     "CleanDiv": "quotient",
     "PythonMod": "modulo",
 }
-# For a buffer that is loaded: the memory that it names, its first element there, its dtype, and whether it is written by then.
+# It takes a buffer that is loaded. It returns the memory that the name stands for, the first element there, the dtype,
+# and whether the memory has been written in place by then.
 Resolve = Callable[[str], tuple[str, int, torch.dtype | None, bool]]
 
 

@@ -1,4 +1,4 @@
-"""The final graph as versions of storages: what makes or writes each, and which of Inductor's buffers is meant to hold it."""
+"""The final graph as versions of storages: what makes or writes each, and which buffer is meant to hold it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,8 +17,8 @@ from fuseproof.verifying.language import SCATTERS, Statement, operator_name, our
 from fuseproof.verifying.lines import Lines
 from fuseproof.verifying.stages import FinalStage
 
-# Inductor writes a constant of up to this many elements into its loops.
-MOST_INLINED = 8
+# A constant of up to this many elements is spelled out. Inductor writes the smallest into its loops.
+MOST_SPELLED = 128
 LinesOf = Callable[[list[torch.fx.Node]], Lines]
 
 
@@ -98,7 +98,7 @@ class Versions:
     def _add_call(self, call: Call, written: set[int]) -> None:
         results = list(tensors_in(self._values[call.node]))
         statements = statements_of(call.target, *call.arguments(self._values), results)
-        if call.kind == "get_attr" and len(results) == 1 and results[0].numel() <= MOST_INLINED:
+        if call.kind == "get_attr" and len(results) == 1 and results[0].numel() <= MOST_SPELLED:
             data = {"data": results[0].flatten().tolist(), "shape": list(results[0].shape), "dtype": results[0].dtype}
             statements = [Statement("tensor", data)]
         for storage in sorted(written & self._current.keys()):
