@@ -67,9 +67,9 @@ std::string coverage_of(const ProvedCapture& proved, std::string_view obligation
                        counted(tally.writes, "write"), counted(tally.plans, "plan"));
   }
   if (obligation == traces::kValues) {
-    const auto& [loops, results] = std::tie(proved.findings.loops, proved.findings.loaded_results);
-    return fmt::format("{} of {} and {} of {}{}", loops.proved, counted(loops.all, "loop"), results.proved,
-                       counted(results.all, "result"),
+    const auto& [loops, views] = std::tie(proved.findings.loops, proved.findings.views);
+    return fmt::format("{} of {}, and {} of {} that the caller or a library gets{}", loops.proved,
+                       counted(loops.all, "loop"), views.proved, counted(views.all, "view"),
                        proved.findings.lowerings.empty() ? "" : "; the rest is assumed");
   }
   if (obligation == traces::kResults) return "the types and sharing of " + counted(counts.results, "result");

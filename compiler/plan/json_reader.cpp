@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <utility>
 
 #include "compiler/ir/error.h"
 #include "compiler/plan/json.h"
@@ -189,6 +190,23 @@ kernel::Statement statement(const Field& field) {
   field["kind"].fail(fmt::format("\"{}\" is not a statement", kind));
 }
 
+/// A constant is the number that was written, as its register holds it, whether it was written as text or as an
+/// integer.
+void fit_constants(const Field& field, const IdVector<kernel::RegId, DType>& registers, kernel::Body& body) {
+  for (kernel::Statement& statement : body) {
+    if (kernel::Body* inner = body_of(statement)) fit_constants(field, registers, *inner);
+    auto* constant = std::get_if<kernel::Constant>(&statement.content);
+    if (constant == nullptr || !registers.contains(constant->result)) continue;
+    auto& [result, integer, real] = *constant;
+    if (integer != 0 && is_float(registers[result])) real = static_cast<double>(std::exchange(integer, 0));
+    if (registers[result] == DType::F32) real = static_cast<float>(real);
+    if (real == 0 || is_float(registers[result])) continue;
+    if (real != std::trunc(real) || std::abs(real) > 0x1p53)
+      field.fail(fmt::format("the constant {} is for an integer register", real));
+    integer = static_cast<int64_t>(std::exchange(real, 0));
+  }
+}
+
 kernel::Kernel read_kernel(const Field& field) {
   field.allow_only({"scheduler", "variables", "block_vars", "thread_vars", "registers", "shared", "shared_bytes",
                     "local", "local_bytes", "body"});
@@ -209,6 +227,7 @@ kernel::Kernel read_kernel(const Field& field) {
   if (field.has("local") || field.has("local_bytes"))
     kernel.local = {field.list("local", buffer), field["local_bytes"].integer()};
   kernel.body = field["body"].list(statement);
+  fit_constants(field["body"], kernel.registers, kernel.body);
   return kernel;
 }
 

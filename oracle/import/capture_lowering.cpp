@@ -42,12 +42,13 @@ class LoweringReader {
     lowering_.name = json.at("name");
     for (const Json& each : json.at("versions")) lowering_.versions.push_back(version(each));
     for (const Json& each : json.at("loops")) lowering_.loops.push_back(loop(each));
-    for (const Json& each : json.at("results")) {
+    for (const Json& each : json.at("views")) {
       const Loop load = loop(each);
       const TensorRef given = tensor(each.at("tensor"), lowering_.versions.size());
-      require(load.axes == given.type.shape, "a result has other axes than its tensor");
-      lowering_.results.push_back({load.name, load.operation, load.lines, given, load});
+      require(load.axes == given.type.shape, "a view has other axes than its tensor");
+      lowering_.views.push_back({load, given});
     }
+    for (const Json& each : json.at("unchecked")) lowering_.unchecked.push_back({each.at("operation"), lines(each)});
     return std::move(lowering_);
   }
 
@@ -118,8 +119,7 @@ class LoweringReader {
               dtype_named(json.at("dtype").get<std::string>()),
               json.at("adds"),
               {},
-              json.at("defines_its_buffer"),
-              json.at("feeds_a_library")};
+              json.at("defines_its_buffer")};
     for (const Json& each : json.at("nodes")) {
       LoopNode node{each.at(0), each.at(1), dtype_named(each.at(2).get<std::string>()), each.at(3), number(each.at(4))};
       require(std::ranges::all_of(node.operands, [&](size_t operand) { return operand < read.nodes.size(); }),

@@ -8,6 +8,13 @@ from conftest import CORPUS, ROOT, breach
 
 TWINS = sorted(path.name.removesuffix(".right.json") for path in (CORPUS / "plans/kernels").glob("*.right.json"))
 WORKLOADS = sorted((ROOT / "ci/bench/programs").glob("*.fuse"))
+# Each of these has the exit status that it gets. The last two are wrong only by a regrouping, which few data show.
+REGROUPED = {
+    "fold-over-a-guarded-bit": 1,
+    "large-numbers-cancel-in-a-sum": 1,
+    "sum-starts-at-its-bias": 3,
+    "sum-takes-an-element-in-halves": 3,
+}
 ROW_SUM = "graph(%x: f32[4096, 8192]) { %y = sum(%x, [1]) return %y }"
 HALF_SUM = "graph(%x: f16[4, 8192]) { %y = sum(%x, [1]) return %y }"
 
@@ -61,7 +68,9 @@ def test_a_witness_names_the_element_both_terms_and_the_data(fuseproof):
 def test_a_plan_without_a_graph_says_that_values_were_not_proved(fuseproof):
     plan = json.loads((CORPUS / "plans/kernels/lanes-reversed.wrong.json").read_text())
     del plan["graph"]
-    assert "values are not proved, since the plan carries no graph" in fuseproof.text("verify -", input=json.dumps(plan))
+    assert "values are not proved, since the plan carries no graph" in fuseproof.text(
+        "verify -", input=json.dumps(plan)
+    )
     assert "values" not in fuseproof("verify -", input=json.dumps(plan))["checked"]["obligations"]
 
 
@@ -144,6 +153,40 @@ def test_an_index_that_moves_no_address_must_still_be_the_graphs(plan_of, verify
     body = next(body for body in bodies_in(plan) if lookup in body)
     body.insert(body.index(lookup), {"kind": "constant", "result": lookup["source"], "value": 7})
     assert verify(plan, status=1)["witness"]["counterexample"].endswith("looks up the index 7, which is out of range")
+
+
+def test_a_lookup_that_nothing_uses_may_not_fail_either(plan_of, verify):
+    plan = plan_of("graph(%x: f32[8], %i: i64[4]) { %y = index_select(%x, 0, %i) return %y }")
+    kernel = plan["body"][0]["kernel"]
+    kernel["registers"].append("i64")
+    kernel["variables"].append({"name": "unused", "extent": 4})
+    source, variable = len(kernel["registers"]) - 1, len(kernel["variables"]) - 1
+    lookup = {"kind": "lookup", "source": source, "var": variable, "line": 1, "body": []}
+    kernel["body"][:0] = [{"kind": "constant", "result": source, "value": 9}, lookup]
+    assert verify(plan, status=1)["witness"]["counterexample"].endswith("looks up the index 9, which is out of range")
+
+
+@pytest.mark.parametrize(("name", "status"), REGROUPED.items())
+def test_what_only_looks_like_a_reduction_is_not_safe(fuseproof, name, status):
+    answer = fuseproof("verify", CORPUS / f"plans/edges/{name}.json", status=status)
+    assert breach(answer) == ("values", "wrong value") if status == 1 else "values" in answer["reason"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "written", "status"), [("f32", 3, 0), ("i32", "3", 0), ("i32", "3.5", 2), ("f32", 4, 1)]
+)
+def test_a_constant_may_be_written_as_text_or_as_an_integer(plan_of, verify, fuseproof, dtype, written, status):
+    plan = plan_of(f"graph(%x: {dtype}[3]) {{ %y = mul(%x, 3) return %y }}")
+    for constant in statements_in(plan, "constant"):
+        constant["value"] = written
+    assert fuseproof.text("verify -", input=json.dumps(plan), status=status).startswith(("safe", "unsafe", "")[status])
+
+
+def test_a_float_constant_is_rounded_to_its_register(plan_of, verify):
+    plan = plan_of("graph(%x: f32[3]) { %y = mul(%x, 0.1) return %y }")
+    for constant in statements_in(plan, "constant"):
+        constant["value"] = "0.1"
+    assert verify(plan)["verdict"] == "safe"
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ TEST(Faults, TheSimulatorConfirmsAWitnessOnABranchThatTheDataDoNotTake) {
 }
 
 TEST(Faults, ANarrowAccumulatorGivesAWrongResult) {
-  EXPECT_EQ(first_alarm(campaign(Fault::F16Accumulation)), "comparison");
+  EXPECT_EQ(first_alarm(campaign(Fault::F16Accumulation, {.prove = false, .run = true})), "comparison");
 }
 
 TEST(Generator, ReachesEveryOperatorAndPrintsWhatItParses) {

@@ -168,7 +168,8 @@ TEST(Captures, OneThatIsMalformedIsRefused) {
     return error_of(ErrorKind::BadInput, [&] {
       read_capture(
           R"({"format":"fuseproof-capture","title":"","lines":[],"assumed":[],"gaps":[],"counterexample":"",)"
-          R"("runs":[{"name":"","gaps":[],"is_final":true,"storages":[[8,"a",""]],"results":[],"schedules":[],"source":)" +
+          R"("runs":[{"name":"","gaps":[],"is_final":true,"storages":[[8,"a",""]],"results":[],"schedules":[],)"
+          R"("lowerings":[],"source":)" +
           trace + statement + R"(]},"stages":[)" + (stages.empty() ? "" : trace + "]}") + "]}]}");
     });
   };

@@ -81,6 +81,32 @@ def test_a_wrong_lowering_is_refuted_by_proof_alone(name):
     assert witness["lines"][0]["file"].endswith("test_verify_values.py")
 
 
+def product(a, b):
+    return a.t()[:6] @ b
+
+
+def through_f16(right, a, b):
+    narrow = lowering.to_dtype(right(a, b), torch.float16)
+    narrow.realize()
+    return lowering.to_dtype(narrow, torch.float32)
+
+
+@pinned
+def test_the_views_that_a_library_gets_are_proved():
+    call = torch.randn(8, 8), torch.randn(8, 8)
+    assert lowerings_in(verify(product, call)) == []
+    with lowered_as(aten.permute.default, lambda _, x, __: x):
+        proof = verify(product, call)
+    assert proof.verdict == "unsafe"
+    assert "of operand 0 of mm is" in proof.witness["explanation"]
+
+
+def test_a_rounding_that_the_graph_lacks_is_not_proved():
+    with lowered_as(aten.mul.Tensor, through_f16):
+        proof = verify(lambda x: x * 3 + 1, (torch.rand(9),))
+    assert proof.checked["loops_with_values"] == 0 < len(lowerings_in(proof))
+
+
 def test_an_operator_without_a_meaning_is_assumed_and_spoils_no_other_loop():
     def function(x, y):
         return torch.lgamma(x), y * 2 + 1

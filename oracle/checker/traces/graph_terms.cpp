@@ -116,7 +116,8 @@ TermId GraphTerms::in_own_dtype(size_t version, const Index& index) {
   const auto by_its_statement = [&] {
     const auto point = point_in(terms_.indices, type.shape, type.strides, index - offset);
     if (!point) return give_up_on(version);
-    const TermId term = computed(version, values::flattened(*point, type.shape));
+    TermId term = computed(version, values::flattened(*point, type.shape));
+    if (is_half(type.dtype)) term = terms_.may_round(term, type.dtype);
     if (storage.fills_its_storage) return term;
     const Index reached = values::index_of(Affine(offset, type.strides), *point);
     return terms_.guarded({reached - index}, term, terms_.unknown("an element lies between those of " + storage.name));

@@ -44,6 +44,7 @@ class Claimant {
     sides_.position = values::flattened(*point, type.shape);
     sides_.got = reinterpreted(terms_, sides_.got, dtype, type.dtype);
     sides_.wanted = graph_.computed(claim_.version, sides_.position);
+    if (is_half(type.dtype)) sides_.wanted = terms_.may_round(sides_.wanted, type.dtype);
   }
 
   void copy(const Index& stored, DType dtype) {

@@ -4,7 +4,7 @@
 
 namespace fuseproof::checker::traces {
 
-/// A loop and one of its claims, or else the load of a result and that result's tensor.
+/// A loop and one of its claims, or else the load of a view and the tensor that it must hold.
 struct LoopClaim {
   const Loop& loop;
   Loop::Claim claim = {};

@@ -58,10 +58,12 @@ class Search {
     });
     // The last kind of cycle has infinities and NaN, on which Inductor has its own ways.
     for (int trial = 0; trial < values::kKindsOfCycle - 1; ++trial) {
+      // Later rounds have longer cycles. One length would not do: a cycle of 7 hides the transpose of 8 by 8 elements.
+      const int in_a_later_round = trial * (values::kKindsOfCycle + 1);
       for (auto& [source, filling] : data_) {
         filling.cycle = indices.contains(source)
                             ? values::draw_indices(filling.dtype, indices.at(source), trial, index_of(source))
-                            : values::draw_cycle(filling.dtype, trial, index_of(source));
+                            : values::draw_cycle(filling.dtype, in_a_later_round, index_of(source));
       }
       if (const std::optional<Difference> difference = differs(trial)) return explained(*difference, subject);
     }

@@ -49,7 +49,9 @@ class LoopTerms::Body {
 
   LoopStore store() {
     const TermId stored = loop_.dtype ? converted(value(loop_.value), *loop_.dtype) : not_understood("its dtype");
-    return {point_, index(loop_.index), stored};
+    std::vector<values::Range> needs;
+    const std::optional<Index> element = index(loop_.index, needs);
+    return {point_, needs.empty() ? element : std::nullopt, stored};
   }
 
  private:
@@ -57,7 +59,8 @@ class LoopTerms::Body {
 
   TermId converted(TermId term, DType dtype) {
     const TermId held = t_.cast(term, held_as(dtype));
-    return is_half(dtype) && all_.graph_ != nullptr ? t_.may_round(held, dtype) : held;
+    if (!is_half(dtype)) return held;
+    return all_.graph_ != nullptr ? t_.may_round(held, dtype) : t_.cast(t_.cast(held, dtype), DType::F32);
   }
 
   std::optional<Index> looked_up(const LoopNode& node) {
@@ -67,19 +70,22 @@ class LoopTerms::Body {
                         true);
   }
 
-  std::optional<Index> index(size_t number) {
+  /// The index is right only where the `needs` hold.
+  std::optional<Index> index(size_t number, std::vector<values::Range>& needs) {
     const LoopNode& node = loop_.nodes[number];
     if (node.op == "number") return Index(node.number.integer());
     if (node.op == "axis") return point_.at(static_cast<size_t>(node.number.integer()));
     if (node.op == "lookup") return looked_up(node);
-    const std::optional<Index> a = node.operands.size() == 2 ? index(node.operands[0]) : std::nullopt;
-    const std::optional<Index> b = a ? index(node.operands[1]) : std::nullopt;
+    const std::optional<Index> a = node.operands.size() == 2 ? index(node.operands[0], needs) : std::nullopt;
+    const std::optional<Index> b = a ? index(node.operands[1], needs) : std::nullopt;
     if (!a || !b) return std::nullopt;
     if (node.op == "plus") return *a + *b;
     if (node.op == "times" && a->is_constant()) return *b * a->offset();
     if (!b->is_constant()) return std::nullopt;
     if (node.op == "times") return *a * b->offset();
     if (b->offset() > 0 && node.op == "quotient") return t_.indices.quotient(*a, b->offset());
+    // The generated code takes a remainder as C does, which differs below 0.
+    if (node.op == "modulo" && t_.indices.bounds(*a).low < 0) needs.push_back(t_.indices.not_negative(*a));
     if (b->offset() > 0 && node.op == "modulo") return t_.indices.remainder(*a, b->offset());
     return std::nullopt;
   }
@@ -94,11 +100,14 @@ class LoopTerms::Body {
 
   TermId computed(const LoopNode& node) {
     if (node.op == "load" || node.op == "index_expr") {
-      const std::optional<Index> at = index(node.operands.at(0));
+      std::vector<values::Range> needs;
+      const std::optional<Index> at = index(node.operands.at(0), needs);
       if (!at || !node.dtype) return not_understood("an index");
-      if (node.op == "index_expr") return converted(t_.position(*at), *node.dtype);
       all_.loads_a_written_buffer |= node.number.integer() != 0;
-      return all_.load(node.text, *node.dtype, *at);
+      TermId term =
+          node.op == "load" ? all_.load(node.text, *node.dtype, *at) : converted(t_.position(*at), *node.dtype);
+      for (const values::Range& need : needs) term = t_.guarded(need, term, not_understood("a negative remainder"));
+      return term;
     }
     std::vector<TermId> operands;
     for (size_t operand : node.operands) {

@@ -15,7 +15,7 @@ struct LoopStore {
 class LoopTerms {
  public:
   /// With `graph`, a load from the home of a computed version is that version's term in it, and each conversion to 16
-  /// bits may round. Without it no conversion rounds, since the graph allows that wherever it has one.
+  /// bits may round. Without it each does round, so the graph must allow that.
   LoopTerms(values::Terms& terms, Sources& sources, const Lowering& lowering, GraphTerms* graph = nullptr)
       : terms_(terms), sources_(sources), lowering_(lowering), graph_(graph) {}
 

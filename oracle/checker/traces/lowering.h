@@ -80,23 +80,26 @@ struct Loop {
   std::vector<Claim> claims;
   /// Without a claim, the loop may be the only one that stores its buffer. A load of that then stands for its body.
   bool defines_its_buffer = false;
-  /// Something other than a loop or the caller reads its buffer, so only a claim can cover it.
-  bool feeds_a_library = false;
 };
 
-struct LoweredResult {
-  std::string name;
+/// A view that is handed to the caller or to a library, and the graph's tensor that it must hold.
+struct HandedView {
+  Loop load;  ///< Its value is an element of the view, with an axis for each of the tensor's.
+  TensorRef tensor;
+};
+
+/// Inductor has made something of this operation that the capture cannot put beside the graph.
+struct Unchecked {
   std::string operation;
   Lines lines;
-  TensorRef tensor;
-  Loop load;  ///< Its value is the element that the caller gets, with an axis for each of the tensor's.
 };
 
 struct Lowering {
   std::string name;
   std::vector<StorageVersion> versions;
   std::vector<Loop> loops;
-  std::vector<LoweredResult> results;
+  std::vector<HandedView> views;
+  std::vector<Unchecked> unchecked;
 };
 
 }  // namespace fuseproof::checker::traces

@@ -77,7 +77,7 @@ struct Findings {
   std::map<Rewrite, Lines> rewrites;
   std::map<std::string, Lines> lowerings;  ///< These operators are assumed to be lowered to the right loops.
   Share loops;
-  Share loaded_results;
+  Share views;
   /// A plan's proof ends at its first witness, so the rest of that plan was not looked at.
   bool is_cut_short = false;
 

@@ -1,7 +1,7 @@
 // Each loop that fills the home of a storage, or writes a storage in place, must store the graph's term for each
-// element. It may load the homes of earlier storages, which their own loops are held to. Each result must be the
-// graph's in the same way. Which version of a buffer a load finds is the obligation of memory, so here all versions are
-// one source.
+// element. It may load the homes of earlier storages, which their own loops are held to. Each view that the caller or a
+// library gets must be the graph's tensor in the same way. Which version of a buffer a load finds is the obligation of
+// memory, so here all versions are one source.
 
 #include "compiler/ir/overflow.h"
 #include "oracle/checker/traces/loop_counterexample.h"
@@ -33,7 +33,7 @@ class LoweringProof {
 
   void run() {
     for (const Loop& loop : lowering_.loops) {
-      if (loop.claims.empty() && loop.defines_its_buffer && !loop.feeds_a_library) continue;
+      if (loop.claims.empty() && loop.defines_its_buffer) continue;
       bool is_proved = !loop.claims.empty();
       if (!is_proved) assume(loop.operation, loop.lines);
       for (const Loop::Claim& claim : loop.claims) {
@@ -43,8 +43,9 @@ class LoweringProof {
       }
       findings_.loops.count(is_proved);
     }
-    for (const auto& [name, operation, lines, tensor, load] : lowering_.results)
-      findings_.loaded_results.count(decide({load, {}, &tensor}, name, operation, lines));
+    for (const auto& [load, tensor] : lowering_.views)
+      findings_.views.count(decide({load, {}, &tensor}, load.name, load.operation, load.lines));
+    for (const auto& [operation, lines] : lowering_.unchecked) assume(operation, lines);
   }
 
  private:

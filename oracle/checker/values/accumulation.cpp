@@ -26,7 +26,7 @@ class Peeler {
     for (size_t side = 0; whole.is(op_) && side < 2; ++side) {
       const TermId other = whole.operands.at(1 - side);
       if (const std::optional<TermId> rest = peel(whole.operands.at(side)))
-        return *rest == nothing_ ? other : terms_.apply(op_, {*rest, other});
+        return *rest == nothing_ ? other : terms_.piece(terms_.apply(op_, {*rest, other}));
     }
     return std::nullopt;
   }

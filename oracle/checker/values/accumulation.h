@@ -4,8 +4,8 @@
 
 namespace fuseproof::checker::values {
 
-/// Returns what `op` has folded into `base` to make `whole`, on whichever side of its guards a point lies. That
-/// regroups the operands, so the answer may only be used as a part of a reduction.
+/// Returns what `op` has folded into `base` to make `whole`, on whichever side of its guards a point lies. Where
+/// that regroups the operands, the answer is a piece.
 std::optional<TermId> folded_into(Terms& terms, TermId whole, TermId base, ScalarOp op);
 
 }  // namespace fuseproof::checker::values

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "oracle/checker/values/launches.h"
 #include "oracle/checker/values/match.h"
 
 namespace fuseproof::checker::values {
@@ -14,11 +15,13 @@ class Prover {
 
   std::optional<Doubt> prove() {
     for (const plan::Step* step : goals_.steps()) {
-      if (step->kernel) runs_.push_back(run_any_thread(terms_, *step->kernel, goals_.reads_of(*step)));
+      runs_.push_back(run_any_thread(terms_, kernel_of(*step), goals_.reads_of(*step)));
       for (size_t write = 0; write < step->writes.size(); ++write) {
         if (goals_.is_partials(step->writes[write])) continue;
         if (std::optional<Doubt> doubt = prove(*step, write)) return doubt;
       }
+      if (!runs_.back().uses_every_lookup)
+        return Doubt{step, nullptr, "it looks up an index for nothing that it stores"};
     }
     return std::nullopt;
   }

@@ -139,7 +139,10 @@ class BlockRun {
   }
 
   void run(const kernel::Lookup& lookup, const Threads& active) {
-    for (size_t thread : active) variables_[thread][index_of(lookup.var)] = 0;
+    for (size_t thread : active) {
+      variables_[thread][index_of(lookup.var)] = 0;
+      machine_.look_up(registers_[lookup.source][thread], kernel_.variables[lookup.var].extent);
+    }
     lookups_.emplace_back(lookup.var, registers_[lookup.source]);
     run(lookup.body, active);
     lookups_.pop_back();

@@ -34,6 +34,7 @@ class Machine {
   /// Takes the holder's value and position and then the challenger's, and returns the winner's. A machine that returns
   /// nothing has the two selects computed instead.
   virtual std::optional<std::array<Value, 2>> contest(kernel::ScalarOp op, const std::array<Value, 4>& pairs) = 0;
+  virtual void look_up(Value index, int64_t extent) = 0;
   virtual Value load(size_t read, const Address& address) = 0;
   virtual void store(const kernel::Transfer& transfer, const Address& address, Value value) = 0;
 };

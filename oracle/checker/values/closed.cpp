@@ -1,6 +1,7 @@
 #include "oracle/checker/values/closed.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "oracle/sim/arithmetic.h"
 
@@ -22,7 +23,7 @@ class Folder {
   Constants of(TermId id) {
     const Term& term = terms_[id];
     if (term.kind == Term::Kind::Constant) return {id};
-    if (--steps_left_ < 0 || (term.reads_data && !term.has_choice)) return {};
+    if (--steps_left_ < 0 || term.is_piece || (term.reads_data && !term.has_choice)) return {};
     Constants all = of(term);
     std::ranges::sort(all);
     all.erase(std::ranges::unique(all).begin(), all.end());
@@ -54,7 +55,10 @@ class Folder {
 
   /// A fold of one constant is that constant if it takes it once, or if it is the neutral one.
   Constants folded(const Term& fold) {
+    // What is known of a variable outside the fold says nothing of the one that it binds.
+    const FactsId outside = std::exchange(known_, facts_.apart_from(known_, terms_.indices[fold.variable()].free));
     const Constants all = fold.sort == Term::Sort::Scalar ? of(fold.operands[0]) : Constants{};
+    known_ = outside;
     return fold.index == Index(1) || all == Constants{terms_.neutral(fold.op, fold.operands[0])} ? all : Constants{};
   }
 

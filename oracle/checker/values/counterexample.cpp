@@ -44,12 +44,16 @@ class Search {
 
   std::optional<Witness> run() {
     if (work_of(goals_, step_, trials_.has_scatter() ? blocks_ : 1) > kMostWorkToSearch) return std::nullopt;
-    std::optional<WrongNumber> wrong;
+    // Where there is time for few trials, these data show most.
+    std::optional<WrongNumber> wrong =
+        work_of(goals_, step_, 1) > kLargestRunOnTerms ? try_sparse_data() : std::nullopt;
     for (int trial = 0; trial < kTrials && !wrong && has_time(); ++trial) {
       draw(trial);
       wrong = trials_.run({data_, launch_for(trial)});
       if (!wrong && trial == kKindsOfCycle - 1) wrong = try_what_the_terms_suggest();
     }
+    if (!wrong) wrong = try_the_ends_of_the_dtypes();
+    if (!wrong) wrong = try_sparse_data();
     if (!wrong) wrong = try_spikes();
     if (!wrong) return std::nullopt;
     WrongNumber plainest = shrunk(*wrong);
@@ -145,6 +149,32 @@ class Search {
     return std::nullopt;
   }
 
+  /// A sum of these is exact and small, however long the row is.
+  std::optional<WrongNumber> try_sparse_data() {
+    fill(0);
+    reference::Random random(1);
+    for (auto& [source, filling] : data_) {
+      const int64_t count = goals_.version(source).type.elements;
+      for (size_t i = 1; i < kMostExceptions && count > 0 && is_free(source) && !indices_.contains(source); ++i) {
+        const int64_t element = random.integer(0, count);
+        filling.exceptions[element] = reference::convert({random.integer(1, 10)}, DType::I64, filling.dtype);
+      }
+    }
+    return has_time() ? trials_.run({data_, launch_for(0)}) : std::nullopt;
+  }
+
+  /// A maximum that starts from a very low number is right on all rows but one that is lower throughout.
+  std::optional<WrongNumber> try_the_ends_of_the_dtypes() {
+    for (ScalarOp op : {ScalarOp::Max, ScalarOp::Min}) {
+      fill(0);
+      for (auto& [source, filling] : data_) {
+        if (is_free(source) && !indices_.contains(source)) filling.cycle = {identities_of(op)->neutral(filling.dtype)};
+      }
+      if (const auto wrong = has_time() ? trials_.run({data_, launch_for(0)}) : std::nullopt) return wrong;
+    }
+    return std::nullopt;
+  }
+
   std::optional<WrongNumber> try_spikes() {
     constexpr int kSpikes = 12;
     reference::Random random(0);
@@ -167,6 +197,7 @@ class Search {
     const std::pair place(wrong.write, wrong.element);
     const double deadline = trials_.work() + kMostWorkToShrink;
     const double one_run = work_of(goals_, step_, std::ssize(launch.blocks));
+    if (one_run > kMostWorkToShrink / 4) return wrong;
     const Data found = data_;
     std::set<Cell> read;
     if (one_run < kLargestRunOnTerms) trials_.run({data_, launch, place, &read});
@@ -202,6 +233,8 @@ class Search {
     const auto text = [&](TermId term) { return to_string(terms_, term, names()); };
     const std::optional<WrongTerm> differs =
         compare_terms(launch_of(wrong.block), std::pair(wrong.write, wrong.element));
+    if (!differs && wrong.bad_index)
+      return fmt::format("{} is computed with an index that the graph does not look up", name);
     if (!differs) {
       Facts facts(terms_.indices);
       const TermId wanted =

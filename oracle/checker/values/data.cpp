@@ -116,7 +116,9 @@ reference::Element element_of(Scalar scalar, DType dtype) {
 std::string to_string(Scalar scalar, DType dtype) {
   if (!is_float(dtype)) return std::to_string(scalar.integer);
   if (std::isnan(scalar.real)) return "nan";
-  return dtype == DType::F64 ? fmt::format("{}", scalar.real) : fmt::format("{}", static_cast<float>(scalar.real));
+  const bool is_whole = scalar.real == std::trunc(scalar.real) && std::abs(scalar.real) < 1e15;
+  return dtype == DType::F64 || is_whole ? fmt::format("{}", scalar.real)
+                                         : fmt::format("{}", static_cast<float>(scalar.real));
 }
 
 std::string describe(const std::vector<Filling>& data) {

@@ -1,6 +1,7 @@
 #include "oracle/checker/values/every_thread.h"
 
 #include "oracle/checker/values/match.h"
+#include "oracle/checker/values/walk.h"
 
 namespace fuseproof::checker::values {
 namespace {
@@ -32,6 +33,8 @@ class TermMachine : public StepMachine {
     return {{index_of(terms_.field(best, 0)), index_of(terms_.field(best, 1))}};
   }
 
+  void look_up(Value index, int64_t extent) override { lookups.emplace(term(index), extent); }
+
   Value load(size_t read, const Address& address) override {
     const plan::Access& access = step().reads[read];
     if (goals().is_partials(access)) return partials_.at({access.value, address.offset});
@@ -48,6 +51,7 @@ class TermMachine : public StepMachine {
   }
 
   std::map<size_t, std::vector<Stored>> stores;
+  std::set<std::pair<TermId, int64_t>> lookups;
 
  private:
   static TermId term(Value value) { return static_cast<TermId>(value); }
@@ -80,12 +84,14 @@ std::optional<WrongTerm> compare_every_thread(Terms& terms, Goals& goals, const 
   TermMachine machine(terms, goals);
   machine.run(launch);
   Matcher matcher(terms);
+  std::vector<TermId> compared;
   for (const auto& [write, stores] : machine.stores) {
     if (only && only->first != write) continue;
     const Goal goal = goals.goal_of(*launch.step, launch.step->writes[write]);
     if (goal.is_scatter) {
       const TermId got = joined(terms, stores);
       if (!matcher.matches(got, goal.value)) return {{write, 0, 0, got, goal.value}};
+      compared.push_back(got);
       continue;
     }
     // Only the last store to an element counts.
@@ -97,8 +103,14 @@ std::optional<WrongTerm> compare_every_thread(Terms& terms, Goals& goals, const 
           goals.value_at(goal, index, matcher.facts, {}).value_or(terms.unknown("no point has the element"));
       if (store->transfer->adds || !matcher.matches(store->value, wanted))
         return {{write, index.offset(), store->block, store->value, wanted}};
+      compared.push_back(store->value);
     }
   }
+  // An index is compared with the graph's only as a part of what is stored.
+  for (AtomId datum : data_under(terms, compared))
+    machine.lookups.erase({terms.indices[datum].source, terms.indices[datum].extent});
+  if (!only && !machine.lookups.empty() && !goals.is_partials(launch.step->writes.at(0)))
+    unsupported({}, "it looks up an index for nothing that it stores");
   return std::nullopt;
 }
 

@@ -33,11 +33,14 @@ FactsId Facts::with(FactsId facts, const Range& range) {
   return known_[{facts, range}] = sets_.add(std::move(set));
 }
 
-FactsId Facts::about(FactsId facts, const Variables& variables) {
+FactsId Facts::about(FactsId facts, const Variables& variables) { return filtered(facts, variables, true); }
+FactsId Facts::apart_from(FactsId facts, const Variables& variables) { return filtered(facts, variables, false); }
+
+FactsId Facts::filtered(FactsId facts, const Variables& variables, bool are_wanted) {
   FactsId kept{};
   for (size_t i = 0; i < sets_[facts].ranges.size(); ++i) {
     const Range range = sets_[facts].ranges[i];
-    if ((indices_.free(range.index) & variables).any()) kept = with(kept, range);
+    if ((indices_.free(range.index) & variables).any() == are_wanted) kept = with(kept, range);
   }
   return kept;
 }

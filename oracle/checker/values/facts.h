@@ -20,6 +20,8 @@ class Facts {
   FactsId with(FactsId facts, const Range& range);
   /// Keeps the facts that mention one of the variables.
   FactsId about(FactsId facts, const Variables& variables);
+  /// Keeps the others.
+  FactsId apart_from(FactsId facts, const Variables& variables);
   const Variables& free(FactsId facts) const { return sets_[facts].free; }
 
   bool are_contradictory(FactsId facts) const { return sets_[facts].is_contradictory; }
@@ -41,6 +43,7 @@ class Facts {
     bool is_contradictory = false;
   };
 
+  FactsId filtered(FactsId facts, const Variables& variables, bool are_wanted);
   Index expanded(FactsId facts, AtomId atom);
   /// The index must be expanded.
   bool is_not_negative(FactsId facts, const Index& index);

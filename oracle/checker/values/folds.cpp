@@ -165,7 +165,7 @@ class FoldMatch {
   }
 
   bool collect_leaf(TermId id) {
-    if (terms_[id].kind == Kind::Unknown) return false;
+    if (terms_[id].kind == Kind::Unknown || terms_[id].is_piece) return false;
     // A tile is padded with zeros, so a product is guarded through its factors.
     if (const std::optional<Range> guard = inner_guard(id); guard && !body_is_guarded()) {
       const auto adds_nothing = [&](const Range& way) { return is_neutral_by_value(id, facts_.with(known_, way)); };

@@ -79,7 +79,8 @@ Index Indices::axis(std::string name, int64_t extent) {
 
 Index Indices::intern(Atom atom) {
   if (atom.bounds.low == atom.bounds.high && atom.kind != Atom::Kind::Check) return Index(atom.bounds.low);
-  const auto [entry, is_new] = known_.try_emplace({atom.kind, atom.divisor, atom.extent, atom.source, atom.of});
+  const auto [entry, is_new] =
+      known_.try_emplace({atom.kind, atom.divisor, atom.extent, atom.source, atom.origin, atom.of});
   if (is_new) {
     atom.free |= free(atom.of);
     entry->second = atoms_.add(std::move(atom));
@@ -154,9 +155,10 @@ std::vector<Index> Indices::coordinates(const Index& flat, const Shape& shape) {
   return point;
 }
 
-Index Indices::datum(Atom::Kind kind, TermId source, int64_t extent, const Variables& free) {
+Index Indices::datum(Atom::Kind kind, TermId source, int64_t extent, size_t origin, const Variables& free) {
   const int64_t highest = kind == Atom::Kind::Datum ? extent - 1 : 0;
-  return intern({.kind = kind, .extent = extent, .source = source, .bounds = {0, highest}, .free = free});
+  return intern(
+      {.kind = kind, .extent = extent, .source = source, .origin = origin, .bounds = {0, highest}, .free = free});
 }
 
 Bounds Indices::plain_bounds(const Index& index) const {

@@ -78,6 +78,7 @@ struct Atom {
   int64_t divisor = 1;
   int64_t extent = 1;
   TermId source{};
+  size_t origin = 0;  ///< For a datum, this tells the statements apart that look one up. It is no part of its value.
 
   Bounds bounds = {};
   Variables free = {};
@@ -114,7 +115,7 @@ class Indices {
   /// Returns the point of `shape` whose row-major position is `flat`.
   std::vector<Index> coordinates(const Index& flat, const Shape& shape);
   /// Only `Terms` calls this, since it knows what the source depends on.
-  Index datum(Atom::Kind kind, TermId source, int64_t extent, const Variables& free);
+  Index datum(Atom::Kind kind, TermId source, int64_t extent, size_t origin, const Variables& free);
 
   Bounds bounds(const Index& index) const;
   Variables free(const Index& index) const;
@@ -135,7 +136,7 @@ class Indices {
   std::optional<Index> quotient_by_a_factor(const Index& dividend, int64_t divisor);
 
   IdVector<AtomId, Atom> atoms_;
-  std::map<std::tuple<Atom::Kind, int64_t, int64_t, TermId, Index>, AtomId> known_;
+  std::map<std::tuple<Atom::Kind, int64_t, int64_t, TermId, size_t, Index>, AtomId> known_;
   std::vector<AtomId> fresh_;
   size_t variables_ = 0;
 };

@@ -25,10 +25,10 @@ class LoopCloser {
       const TermId step = close(*open);
       if ((terms_[step].free & marker_).any()) return false;
       const AtomId earlier = terms_.indices.fresh(terms_.indices[variable_].extent, terms_[step].free);
-      const TermId before = terms_.fold(row.op, earlier, Index::of(variable_),
-                                        Substitution(terms_, {{variable_, Index::of(earlier)}})(step));
+      const TermId before = terms_.piece(terms_.fold(row.op, earlier, Index::of(variable_),
+                                                     Substitution(terms_, {{variable_, Index::of(earlier)}})(step)));
       bind(carried, terms_.apply(row.op, {carried.initial, before}));
-      carried.result = terms_.apply(row.op, {carried.initial, terms_.fold(row.op, variable_, step)});
+      carried.result = terms_.apply(row.op, {carried.initial, terms_.piece(terms_.fold(row.op, variable_, step))});
       return true;
     }
     return false;

@@ -26,6 +26,7 @@ void Matcher::take_a_step() {
 }
 
 bool Matcher::matches(TermId got, TermId wanted, FactsId known) {
+  if (terms[got].is_piece) return false;
   if (got == wanted && !terms[got].is_tainted) return true;
   take_a_step();
   // The result of a reduction is met under many facts that do not bear on it.

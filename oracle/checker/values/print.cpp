@@ -73,18 +73,17 @@ class Printer {
       case Kind::Function: return fmt::format("{}({})", kFunctions.at(static_cast<size_t>(t.number)), operand(0));
       case Kind::Guarded:
         return fmt::format("({} if 0 <= {} < {} else {})", operand(0), index(t.index, depth), t.number, operand(1));
-      case Kind::Fold:
-        return fmt::format("{}({} for {} < {})", name_of_fold(t), operand(0), terms_.indices[t.variable()].name,
-                           index(t.index, depth));
+      case Kind::Fold: return folded(t, depth);
       case Kind::Bits: return fmt::format("the bits of {} as {}", operand(0), name_of(t.dtype));
       case Kind::Pair: return fmt::format("{} at {}", operand(0), operand(1));
       case Kind::Field: return fmt::format("{}{}", t.number == 0 ? "the value of " : "", term(t.operands[0], depth));
       case Kind::Update: return fmt::format("{} to [{}]", operand(0), index(t.index, depth));
-      default: return "?";
+      default: return fmt::format("<{}>", terms_.why_unknown(id).value_or("unknown"));
     }
   }
 
  private:
+  static constexpr size_t kMostOperands = 1'000'000;
   static constexpr auto kFunctions = std::to_array<std::string_view>(
       {"exp", "log", "sin", "cos", "tanh", "erf", "rsqrt", "expm1", "log1p", "asin", "acos", "atan", "sinh", "cosh"});
 
@@ -107,9 +106,19 @@ class Printer {
     });
   }
 
+  /// Folds that stand one inside the other are written as one.
+  std::string folded(const Term& outermost, int depth) {
+    std::vector<std::string> loops;
+    TermId body{};
+    for (const Term* fold = &outermost; fold->kind == Kind::Fold && fold->op == outermost.op; fold = &terms_[body]) {
+      loops.push_back(fmt::format("{} < {}", terms_.indices[fold->variable()].name, index(fold->index, depth)));
+      body = fold->operands[0];
+    }
+    return fmt::format("{}({} for {})", name_of_fold(outermost), term(body, depth - 1), fmt::join(loops, ", "));
+  }
+
   /// Lists the operands of a chain of one operation. It stops early in one that is too long to count.
   void flatten(TermId id, ScalarOp op, std::vector<TermId>& operands) {
-    constexpr size_t kMostOperands = 1'000'000;
     const Term& t = terms_[plain(terms_, id)];
     if (!t.is(op) || operands.size() > kMostOperands) {
       operands.push_back(id);
@@ -123,9 +132,11 @@ class Printer {
     constexpr size_t kShown = 4;
     const Term& t = terms_[id];
     std::vector<TermId> operands;
+    bool is_too_long = false;
     if (const Identities* row = identities_of(t.op); row != nullptr && row->neutral != nullptr) {
       flatten(id, t.op, operands);
       const TermId neutral = terms_.neutral(t.op, id);
+      is_too_long = operands.size() > kMostOperands;
       if (operands.size() > kShown)
         std::erase_if(operands, [&](TermId each) { return plain(terms_, each) == neutral; });
       if (operands.empty()) return term(neutral, depth);
@@ -134,7 +145,8 @@ class Printer {
     if (operands.size() > kShown || t.sort != Term::Sort::Scalar) {
       for (TermId operand : std::span(operands).first(std::min(kShown, operands.size())))
         texts.push_back(term(operand, depth - 1));
-      if (operands.size() > kShown) texts.push_back(fmt::format("and {} more", operands.size() - kShown));
+      if (operands.size() > kShown)
+        texts.push_back(is_too_long ? "and many more" : fmt::format("and {} more", operands.size() - kShown));
       return fmt::format("{}({})", name_of_fold(t), fmt::join(texts, ", "));
     }
     const std::string_view sign = sign_of(t);

@@ -13,7 +13,9 @@ using Sort = Term::Sort;
 /// The walks over terms are recursive, and this keeps them within the stack.
 constexpr int kDeepest = 1500;
 
-auto key_of(const Term& t) { return std::tie(t.kind, t.dtype, t.sort, t.op, t.operands, t.number, t.index); }
+auto key_of(const Term& t) {
+  return std::tie(t.kind, t.dtype, t.sort, t.op, t.operands, t.number, t.index, t.is_piece);
+}
 
 ScalarOp on(DType dtype, ScalarOp op) {
   const Identities* row = dtype == DType::Bool ? identities_of(op) : nullptr;
@@ -164,6 +166,15 @@ TermId Terms::fold(ScalarOp op, AtomId variable, TermId body) {
   return fold(op, variable, Index(indices[variable].extent), body);
 }
 
+TermId Terms::piece(TermId term) {
+  Term copy = (*this)[term];
+  if (copy.kind == Kind::Unknown) return term;
+  copy.is_piece = true;
+  const std::array operands = copy.operands;
+  const size_t arity = copy.arity;
+  return intern(std::move(copy), std::span(operands).first(arity));
+}
+
 TermId Terms::pair(TermId value, TermId position) {
   const Term& a = (*this)[value];
   const Term& b = (*this)[position];
@@ -214,12 +225,17 @@ TermId Terms::neutral(ScalarOp op, TermId example) {
   return like.sort == Sort::Scalar ? value : pair(value, constant(DType::I64, {std::numeric_limits<int64_t>::max()}));
 }
 
-Index Terms::looked_up(TermId term, int64_t extent, int64_t stride) {
-  if (extent == 1 || stride == 0) return indices.datum(Atom::Kind::Check, term, extent, (*this)[term].free);
-  return indices.datum(Atom::Kind::Datum, term, extent, (*this)[term].free) * stride;
+Index Terms::looked_up(TermId term, int64_t extent, int64_t stride, size_t origin) {
+  if (extent == 1 || stride == 0) return indices.datum(Atom::Kind::Check, term, extent, origin, (*this)[term].free);
+  return indices.datum(Atom::Kind::Datum, term, extent, origin, (*this)[term].free) * stride;
 }
 
 TermId Terms::rebuilt(const Term& term, std::span<const TermId> operands, Index index) {
+  const TermId whole = with_parts(term, operands, std::move(index));
+  return term.is_piece ? piece(whole) : whole;
+}
+
+TermId Terms::with_parts(const Term& term, std::span<const TermId> operands, Index index) {
   switch (term.kind) {
     case Kind::Element: return element(static_cast<SourceId>(term.number), term.dtype, std::move(index));
     case Kind::Position: return position(std::move(index));

@@ -49,6 +49,9 @@ struct Term {
   std::array<TermId, 3> operands = {};
   int64_t number = 0;
   Index index = {};
+  /// No register ever holds this `Apply` or `Fold`. It gathers some of what is folded into a total, so it may be taken
+  /// apart within a reduction, and has no value of its own.
+  bool is_piece = false;
 
   // These follow from the fields above.
   Variables free = {};
@@ -90,6 +93,7 @@ class Terms {
   TermId guarded(const Range& range, TermId inside, TermId outside);
   TermId fold(ScalarOp op, AtomId variable, Index count, TermId body);
   TermId fold(ScalarOp op, AtomId variable, TermId body);
+  TermId piece(TermId term);
   TermId pair(TermId value, TermId position);
   TermId field(TermId pair, size_t number);
   TermId update(Index index, TermId value);
@@ -100,7 +104,7 @@ class Terms {
   /// Returns the term that `op` may fold in any number of times, for operands like `example`.
   TermId neutral(ScalarOp op, TermId example);
   /// Returns `stride` times an i64 term, as an index. The term is assumed to lie below `extent`.
-  Index looked_up(TermId term, int64_t extent, int64_t stride = 1);
+  Index looked_up(TermId term, int64_t extent, int64_t stride = 1, size_t origin = 0);
 
   /// Makes the term again with other operands and another index, and simplifies it as its maker would.
   TermId rebuilt(const Term& term, std::span<const TermId> operands, Index index);
@@ -112,6 +116,7 @@ class Terms {
   std::set<Shape> splits;
 
  private:
+  TermId with_parts(const Term& term, std::span<const TermId> operands, Index index);
   TermId intern(Term term, std::span<const TermId> operands = {});
 
   std::deque<Term> terms_;

@@ -9,6 +9,7 @@
 #include "oracle/checker/values/contests.h"
 #include "oracle/checker/values/kernel_survey.h"
 #include "oracle/checker/values/loops.h"
+#include "oracle/checker/values/walk.h"
 
 namespace fuseproof::checker::values {
 namespace {
@@ -35,6 +36,7 @@ class Runner {
   ThreadRun run() && {
     run(kernel_.body);
     result_.stores = std::move(log_).global_stores();
+    result_.uses_every_lookup = uses_every_lookup();
     return std::move(result_);
   }
 
@@ -132,8 +134,8 @@ class Runner {
 
   void run(const kernel::Transfer& transfer) {
     Index first = index(transfer.index);
-    for (const auto& [var, source] : lookups_) {
-      if (transfer.index.stride(var) == 0) first.add(terms_.looked_up(source, kernel_.variables[var].extent, 0));
+    for (const auto& [var, check] : checks_) {
+      if (transfer.index.stride(var) == 0) first.add(check);
     }
     if (transfer.is_store) {
       Store store{&transfer, first, {}, guards_};
@@ -162,10 +164,25 @@ class Runner {
   }
 
   void run(const kernel::Lookup& lookup) {
-    variables_[index_of(lookup.var)] = terms_.looked_up(read(lookup.source), kernel_.variables[lookup.var].extent);
-    lookups_.emplace_back(lookup.var, read(lookup.source));
+    const int64_t extent = kernel_.variables[lookup.var].extent;
+    const TermId source = read(lookup.source);
+    variables_[index_of(lookup.var)] = terms_.looked_up(source, extent, 1, ++lookups_so_far_);
+    checks_.emplace_back(lookup.var, terms_.looked_up(source, extent, 0, lookups_so_far_));
     run(lookup.body);
-    lookups_.pop_back();
+    checks_.pop_back();
+  }
+
+  /// An index is compared with the graph's only as a part of what is stored. Any other could fail where the graph does
+  /// not.
+  bool uses_every_lookup() {
+    if (lookups_so_far_ == 0) return true;
+    std::vector<TermId> stored;
+    for (const Store& store : result_.stores) {
+      for (TermId lane : store.lanes) stored.push_back(terms_.update(store.index, lane));
+    }
+    std::set<size_t> used;
+    for (AtomId datum : data_under(terms_, stored)) used.insert(indices_[datum].origin);
+    return used.size() == lookups_so_far_;
   }
 
   void run(const kernel::Split& split) {
@@ -264,7 +281,8 @@ class Runner {
   IdVector<RegId, Held> registers_;
   StoreLog log_;
   std::vector<Range> guards_;
-  std::vector<std::pair<VarId, TermId>> lookups_;
+  std::vector<std::pair<VarId, Index>> checks_;  ///< There is one for each lookup around the current statement.
+  size_t lookups_so_far_ = 0;
   std::map<RegId, RegId> partners_;  ///< A register that holds the value of a pair has that of its position here.
   int64_t placeholders_ = 0;
   int64_t repeats_ = 1;

@@ -17,6 +17,7 @@ struct ThreadRun {
   std::vector<Store> stores;  ///< These are the stores to global memory.
   std::vector<AtomId> block_variables;
   std::vector<AtomId> thread_variables;
+  bool uses_every_lookup = true;
 };
 
 /// The kernel must be in bounds and free of races, and each of its on-chip loads must find a store to the same buffer.

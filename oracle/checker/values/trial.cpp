@@ -49,6 +49,11 @@ class NumberMachine : public StepMachine {
     return std::nullopt;
   }
 
+  /// A run goes on after a bad index, so that the graph can be asked about the same elements.
+  void look_up(Value index, int64_t extent) override {
+    if (index >= static_cast<Value>(extent) && !bad_index) bad_index.emplace(block(), static_cast<int64_t>(index));
+  }
+
   Value load(size_t number, const Address& address) override {
     const plan::Access& access = step().reads[number];
     if (goals().is_partials(access)) return partials_.at({access.value, address.offset});
@@ -88,16 +93,10 @@ class NumberMachine : public StepMachine {
     return is_float(dtype) ? Scalar{.real = std::bit_cast<double>(value)} : Scalar{static_cast<int64_t>(value)};
   }
 
-  /// A run goes on after a bad index, so that the graph can be asked about the same elements.
-  int64_t element_at(const Address& address) {
+  static int64_t element_at(const Address& address) {
     int64_t element = address.offset;
-    for (const auto& [index, extent, stride] : address.picks) {
-      if (index < static_cast<Value>(extent)) {
-        element += static_cast<int64_t>(index) * stride;
-      } else if (!bad_index) {
-        bad_index.emplace(block(), static_cast<int64_t>(index));
-      }
-    }
+    for (const auto& [index, extent, stride] : address.picks)
+      element += index < static_cast<Value>(extent) ? static_cast<int64_t>(index) * stride : 0;
     return element;
   }
 

@@ -2,18 +2,23 @@
 
 namespace fuseproof::checker::values {
 
+namespace {
+
+template <class Visit>
+void for_each_datum(const Indices& indices, const Index& index, const Visit& visit) {
+  for (const Index::Part& part : index.parts()) {
+    if (indices[part.atom].is_data()) visit(part.atom);
+    for_each_datum(indices, indices[part.atom].of, visit);
+  }
+}
+
+}  // namespace
+
 void for_each_term(const Terms& terms, const std::vector<TermId>& roots,
                    const std::function<void(const Term&, int64_t)>& visit) {
   std::set<std::pair<TermId, int64_t>> seen;
   std::vector<std::pair<TermId, int64_t>> pending;
   for (TermId root : roots) pending.emplace_back(root, 0);
-  const auto add_data = [&](const auto& self, const Index& index) -> void {
-    for (const Index::Part& part : index.parts()) {
-      const Atom& atom = terms.indices[part.atom];
-      if (atom.is_data()) pending.emplace_back(atom.source, atom.extent);
-      self(self, atom.of);
-    }
-  };
   while (!pending.empty()) {
     const auto [id, extent] = pending.back();
     pending.pop_back();
@@ -21,8 +26,17 @@ void for_each_term(const Terms& terms, const std::vector<TermId>& roots,
     const Term& term = terms[id];
     visit(term, extent);
     for (TermId operand : std::span(term.operands).first(term.arity)) pending.emplace_back(operand, extent);
-    add_data(add_data, term.index);
+    for_each_datum(terms.indices, term.index,
+                   [&](AtomId atom) { pending.emplace_back(terms.indices[atom].source, terms.indices[atom].extent); });
   }
+}
+
+std::set<AtomId> data_under(const Terms& terms, const std::vector<TermId>& roots) {
+  std::set<AtomId> data;
+  for_each_term(terms, roots, [&](const Term& term, int64_t /*extent*/) {
+    for_each_datum(terms.indices, term.index, [&](AtomId atom) { data.insert(atom); });
+  });
+  return data;
 }
 
 std::map<SourceId, int64_t> sources_of_indices(const Terms& terms, const std::vector<TermId>& roots) {

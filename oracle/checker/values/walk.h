@@ -10,6 +10,9 @@ namespace fuseproof::checker::values {
 void for_each_term(const Terms& terms, const std::vector<TermId>& roots,
                    const std::function<void(const Term&, int64_t)>& visit);
 
+/// Returns the atoms under the roots that are data.
+std::set<AtomId> data_under(const Terms& terms, const std::vector<TermId>& roots);
+
 /// Returns the sources whose elements go into indices, each with the least extent of those.
 std::map<SourceId, int64_t> sources_of_indices(const Terms& terms, const std::vector<TermId>& roots);
 

@@ -51,6 +51,9 @@ class Operation:
     # Only a library call has these. One that takes `out=` is given them in this order.
     operands: list[Operand]
     has_ordered_operands: bool
+    is_a_call: bool
+    # If it calls the operator of its own node, with the tensors in their order, these are the views that it passes.
+    passed: list[Operand | None] | None
 
 
 def _layers_of(value: object) -> Iterator[object]:
@@ -92,6 +95,20 @@ def _place_of(value: object) -> Operand | None:
     )
 
 
+def _passed_by(operation: Any, node: torch.fx.Node) -> list[Operand | None] | None:
+    called, wanted = (
+        getattr(x, "overloadpacket", None) for x in (getattr(operation, "op_overload", None), node.target)
+    )
+    # The other kinds of call put their operands in orders of their own.
+    if (
+        type(operation) not in (ir.ExternKernelOut, ir.ExternKernelAlloc, ir.FallbackKernel)
+        or not called
+        or called != wanted
+    ):
+        return None
+    return [_place_of(value) for value in operation.inputs]
+
+
 def _buffer_of(buffer: Any, turn: int | None) -> Buffer:
     layout = buffer.get_output_spec()
     dtype = layout.dtype if isinstance(layout, ir.Layout) else None
@@ -114,6 +131,8 @@ class Lowering:
         self.buffers: dict[str, Buffer] = {}
         self.operations: dict[str, Operation] = {}
         self.inputs: list[str] = []
+        # This has the arguments and the constants too.
+        self.dtypes: dict[str, torch.dtype | None] = {}
         self.outputs: list[Operand | None] = []
         # For each node: the buffer that its value lies in, and how many operations there were once it was lowered.
         self.homes: dict[torch.fx.Node, str | None] = {}
@@ -173,12 +192,23 @@ class Lowering:
                 list(filter(None, map(_operand_of, pytree.tree_leaves(list(operation.inputs))))) if is_call else []
             )
             self.operations[operation.get_operation_name()] = Operation(
-                reader, origins, reads, written, operands, isinstance(operation, ir.ExternKernelOut)
+                reader,
+                origins,
+                reads,
+                written,
+                operands,
+                isinstance(operation, ir.ExternKernelOut),
+                is_call and not isinstance(operation, ir.MultiOutput),
+                _passed_by(operation, reader.node),
             )
         code = original(graph)
         turns.update(self._mutation_turns)
         self.buffers = {name: _buffer_of(each, turns.get(name)) for name, each in graph.name_to_buffer.items()}
         self.inputs = list(graph.graph_input_names)
+        self.dtypes = {
+            name: value.get_dtype() for name, value in graph.graph_inputs.items() if isinstance(value, ir.TensorBox)
+        }
+        self.dtypes |= {name: each.dtype for name, each in (graph.constants | self.buffers).items()}
         self.outputs = list(map(_operand_of, graph.graph_outputs))
         self.homes = {node: name_of(value) for node, value in self._values.items() if isinstance(value, ir.TensorBox)}
         swapped = {box for boxes in self.swaps.values() for box in boxes}

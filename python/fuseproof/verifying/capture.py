@@ -24,7 +24,7 @@ from fuseproof.verifying.run import Run, RunCapture
 ASSUMED = (
     "Dynamo's graphs do what the Python code does",
     "PyTorch's decompositions and derivatives are right, and each operator keeps to its schema",
-    "each library call computes its operator, and the generated code does what its loops say",
+    "each library call has its operator's attributes and computes it, and the generated code does what its loops say",
     "every index that is data is in range, and the sign of a zero does not matter",
 )
 

@@ -1,4 +1,4 @@
-"""Puts each store of a pass's loops beside the version of the graph's storage that it is meant to make."""
+"""Puts each store of a pass's loops, and each view that it hands on, beside what the graph says that it should be."""
 
 import json
 from collections import Counter
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fuseproof.inductor import indices
 from fuseproof.inductor.bodies import Kernel, Nest, Statement, Store
+from fuseproof.inductor.buffers import Operand, Operation
 from fuseproof.inductor.compilation import Lowered
 from fuseproof.inductor.wrapper import Variables
 from fuseproof.verifying.domains import Domains
@@ -19,11 +20,28 @@ from fuseproof.verifying.loop_bodies import Body, Nodes
 from fuseproof.verifying.stages import FinalStage
 from fuseproof.verifying.storage_versions import LinesOf, Versions
 
+Rows = list[dict[str, Any]]
+
 
 @dataclass
 class Launch:
     kernel: Kernel
     variables: Variables
+
+
+def _stretched(tensor: list[Any], shape: list[int]) -> list[Any] | None:
+    """Broadcasts a tensor of the graph, as Inductor does to a bias."""
+    version, offset, dtype, sizes, strides = tensor
+    more = len(shape) - len(sizes)
+    if more < 0 or any(size not in (1, wanted) for size, wanted in zip(sizes, shape[more:], strict=True)):
+        return None
+    return [
+        version,
+        offset,
+        dtype,
+        shape,
+        [0] * more + [stride * (size != 1) for size, stride in zip(sizes, strides, strict=True)],
+    ]
 
 
 class Loops:
@@ -38,13 +56,16 @@ class Loops:
         self._versions = Versions(lowered, stage, memory, sizes, lines_of)
         buffers = self._lowering.buffers
         self._parents = {buffer.parent for buffer in buffers.values()}
-        self._read_by_libraries = {name for operation in self._lowering.operations.values() for name in operation.reads}
+        self._unchecked: list[torch.fx.Node] = []
         # For each memory that is written in place, the turn of the first operation that does so.
         self._first_writes: dict[str, int] = {}
         for name, buffer in buffers.items():
             if buffer.written_at is not None:
                 root = self._root_of(name)
                 self._first_writes[root] = min(self._first_writes.get(root, buffer.written_at), buffer.written_at)
+
+    def _about(self, node: torch.fx.Node) -> dict[str, Any]:
+        return {"operation": operator_name(node), "lines": self._lines_of([node])}
 
     def _memory_of(self, name: str) -> tuple[str, int]:
         """A later version of a buffer is that buffer, and arguments that share a storage are one memory."""
@@ -100,10 +121,8 @@ class Loops:
         is_alone = (
             stores[store.buffer] == 1 and store.buffer not in self._parents and store.buffer not in self._versions.homes
         )
-        return {
+        return self._about(reader.node) | {
             "name": statement.operation,
-            "operation": operator_name(reader.node),
-            "lines": self._lines_of([reader.node]),
             "buffer": memory,
             "axes": body.axes,
             "kept_axes": body.kept_axes,
@@ -114,31 +133,66 @@ class Loops:
             "adds": store.mode is not None,
             "claims": self._claims_of(store.buffer, statement),
             "defines_its_buffer": is_alone and not self._lowering.buffers[store.buffer].parent,
-            "feeds_a_library": store.buffer in self._read_by_libraries,
         }
 
-    def _result(self, position: int, node: torch.fx.Node, given: Tensor) -> dict[str, Any] | None:
-        output, wanted = self._lowering.outputs[position], self._versions.tensor(self._stage.values[node])
-        if output is None or wanted is None or wanted[3] != list(given.shape):
-            return None
-        memory, first = self._memory_of(output.buffer)
-        offset = first + (indices.extent(output.view[2], self._sizes) if output.view else 0)
-        nodes = Nodes()
-        index = nodes.affine(offset, dict(enumerate(given.stride())))
-        is_written = self._is_written_by(output.buffer, len(self._lowering.operations))
-        return {
-            "name": f"result {position}",
-            "operation": operator_name(node),
-            "lines": self._lines_of([node]),
-            "buffer": memory,
-            "axes": wanted[3],
-            "kept_axes": given.dim(),
-            "index": index,
-            "value": nodes.add("load", index, dtype=given.dtype, text=memory, number=is_written),
-            "nodes": nodes.rows,
-            "dtype": our_name(given.dtype),
-            "tensor": wanted,
-        } | {"adds": False, "claims": [], "defines_its_buffer": False, "feeds_a_library": False}
+    def _view(
+        self,
+        name: str,
+        node: torch.fx.Node,
+        view: Operand,
+        dtype: torch.dtype | None,
+        wanted: list[Any] | None,
+        turn: int,
+    ) -> Rows:
+        """Returns the claim that the view holds the graph's tensor, unless the two cannot be put side by side."""
+        assert view.view is not None
+        shape, strides, [offset] = (
+            [indices.extent(x, self._sizes) for x in part] for part in (*view.view[:2], view.view[2:])
+        )
+        if not all(shape):
+            return []
+        if wanted is None or (wanted := _stretched(wanted, shape)) is None or wanted[2] != our_name(dtype):
+            self._unchecked.append(node)
+            return []
+        (memory, first), nodes = self._memory_of(view.buffer), Nodes()
+        index = nodes.affine(first + offset, dict(enumerate(strides)))
+        value = nodes.add("load", index, dtype=dtype, text=memory, number=self._is_written_by(view.buffer, turn))
+        return [
+            self._about(node)
+            | {"name": name, "buffer": memory, "axes": shape, "kept_axes": len(shape), "tensor": wanted}
+            | {"index": index, "value": value, "nodes": nodes.rows, "dtype": our_name(dtype)}
+            | {"adds": False, "claims": [], "defines_its_buffer": False}
+        ]
+
+    def _results(self, results: list[Any]) -> Rows:
+        views = []
+        for position, (node, output, given) in enumerate(
+            zip(self._lowered.final.outputs, self._lowering.outputs, results, strict=True)
+        ):
+            if isinstance(given, Tensor) and output is not None:
+                view = Operand(
+                    output.buffer, (list(given.shape), list(given.stride()), output.view[2] if output.view else 0)
+                )
+                wanted = self._versions.tensor(self._stage.values[node])
+                views += self._view(
+                    f"result {position}", node, view, given.dtype, wanted, len(self._lowering.operations)
+                )
+        return views
+
+    def _operands(self, operation: Operation) -> Rows:
+        node, passed = operation.reader.node, operation.passed
+        wanted = self._versions.operands.get(node, [])
+        if passed is None or None in passed or len(passed) != len(wanted):
+            self._unchecked.append(node)
+            return []
+        views = []
+        for position, (view, tensor) in enumerate(zip(filter(None, passed), wanted, strict=True)):
+            name = f"operand {position} of {node.name}"
+            views += self._view(name, node, view, self._lowering.dtypes.get(view.buffer), tensor, operation.reader.time)
+        # Where the call writes a part of a `cat`, no loop shows that it is the right part.
+        for buffer in map(self._lowering.buffers.__getitem__, operation.writes):
+            self._unchecked += [node] * (buffer.parent is not None and buffer.written_at is None)
+        return views
 
     def to_json(self, name: str, launches: list[Launch], results: list[Any]) -> str:
         sites = [
@@ -151,15 +205,19 @@ class Loops:
         ]
         stores = Counter(store.buffer for *_, store in sites)
         loops = [self._loop(*site, stores) for site in sites]
-        returned = [
-            self._result(position, node, given)
-            for position, (node, given) in enumerate(zip(self._lowered.final.outputs, results, strict=True))
-            if isinstance(given, Tensor) and given.numel()
+        calls = [operation for operation in self._lowering.operations.values() if operation.is_a_call]
+        views = self._results(results) + [view for call in calls for view in self._operands(call)]
+        # A write that nothing makes would otherwise go unmentioned.
+        made = {version for loop in loops for version, _ in loop["claims"]}
+        called = {call.reader.node for call in calls}
+        self._unchecked += [
+            x for x, version in self._versions.written.items() if version not in made and x not in called
         ]
         document = {
             "name": name,
             "versions": self._versions.rows,
             "loops": [loop for loop in loops if all(loop["axes"])],
-            "results": list(filter(None, returned)),
+            "views": views,
+            "unchecked": list(map(self._about, self._unchecked)),
         }
         return json.dumps(document, separators=(",", ":"))

@@ -22,6 +22,10 @@ MOST_SPELLED = 128
 LinesOf = Callable[[list[torch.fx.Node]], Lines]
 
 
+def _are_one_view(tensors: list[list[Any]]) -> bool:
+    return len(tensors) == 2 and tensors[0] == tensors[1]
+
+
 def _fills_its_storage(tensor: Tensor) -> bool:
     return is_non_overlapping_and_dense_or_false(tensor) and tensor.nbytes == tensor.untyped_storage().nbytes()
 
@@ -38,6 +42,8 @@ class Versions:
         self.arguments: dict[str, tuple[str, int]] = {}
         # For each node that writes one storage in place, the version that it makes.
         self.written: dict[torch.fx.Node, int] = {}
+        # For each node, its tensors as they were when it read them.
+        self.operands: dict[torch.fx.Node, list[list[Any] | None]] = {}
         self._lowering = lowered.lowering
         self._values = stage.values
         self._memory = memory
@@ -97,6 +103,7 @@ class Versions:
 
     def _add_call(self, call: Call, written: set[int]) -> None:
         results = list(tensors_in(self._values[call.node]))
+        self.operands[call.node] = list(map(self.tensor, tensors_in(call.arguments(self._values))))
         statements = statements_of(call.target, *call.arguments(self._values), results)
         if call.kind == "get_attr" and len(results) == 1 and results[0].numel() <= MOST_SPELLED:
             data = {"data": results[0].flatten().tolist(), "shape": list(results[0].shape), "dtype": results[0].dtype}
@@ -104,7 +111,9 @@ class Versions:
         for storage in sorted(written & self._current.keys()):
             is_known = len(written) == len(statements) == 1 and statements[0].name[:-1] in (*SCATTERS, "copy")
             self._add("written", call.node, storage, statements[0] if is_known else None)
-            self.written |= {call.node: len(self.rows) - 1} if len(written) == 1 else {}
+            # After a write that was put back in place, the graph copies the tensor onto itself, which needs no loop.
+            is_idle = is_known and statements[0].name == "copy_" and _are_one_view(self.rows[-1]["operands"])
+            self.written |= {call.node: len(self.rows) - 1} if len(written) == 1 and not is_idle else {}
         for position, result in enumerate(results):
             if self._memory.number_of(result) not in self._current:
                 self._add_result(call.node, result, statements[position] if statements else None)
