@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <ranges>
+
 #include "fuzz/generate/choices.h"
 #include "oracle/checker/values/evaluate.h"
 #include "oracle/checker/values/substitution.h"

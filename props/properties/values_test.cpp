@@ -181,8 +181,8 @@ TEST_F(ValuesProperty, AnyThreadAgreesWithEveryThread) {
     if (any != every && any != Verdict::Unknown && every != Verdict::Unknown)
       falsified("this plan is {} for any thread, but {} for every thread\n{}", name_of_proof(any), name_of_proof(every),
                 plan::print_kernels(plan));
-    if (any == Verdict::Pass || every == Verdict::Pass)
-      ++(any == every ? by_both : (any == Verdict::Pass ? only_by_any : only_by_every));
+    if (any == Verdict::Pass) ++(any == every ? by_both : only_by_any);
+    if (any != Verdict::Pass && every == Verdict::Pass) ++only_by_every;
   };
   if (!for_all_programs(property, {.share = 0.3, .most_statements = 8})) return;
   expect_a_fair_sample();

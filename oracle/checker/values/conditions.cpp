@@ -34,7 +34,7 @@ std::optional<Index> unchecked_index(Terms& terms, const Term& term) {
   if (term.kind == Term::Kind::Position) return term.index;
   if (term.kind == Term::Kind::Constant) return Index(term.number);
   if (term.kind != Term::Kind::Apply || term.arity > 2) return std::nullopt;
-  const std::optional<Index> a = as_index(terms, term.operands[0]);
+  std::optional<Index> a = as_index(terms, term.operands[0]);
   if (!a || term.op == Cast) return a;
   if (term.op == Neg) return *a * -1;
   const std::optional<Index> b = term.arity == 2 ? as_index(terms, term.operands[1]) : std::nullopt;

@@ -38,8 +38,9 @@ FactsId Facts::apart_from(FactsId facts, const Variables& variables) { return fi
 
 FactsId Facts::filtered(FactsId facts, const Variables& variables, bool are_wanted) {
   FactsId kept{};
-  for (size_t i = 0; i < sets_[facts].ranges.size(); ++i) {
-    const Range range = sets_[facts].ranges[i];
+  // Making a set moves the others, so this one's ranges are copied first.
+  const auto ranges = sets_[facts].ranges;
+  for (const Range& range : ranges) {
     if ((indices_.free(range.index) & variables).any() == are_wanted) kept = with(kept, range);
   }
   return kept;

@@ -57,12 +57,15 @@ class Meaning {
 
   std::optional<TermId> fold(const Index& position) {
     if (entry_.is<reference::Contraction>()) {
-      const auto [left, right] = reference::matmul_operands(self(), tensors_[node_.args[1].value()]);
+      const ValueId other = node_.args[1].value();
+      const auto operands = reference::matmul_operands(self(), tensors_[other]);
+      const TensorRef& left = std::get<0>(operands);
+      const TensorRef& right = std::get<1>(operands);
       std::vector<bool> inner(left.type.shape.size());
       inner.back() = true;
       return over(S::Add, {left.type.shape.back()}, [&](const Index& k) {
         return t_.apply(S::Mul, {statement_.operand(node_.self(), in_row(left, inner, position, k)),
-                                 statement_.operand(node_.args[1].value(), in_row(right, inner, position, k))});
+                                 statement_.operand(other, in_row(right, inner, position, k))});
       });
     }
     if (!entry_.is<reference::Reduction>() || node_.op == Op::Var) return std::nullopt;

@@ -30,10 +30,14 @@ Index Substitution::replaced(AtomId atom) {
   if (kind == Atom::Kind::Variable) return Index::of(atom);
   // Making an atom moves the others, so this one's fields are copied first.
   const Atom old = terms_.indices[atom];
-  Index index = old.is_data()
-                    ? terms_.looked_up((*this)(old.source), old.extent, kind == Atom::Kind::Datum ? 1 : 0, old.origin)
-                : kind == Atom::Kind::Quotient ? terms_.indices.quotient((*this)(old.of), old.divisor)
-                                               : terms_.indices.coordinate((*this)(old.of), old.divisor, old.extent);
+  Index index;
+  if (old.is_data()) {
+    index = terms_.looked_up((*this)(old.source), old.extent, kind == Atom::Kind::Datum ? 1 : 0, old.origin);
+  } else if (kind == Atom::Kind::Quotient) {
+    index = terms_.indices.quotient((*this)(old.of), old.divisor);
+  } else {
+    index = terms_.indices.coordinate((*this)(old.of), old.divisor, old.extent);
+  }
   return atoms_.emplace_back(atom, std::move(index)).second;
 }
 

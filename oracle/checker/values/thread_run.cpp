@@ -207,7 +207,8 @@ class Runner {
 
   void run(const kernel::For& loop) {
     const auto& [name, extent] = kernel_.variables[loop.var];
-    if (extent > 1 && !(survey_.picks_registers(loop) && extent <= kMostRepeats / repeats_)) {
+    const bool is_unrolled = extent <= 1 || (survey_.picks_registers(loop) && extent <= kMostRepeats / repeats_);
+    if (!is_unrolled) {
       sum_up(loop, indices_.variable(name, extent));
       return;
     }

@@ -1,6 +1,7 @@
 #include "oracle/checker/values/trial.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "oracle/checker/values/evaluate.h"
 #include "oracle/reference/compare.h"
@@ -51,7 +52,7 @@ class NumberMachine : public StepMachine {
 
   /// A run goes on after a bad index, so that the graph can be asked about the same elements.
   void look_up(Value index, int64_t extent) override {
-    if (index >= static_cast<Value>(extent) && !bad_index) bad_index.emplace(block(), static_cast<int64_t>(index));
+    if (std::cmp_greater_equal(index, extent) && !bad_index) bad_index.emplace(block(), static_cast<int64_t>(index));
   }
 
   Value load(size_t number, const Address& address) override {
@@ -96,7 +97,7 @@ class NumberMachine : public StepMachine {
   static int64_t element_at(const Address& address) {
     int64_t element = address.offset;
     for (const auto& [index, extent, stride] : address.picks)
-      element += index < static_cast<Value>(extent) ? static_cast<int64_t>(index) * stride : 0;
+      element += std::cmp_less(index, extent) ? static_cast<int64_t>(index) * stride : 0;
     return element;
   }
 

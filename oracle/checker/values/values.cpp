@@ -56,7 +56,7 @@ void check_values(Proof& proof, const GraphFacts& facts, const Steps& steps) {
   }
   const plan::Plan& plan = proof.plan();
   const ValueProof method = proof.solver().options().values;
-  const std::optional<Doubt> doubt =
+  std::optional<Doubt> doubt =
       attempt(plan, facts, steps, method == ValueProof::EveryThread ? prove_every_thread : prove_any_thread);
   int64_t& proved = proof.solver().tally().kernels_with_values;
   if (!doubt) {

@@ -130,7 +130,7 @@ def operator_name(node: torch.fx.Node) -> str:
     target = node.target
     if node.op in ("placeholder", "get_attr", "output"):
         return "a result" if node.op == "output" else "an argument or a constant"
-    return target._opname if isinstance(target, torch._ops.OpOverload) else getattr(target, "__name__", str(target))
+    return str(target._opname if isinstance(target, torch._ops.OpOverload) else getattr(target, "__name__", target))
 
 
 def statements_of(target: object, args: tuple[Any, ...], kwargs: Named, results: list[Tensor]) -> list[Statement]:

@@ -12,6 +12,7 @@ from fuseproof.inductor.bodies import Load, Nest, Term
 from fuseproof.inductor.patching import NotUnderstoodError
 from fuseproof.verifying.domains import Domains
 from fuseproof.verifying.language import our_name
+from fuseproof.verifying.linear import Quotient, Variable
 
 INDEX_OPERATIONS = {
     "Add": "plus",
@@ -59,8 +60,8 @@ class Body(Nodes):
         self._resolve = resolve
         self._known: dict[object, int] = {}
         digits = [domains.digits(*axis) for axis in nest.axes.items()]
-        self._digits = [digit for axis in digits for digit in axis]
-        self.axes = [digit.extent for digit in self._digits]
+        self._digits: list[Variable | Quotient] = [digit for axis in digits for digit in axis]
+        self.axes = [digit.extent for axis in digits for digit in axis]
         self.kept_axes = sum(map(len, digits[: nest.kept_axes]))
 
     def _symbol(self, symbol: sympy.Symbol) -> int:

@@ -151,7 +151,8 @@ class Loops:
         )
         if not all(shape):
             return []
-        if wanted is None or (wanted := _stretched(wanted, shape)) is None or wanted[2] != our_name(dtype):
+        wanted = _stretched(wanted, shape) if wanted else None
+        if wanted is None or wanted[2] != our_name(dtype):
             self._unchecked.append(node)
             return []
         (memory, first), nodes = self._memory_of(view.buffer), Nodes()

@@ -27,7 +27,7 @@ def _are_one_view(tensors: list[list[Any]]) -> bool:
 
 
 def _fills_its_storage(tensor: Tensor) -> bool:
-    return is_non_overlapping_and_dense_or_false(tensor) and tensor.nbytes == tensor.untyped_storage().nbytes()
+    return bool(is_non_overlapping_and_dense_or_false(tensor)) and tensor.nbytes == tensor.untyped_storage().nbytes()
 
 
 class Versions:
