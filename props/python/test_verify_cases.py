@@ -29,6 +29,16 @@ REFUTED = {
     "writes-to-overlapping-inputs": ("race", "fusion"),
 }
 QUICK = ("second-call-overlaps", "as-strided-with-an-absolute-offset", "indexed-write-through-a-dtype-view")
+# A pass removes the product, and so reads the offset in the wrong storage. The lowering then ignores that offset.
+UNDONE = """graph(%x: f32[66]) {
+  %a = zeros_like(%x, dtype=i8)
+  %b = slice(%a, start=10, end=37, step=2)
+  fill_(%b, -3)
+  %c = mul(1, %b)
+  %d = as_strided(%c, [14], [1], storage_offset=0)
+  %e = as_strided(%c, [1, 3, 1], [18, 5, 18])
+  return %e
+}"""
 SHIFT = """graph(%a: f32[3]) {
   %b = slice(%a, start=1)
   %c = slice(%a, end=-1)
@@ -53,6 +63,14 @@ def test_a_false_assumption_that_is_seen_is_not_safe(fuseproof, corpus):
     status, answer = fuseproof("verify", corpus / "torch/matmul-plus-scaled-operand.fuse", "--target", "torch")
     assert status == 3
     assert answer["reason"].startswith("one of them is false")
+
+
+@pinned
+def test_a_lowering_that_undoes_a_mistake_of_the_graph_is_no_alarm(fuseproof, tmp_path):
+    (tmp_path / "undone.fuse").write_text(UNDONE)
+    status, answer = fuseproof("verify", "undone.fuse", "--target", "torch")
+    assert (status, answer["verdict"]) == (3, "unknown"), answer["text"]
+    assert answer["obligations"]["values"]["reason"].startswith("the graph itself is in doubt")
 
 
 @pinned

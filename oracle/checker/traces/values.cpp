@@ -77,14 +77,17 @@ class LoweringProof {
     std::optional<WrongElement> wrong = within_limits([&] { return find_wrong_element(lowering_, claim, subject); });
     if (wrong) {
       wrong->witness.pass = "lowering";
-      findings_.objections.push_back({std::string(kValues),
-                                      Verdict::Fail,
-                                      lowering_.name,
-                                      lines,
-                                      wrong->witness,
-                                      "",
-                                      {claim.loop.buffer},
-                                      wrong->element});
+      // If the graph is not shown to be the source's, a loop that departs from it may undo the graph's own mistake.
+      const bool is_certain = findings_.verdict(kEffects) == Verdict::Pass;
+      findings_.objections.push_back(
+          {std::string(kValues),
+           is_certain ? Verdict::Fail : Verdict::Unknown,
+           lowering_.name,
+           lines,
+           wrong->witness,
+           is_certain ? "" : "the graph itself is in doubt, and " + wrong->witness.explanation,
+           {claim.loop.buffer},
+           wrong->element});
     } else if (unknown) {
       assume(lowering_.versions[*unknown].operation, lowering_.versions[*unknown].lines);
     } else {
