@@ -33,10 +33,10 @@ def test_a_safe_proof_says_what_it_covers_and_assumes(tmp_path):
     proof = verify(model, call, backward=False)
     assert proof, proof
     assert {name: each["verdict"] for name, each in proof.obligations.items()} == dict.fromkeys(
-        ("memory", "results", "effects"), "safe"
+        ("memory", "results", "effects", "values"), "safe"
     )
     assert min(proof.checked.values()) > 0
-    assert any("lowering" in assumption for assumption in proof.assumed)
+    assert any("generated code" in assumption for assumption in proof.assumed)
     assert all(assumption in repr(proof) for assumption in proof.assumed)
     assert json.loads(pickle.loads(pickle.dumps(proof)).to_json())["verdict"] == "safe"
     torch.testing.assert_close(call, before, rtol=0, atol=0)
