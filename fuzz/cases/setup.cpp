@@ -39,7 +39,7 @@ Flag choice(const std::string& name, Flag::Group group, std::string help, const 
 
 enum class Steps : uint8_t { Any, PowersOfTwo };
 
-Flag limit(const std::string& name, const std::string& what, int64_t DeviceLimits::*field, int64_t least, int64_t most,
+Flag limit(const std::string& name, const std::string& what, int64_t DeviceLimits::* field, int64_t least, int64_t most,
            Steps steps) {
   const std::string range =
       fmt::format("{} from {} to {}", steps == Steps::Any ? "a number" : "a power of two", least, most);
@@ -180,13 +180,8 @@ std::span<const Flag> setup_flags() {
       Flag{"--spelling", Flag::Group::Target, "N",
            "Which of the ways to write the program for an external compiler (default 0, the plainest)", set_spelling},
       toggle("--no-prove", Flag::Group::Checking, "Only run and compare",
-             [](Setup& setup) {
-               setup.checks = {false, true};
-             }),
-      toggle("--no-run", Flag::Group::Checking, "Only prove",
-             [](Setup& setup) {
-               setup.checks = {true, false};
-             }),
+             [](Setup& setup) { setup.checks = {false, true}; }),
+      toggle("--no-run", Flag::Group::Checking, "Only prove", [](Setup& setup) { setup.checks = {true, false}; }),
   };
   return flags;
 }

@@ -63,7 +63,7 @@ std::vector<plan::ValueId> values_at_exit(const plan::Plan& plan) {
 }  // namespace
 
 Tally& Tally::operator+=(const Tally& other) {
-  for (int64_t Tally::*count :
+  for (int64_t Tally::* count :
        {&Tally::plans, &Tally::graphs, &Tally::steps, &Tally::kernels, &Tally::kernels_with_values, &Tally::reads,
         &Tally::writes, &Tally::values, &Tally::spaces, &Tally::at_entry, &Tally::at_exit, &Tally::capacities})
     this->*count += other.*count;

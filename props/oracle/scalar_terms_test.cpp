@@ -76,9 +76,8 @@ std::vector<DType> dtypes_for(ScalarOp op) {
 bool commutes(ScalarOp op, DType dtype, ScalarOp computed_as) {
   const Judge judge(spelling_of(op).pointwise + "(%a, %b)", dtype, 2);
   return std::ranges::all_of(edges_of(dtype), [&](Scalar a) {
-    return std::ranges::all_of(edges_of(dtype), [&](Scalar b) {
-      return judge.allows({a, b}, sim::evaluate(computed_as, dtype, b, a));
-    });
+    return std::ranges::all_of(edges_of(dtype),
+                               [&](Scalar b) { return judge.allows({a, b}, sim::evaluate(computed_as, dtype, b, a)); });
   });
 }
 

@@ -30,18 +30,16 @@ class Damager {
       case 4: return change_one<Compute>([&](Compute& s) { replace(s.result); });
       case 5: return change_one<kernel::Constant>([&](kernel::Constant& s) { change(s); });
       case 6:
-        return change_one<kernel::Shuffle>([&](kernel::Shuffle& s) {
-          s.lane_mask = choices_.one_of<int64_t>({0, 1, 2, 3, 4, 8, 16, 31});
-        });
+        return change_one<kernel::Shuffle>(
+            [&](kernel::Shuffle& s) { s.lane_mask = choices_.one_of<int64_t>({0, 1, 2, 3, 4, 8, 16, 31}); });
       case 7: return change_one<kernel::IndexValue>([&](kernel::IndexValue& s) { s.index = rearranged(s.index); });
       case 8: return change_one<Transfer>([&](Transfer& s) { change_lanes(s); });
       case 9: return change_one<Transfer>([&](Transfer& s) { s.index = rearranged(s.index); });
       case 10: return change_one<Transfer>([&](Transfer& s) { change_buffer(s); });
       case 11: return change_one<kernel::Split>([&](kernel::Split& s) { change(s); });
       case 12:
-        return change_one<kernel::For>([&](kernel::For& s) {
-          kernel_.variables[s.var].extent += choices_.one_of<int64_t>({-1, 1});
-        });
+        return change_one<kernel::For>(
+            [&](kernel::For& s) { kernel_.variables[s.var].extent += choices_.one_of<int64_t>({-1, 1}); });
       case 13: return round_somewhere();
       default: return move_a_statement();
     }
